@@ -1,0 +1,1 @@
+"""Offbeat beside its peers. Run `python -m benchmarks --help`."""

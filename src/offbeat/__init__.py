@@ -1,0 +1,27 @@
+"""Offbeat: a recommender that puts the whole catalogue to work."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from offbeat.data.catalog import Catalog as Catalog
+    from offbeat.data.interactions import Interactions as Interactions
+    from offbeat.errors import OffbeatError as OffbeatError
+
+# Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
+_HOMES = {
+    "Catalog": "data.catalog",
+    "Interactions": "data.interactions",
+    "OffbeatError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
+    return getattr(import_module(f"offbeat.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

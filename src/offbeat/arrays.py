@@ -1,0 +1,39 @@
+"""The array types used inside Offbeat, and the decorator that compiles kernels on them.
+
+Arrays that reach a kernel are C-contiguous and writable: any other kind would compile it again.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compiler(**options: Any) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        try:
+            return cast(_Function, numba.njit(cache=True, **settings)(function))
+        except RuntimeError:  # neither the package nor the home folder is writable
+            return cast(_Function, numba.njit(**settings)(function))
+
+    return decorate
+
+
+#: Compiles a function that releases the GIL and is cached on disk.
+kernel = _compiler()
+#: The same, but float sums may be reordered so that they use vector instructions.
+vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+#: A step that only kernels call. It is compiled with them and needs no Python entry point.
+kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)

@@ -1,0 +1,35 @@
+"""The `offbeat` command: parse, call the library, present.
+
+A command is a function in its own file. It imports the library inside its body, so that `--help`
+loads neither Numba nor Polars.
+"""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from offbeat.cli.terminal import reporting_to_stderr, say
+from offbeat.errors import OffbeatError
+
+COMMANDS: list[str] = []
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit 0 on success, and 2 with one line on a mistake of the user's."""
+    app = typer.Typer(
+        help="Recommend the rest of the catalogue.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        app.command()(getattr(import_module(f"offbeat.cli.{name}"), name))
+    try:
+        with reporting_to_stderr():
+            app(arguments, prog_name="offbeat")
+    except OffbeatError as error:
+        say(f"Error: {error}")
+        sys.exit(2)

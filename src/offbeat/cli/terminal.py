@@ -1,0 +1,62 @@
+"""Notes and progress bars, on stderr."""
+
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from time import monotonic
+
+from offbeat.parallel import reporting
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SECONDS_BEFORE_A_BAR = 0.3
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows and does not obey: control characters are spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(line: str) -> None:
+    """One line for the user, apart from the results."""
+    print(printable(line), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def reporting_to_stderr() -> Iterator[None]:
+    """Show the library's notes and progress while a command runs."""
+    logger, handler = logging.getLogger("offbeat"), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with reporting(_progress_bar):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def _progress_bar(label: str, steps: int) -> Iterator[Callable[[], None]]:
+    started, done, bar = monotonic(), 0, None
+
+    def advance() -> None:
+        nonlocal done, bar
+        done += 1
+        if bar:
+            bar.update(bar.task_ids[0], completed=done)
+        elif monotonic() - started > _SECONDS_BEFORE_A_BAR and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar.add_task(label, total=steps, completed=done)
+            stack.enter_context(bar)
+
+    with ExitStack() as stack:
+        yield advance

@@ -1,0 +1,160 @@
+"""Events grouped by user (`Histories`), and the same with one entry per item (`Profiles`)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel
+from offbeat.data.grouping import group, offsets_of, row_of_each, sort_span, spans
+from offbeat.data.interactions import Interactions
+from offbeat.data.scale import Scale
+from offbeat.data.sessions import time_order
+from offbeat.parallel import run_blocks
+
+NO_FLOATS: Floats = np.empty(0, np.float32)
+NO_TIMES: Longs = np.empty(0, np.int64)
+
+
+class Profiles(NamedTuple):
+    """Sparse rows, one per user or usage context, with each item once and in ascending order."""
+
+    offsets: Longs
+    item: Codes
+    #: The latest rating; the mean of those that are equally late; NaN if there is none.
+    rating: Floats
+    #: How strongly the item speaks for the user: preference (0 to 1) times recency.
+    weight: Floats
+    #: The same, summed over every time that the item was used.
+    habit: Floats
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    def block(self, start: int, stop: int) -> "Profiles":
+        """Consecutive rows, as views."""
+        first, last = self.offsets[start], self.offsets[stop]
+        return Profiles(self.offsets[start : stop + 1] - first, *(v[first:last] for v in self[1:]))  # type: ignore[arg-type]
+
+    def take(self, rows: Codes | Longs) -> "Profiles":
+        """Some of the rows. A negative row is empty."""
+        offsets, entries = spans(self.offsets, rows)
+        return Profiles(offsets, *(values[entries] for values in self[1:]))  # type: ignore[arg-type]
+
+    def mean_ratings(self) -> Doubles:
+        """Each row's mean rating; NaN for a row without one."""
+        means = np.empty(self.rows)
+        _row_means(self.offsets, self.rating, means)
+        return means
+
+    def row_of_each(self) -> Codes:
+        return row_of_each(self.offsets)
+
+
+class Histories(NamedTuple):
+    """Sparse rows of events, repeats included. `rating` and `time` are empty if there are none."""
+
+    offsets: Longs
+    item: Codes
+    rating: Floats = NO_FLOATS
+    time: Longs = NO_TIMES
+
+    @classmethod
+    def of(cls, events: Interactions, row: Codes, rows: int) -> "Histories":
+        """The events grouped by `row`, in log order. Those with a negative row are left out."""
+        offsets, order = group(row, rows)
+        rating = NO_FLOATS if events.rating is None else events.rating
+        time = NO_TIMES if events.time is None else events.time
+        return cls(offsets, events.item, rating, time)._gather(offsets, order)
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: Codes | Longs) -> "Histories":
+        """Some of the rows. A negative row is empty."""
+        return self._gather(*spans(self.offsets, rows))
+
+    def in_time_order(self) -> "Histories":
+        """Each row oldest first. Without times, that is the order that it has."""
+        if not len(self.time):
+            return self
+        return self._gather(self.offsets, time_order(self.offsets, self.time))
+
+    def profiles(self, scale: Scale, recency: Floats = NO_FLOATS) -> Profiles:
+        """One entry per item. `recency` weighs each event; by default all weigh 1."""
+        size, lengths = len(self.item), np.empty(self.rows, np.int64)
+        item, values = np.empty(size, np.int32), np.empty((3, size), np.float32)
+
+        def collapse(start: int, stop: int) -> slice:
+            offsets = self.offsets[start : stop + 1]
+            end = _collapse(offsets, *self[1:], recency, *scale, lengths[start:stop], item, values)
+            return slice(offsets[0], end)
+
+        filled = run_blocks(collapse, self.offsets, 2e5)
+        if sum(part.stop - part.start for part in filled) == size:
+            return Profiles(self.offsets, item, values[0], values[1], values[2])
+        columns = (np.concatenate([column[part] for part in filled]) for column in (item, *values))
+        return Profiles(offsets_of(lengths), *columns)
+
+    def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Histories":
+        columns = (values.take(entries) if len(values) else values for values in self[1:])
+        return Histories(offsets, *columns)  # type: ignore[arg-type]
+
+
+@kernel
+def _collapse(
+    offsets: Longs,
+    item: Codes,
+    rating: Floats,
+    time: Longs,
+    recency: Floats,
+    low: float,
+    high: float,
+    lengths: Longs,
+    distinct: Codes,
+    values: Floats,
+) -> int:
+    longest = 0
+    for row in range(len(lengths)):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    keys, order = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    scratch = np.empty(longest + 257, np.int64)
+    filled = offsets[0]
+    for row in range(len(lengths)):
+        start, size, before = offsets[row], offsets[row + 1] - offsets[row], filled
+        for at in range(size):
+            keys[at] = item[start + at]
+        sort_span(keys, order, size, scratch)
+        at = 0
+        while at < size:
+            current, total, ratings, latest, weight, habit = keys[order[at]], 0.0, 0, 0, 0.0, 0.0
+            while at < size and keys[order[at]] == current:
+                event = start + order[at]
+                at += 1
+                fresh = recency[event] if len(recency) else 1.0
+                weight, habit = max(weight, fresh), habit + fresh
+                if len(rating) and not np.isnan(rating[event]):
+                    when = time[event] if len(time) else 0
+                    if ratings == 0 or when > latest:
+                        total, ratings, latest = 0.0, 0, when
+                    if when == latest:
+                        total, ratings = total + rating[event], ratings + 1
+            mean = total / ratings if ratings else np.nan
+            graded = ratings > 0 and high > low
+            preference = min(max((mean - low) / (high - low), 0.0), 1.0) if graded else 1.0
+            distinct[filled], values[0, filled] = current, mean
+            values[1, filled], values[2, filled] = preference * weight, preference * habit
+            filled += 1
+        lengths[row] = filled - before
+    return int(filled)
+
+
+@kernel
+def _row_means(offsets: Longs, values: Floats, means: Doubles) -> None:
+    for row in range(len(means)):
+        total, count = 0.0, 0
+        for at in range(offsets[row], offsets[row + 1]):
+            if not np.isnan(values[at]):
+                total, count = total + values[at], count + 1
+        means[row] = total / count if count else np.nan

@@ -1,0 +1,29 @@
+"""The rating scale, and what a rating on it means."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.arrays import Flags, Floats
+
+
+class Scale(NamedTuple):
+    """The lowest and highest rating. A log without ratings has the one-value scale (0, 0)."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, ratings: Floats | None) -> "Scale":
+        """The range of the ratings seen."""
+        if ratings is None or not len(ratings) or np.isnan(low := np.fmin.reduce(ratings)):
+            return cls(0.0, 0.0)
+        return cls(float(low), float(np.fmax.reduce(ratings)))
+
+    @property
+    def quarter(self) -> float:
+        return (self.high - self.low) / 4
+
+    def relevant(self, ratings: Floats) -> Flags:
+        """Which ratings are in the top quarter of the scale, or blank."""
+        return ~(ratings < np.float32(self.high - self.quarter))

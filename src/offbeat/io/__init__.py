@@ -1,0 +1,1 @@
+"""Readers, result writers and the model file."""

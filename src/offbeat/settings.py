@@ -1,0 +1,54 @@
+"""The base of every settings object: immutable, checked when made, saved as JSON."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Self
+
+import msgspec
+
+from offbeat.errors import SettingsError
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+NonNegative = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Fields are checked against their annotations. Subclasses repeat `frozen` and `kw_only`."""
+
+    def __post_init__(self) -> None:
+        for name, annotation in _annotations(type(self)).items():
+            given = getattr(self, name)
+            plain = given.tolist() if hasattr(given, "tolist") else given  # NumPy values
+            try:
+                # Not strict, so that text from a command line becomes numbers and booleans.
+                checked = msgspec.convert(plain, annotation, strict=False)
+            except msgspec.ValidationError as error:
+                choices = getattr(annotation, "__args__", ())
+                named = choices and all(isinstance(choice, str) for choice in choices)
+                cause = f"choose from {', '.join(choices)}" if named else error
+                raise SettingsError(f"{name}={given!r} is not valid: {cause}") from None
+            msgspec.structs.force_setattr(self, name, checked)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
+        return self.from_dict(msgspec.structs.asdict(self) | changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings as JSON values."""
+        values: dict[str, Any] = msgspec.to_builtins(self)
+        return values
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`; an unknown key is refused with the known ones."""
+        if unknown := [key for key in values if key not in cls.__struct_fields__]:
+            known = ", ".join(cls.__struct_fields__)
+            raise SettingsError(f"{cls.__name__} has no setting {unknown[0]!r}; it has {known}")
+        return cls(**values)
+
+
+@cache
+def _annotations(cls: type[Settings]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(cls)}
