@@ -7,12 +7,16 @@ if TYPE_CHECKING:
     from offbeat.data.catalog import Catalog as Catalog
     from offbeat.data.interactions import Interactions as Interactions
     from offbeat.errors import OffbeatError as OffbeatError
+    from offbeat.io.items import read_items as read_items
+    from offbeat.io.log import read as read
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
     "Catalog": "data.catalog",
     "Interactions": "data.interactions",
     "OffbeatError": "errors",
+    "read": "io.log",
+    "read_items": "io.items",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,117 @@
+"""LOG, `--items` and the reader's options, declared once for every command that reads a log."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from offbeat.errors import SettingsError
+
+if TYPE_CHECKING:
+    from offbeat.data.catalog import Catalog
+    from offbeat.data.interactions import Interactions
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+@dataclass(frozen=True)
+class LogSource:
+    """What the user said about the input files. Each field is an argument or an option."""
+
+    log: Annotated[
+        str, typer.Argument(metavar="LOG", help="A file, folder, zip, quoted glob, or - for stdin.")
+    ]
+    items_file: Annotated[str | None, _option("FILE", "Titles and attributes.", "--items")] = None
+    user_col: Annotated[str | None, _option("NAME", "The column of users.")] = None
+    item_col: Annotated[str | None, _option("NAME", "The column of items.")] = None
+    rating_col: Annotated[str | None, _option("NAME", "The column of ratings, or none.")] = None
+    time_col: Annotated[str | None, _option("NAME", "The column of times, or none.")] = None
+    session_col: Annotated[str | None, _option("NAME", "Sessions or baskets, or none.")] = None
+    quantity_col: Annotated[str | None, _option("NAME", "Quantities ordered, or none.")] = None
+    items_id_col: Annotated[str | None, _option("NAME", "The items file's column of ids.")] = None
+    kind: Annotated[
+        list[str] | None,
+        _option("NAME=KIND", "Take an attribute as number, boolean, category, terms or text."),
+    ] = None
+    exclude: Annotated[list[str] | None, _option("ID", "Leave this item out of the log.")] = None
+    keep: Annotated[list[str] | None, _option("ID", "Keep an item that looks like a fee.")] = None
+    encoding: Annotated[str | None, _option("NAME", "The text encoding, as in cp1250.")] = None
+    separator: Annotated[str | None, _option("TEXT", "What stands between columns.")] = None
+    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
+    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "How to read 03/04/21.")] = None
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that would be read, so that no output takes the place of one."""
+        from offbeat.io.files import find_files
+
+        return [path for name in (self.log, self.items_file) if name for path in find_files(name)]
+
+    def events(self) -> "Interactions":
+        """The log. Its `catalog` holds what its own columns say about the items."""
+        return self.read(self.log)
+
+    def read(self, path: str | Path) -> "Interactions":
+        """Another log, with the same options."""
+        from offbeat.io.log import read
+
+        return read(
+            path,
+            user_col=self.user_col,
+            item_col=self.item_col,
+            rating_col=self.rating_col,
+            time_col=self.time_col,
+            session_col=self.session_col,
+            quantity_col=self.quantity_col,
+            exclude=self.exclude or (),
+            keep=self.keep or (),
+            kinds=None if self.items_file else self._kinds(),
+            encoding=self.encoding,
+            separator=self.separator,
+            decimal=self.decimal,
+            date_order=self.date_order,
+            sheet=self.sheet,
+        )
+
+    def items(self) -> "Catalog | None":
+        """The items file, if one was given."""
+        from offbeat.io.items import read_items
+
+        if self.items_file is None:
+            return None
+        return read_items(
+            self.items_file,
+            item_col=self.items_id_col,
+            kinds=self._kinds(),
+            encoding=self.encoding,
+            decimal=self.decimal,
+        )
+
+    def _kinds(self) -> dict[str, Any]:
+        pairs = [text.rpartition("=") for text in self.kind or ()]
+        if not all(name for name, _, _ in pairs):
+            raise SettingsError("--kind takes NAME=KIND, as in --kind year=category")
+        return {name: kind for name, _, kind in pairs}
+
+
+def reads_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of `LogSource`, and hand them to its first parameter as one."""
+    log, items, *options = inspect.signature(LogSource).parameters.values()
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        source = LogSource(**{field.name: given.pop(field.name) for field in fields(LogSource)})
+        command(source, **given)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (log, items, *own, *options)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,67 @@
+"""A command's result: to a file, as a table on a terminal, or as CSV in a pipe."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from offbeat.cli.terminal import printable, say
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="Write a .csv, .tsv, .parquet, .json or .jsonl file."
+    ),
+]
+_ROWS_ON_A_TERMINAL = 100
+_CHARACTERS_IN_A_CELL = 200
+
+
+def present(frame: "pl.DataFrame", output: Path | None, title: str | None = None) -> None:
+    """Write `frame` to `output`, or else to standard output."""
+    from offbeat.io.results import flattened, write_delimited, write_table
+
+    if output is not None:
+        write_table(frame, output)
+        say(f"Wrote {frame.height:,} row{'s' * (frame.height != 1)} to {output}.")
+    elif sys.stdout.isatty():
+        _print_table(flattened(frame.head(_ROWS_ON_A_TERMINAL)), title)
+        if frame.height > _ROWS_ON_A_TERMINAL:
+            say(f"The first {_ROWS_ON_A_TERMINAL} of {frame.height:,} rows; -o FILE writes all.")
+    else:
+        sys.stdout.flush()
+        write_delimited(frame, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+def _print_table(frame: "pl.DataFrame", title: str | None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    # Rich reads markup in a plain string, but not in a Text.
+    heading = Text(printable(title), style="bold") if title else None
+    table = Table(title=heading, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, dtype in frame.schema.items():
+        numeric = dtype.is_numeric()
+        table.add_column(
+            Text(printable(name)),
+            justify="right" if numeric else "left",
+            no_wrap=numeric,
+            overflow="fold",
+        )
+    for row in frame.iter_rows():
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+    text = "" if value is None else printable(str(value))
+    return text if len(text) <= _CHARACTERS_IN_A_CELL else text[:_CHARACTERS_IN_A_CELL] + "…"
