@@ -9,12 +9,18 @@ if TYPE_CHECKING:
     from offbeat.errors import OffbeatError as OffbeatError
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
+    from offbeat.models.popular import Popular as Popular
+    from offbeat.models.usage_context import UsageContext as UsageContext
+    from offbeat.parallel import set_threads as set_threads
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
     "Catalog": "data.catalog",
     "Interactions": "data.interactions",
     "OffbeatError": "errors",
+    "Popular": "models.popular",
+    "UsageContext": "models.usage_context",
+    "set_threads": "parallel",
     "read": "io.log",
     "read_items": "io.items",
 }

@@ -37,3 +37,9 @@ kernel = _compiler()
 vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
 #: A step that only kernels call. It is compiled with them and needs no Python entry point.
 kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
+
+#: Integer casts for kernels. An unsigned index skips the check for a negative one, and
+#: `signed(0)` spares a second compilation of whatever a bare `0` is passed to.
+signed: Callable[[Any], Any] = np.int64
+unsigned: Callable[[Any], Any] = np.uint64
+unsigned_code: Callable[[Any], Any] = np.uint32

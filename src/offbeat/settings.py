@@ -29,7 +29,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 named = choices and all(isinstance(choice, str) for choice in choices)
                 cause = f"choose from {', '.join(choices)}" if named else error
                 raise SettingsError(f"{name}={given!r} is not valid: {cause}") from None
-            msgspec.structs.force_setattr(self, name, checked)
+            self._settle(name, checked)
+
+    def _settle(self, name: str, value: Any) -> None:
+        msgspec.structs.force_setattr(self, name, value)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from offbeat.arrays import Codes, Longs, kernel, kernel_step
+from offbeat.arrays import Codes, Flags, Longs, kernel, kernel_step
 
 
-def offsets_of(lengths: Codes | Longs) -> Longs:
+def offsets_of(lengths: Codes | Longs | Flags) -> Longs:
     """Where each of consecutive rows starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

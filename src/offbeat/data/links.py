@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Floats, Longs
+from offbeat.arrays import Codes, Flags, Floats, Longs
 from offbeat.data.grouping import group, offsets_of, row_of_each
 
 
@@ -37,7 +37,7 @@ class Links(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
-    def row(self, item: int) -> tuple[Codes, Floats]:
+    def row(self, item: int) -> tuple[Codes, Flags, Floats]:
         span = slice(self.offsets[item], self.offsets[item + 1])
         return self.item[span], self.weight[span]
 
@@ -45,6 +45,15 @@ class Links(NamedTuple):
         """The same links reversed, with each row in ascending order of item."""
         offsets, order = group(self.item, self.rows)
         return Links(offsets, row_of_each(self.offsets).take(order), self.weight.take(order))
+
+    def first(self, k: int) -> "Links":
+        """The first `k` links of each row."""
+        place = np.arange(len(self.item)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        return self.where(place < k)
+
+    def where(self, kept: Flags) -> "Links":
+        """Only the flagged links."""
+        return Links(offsets_of(kept)[self.offsets], self.item[kept], self.weight[kept])
 
     def normalized(self) -> "Links":
         """Each row scaled to unit length."""

@@ -19,11 +19,13 @@ Arrays = Mapping[str, NDArray[Any]]
 class Scorer:
     """A fitted model. It knows item codes, but no users: it scores whatever profile it is given.
 
-    A sparse model sets `hops`; any other overrides `scores`. The recommender does the ranking.
+    It sets `hops` or `common`, or else overrides `scores`. The recommender does the ranking.
     """
 
     #: Scores are the profile's weights times these matrices (one or two), where that is positive.
     hops: tuple[Links, ...] = ()
+    #: Each item's score, where that is the same for every profile.
+    common: Floats | None = None
 
     def scores(self, profiles: Profiles) -> Floats:
         """Rows × items; NaN where the model has nothing to go on. Called on small blocks."""

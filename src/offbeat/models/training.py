@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from offbeat.arrays import Codes, Longs
+from offbeat.arrays import Codes, Doubles, Longs
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.interactions import MINUTE, Interactions
 from offbeat.data.scale import Scale
@@ -66,3 +66,13 @@ class Training:
             return self.profiles
         context = self.context_of_each(kind, gap_minutes)
         return Histories.of(self.events, context, context.max(initial=-1) + 1).profiles(self.scale)
+
+    def user_means(self, kind: ContextKind, gap_minutes: float = 60) -> Doubles:
+        """For each usage context, the mean rating of the user whose context it is."""
+        means = self.profiles.mean_ratings()
+        if kind == "profiles":
+            return means
+        context = self.context_of_each(kind, gap_minutes)
+        owner = np.zeros(context.max(initial=-1) + 1, np.int32)
+        owner[context[context >= 0]] = owners(self.events)[0][context >= 0]
+        return means[owner]

@@ -1,0 +1,159 @@
+"""Counting the contexts in which two items agree, one block of items at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from offbeat.arrays import Codes, Longs, kernel, kernel_step, signed, unsigned, unsigned_code
+from offbeat.cooccurrence.agreement import Agreement
+from offbeat.data.grouping import offsets_of
+from offbeat.data.histories import Profiles
+from offbeat.parallel import run_blocks
+
+_Result = TypeVar("_Result")
+_NO_CODES: Codes = np.empty(0, np.int32)
+
+
+class Counts(NamedTuple):
+    """For consecutive items: the others that each co-occurs with, in any order, and how often."""
+
+    offsets: Longs
+    item: Codes
+    count: Codes  # type: ignore[assignment]
+
+
+class Usage(NamedTuple):
+    """Usage contexts, indexed by item."""
+
+    #: The items of every context, end to end.
+    members: Codes
+    #: Where each item's rows of `spans` begin.
+    offsets: Longs
+    #: One row per appearance: the first and last position in `members` of what the item
+    #: co-occurs with there, and how much that context counts.
+    spans: Codes
+    #: The total length of each item's spans, which is what it costs to count.
+    work: Longs
+    #: How many contexts hold each item.
+    frequency: Longs
+    contexts: int
+
+    @classmethod
+    def of(
+        cls,
+        contexts: Profiles,
+        items: int,
+        agreement: Agreement | None = None,
+        weights: Codes = _NO_CODES,
+    ) -> "Usage":
+        """Without `agreement` every pair agrees. Each context counts `weights` times, or once."""
+        members, first, last = contexts.item, _NO_CODES, _NO_CODES
+        blanks = np.empty(0, np.int64)
+        if agreement:
+            members, first, last = agreement.arrange(contexts)
+            if (blank := np.isnan(contexts.rating)).any():
+                blanks = np.diff(offsets_of(blank)[contexts.offsets])
+        tallies = np.zeros((3, items), np.int64)
+        offsets, spans = _index(contexts.offsets, members, first, last, blanks, weights, tallies)
+        used = int(np.count_nonzero(np.diff(contexts.offsets)))
+        return cls(members, offsets, spans, tallies[0], tallies[1], used)
+
+    def count(self, start: int, stop: int) -> Counts:
+        """O11 of the items from `start` to `stop`, for every pair that has any."""
+        items = len(self.work)
+        room = int(np.minimum(self.work[start:stop], items).sum()) + 1
+        offsets, item, count = (
+            np.zeros(stop - start + 1, np.int64),
+            np.empty(room, np.int32),
+            np.empty(room, np.int32),
+        )
+        tally = np.zeros(items, np.int32)
+        _count(
+            self.members, self.offsets, self.spans, self.work, start, tally, offsets, item, count
+        )
+        return Counts(offsets, item[: offsets[-1]], count[: offsets[-1]])
+
+    def run_blocks(self, work: Callable[[int, int], _Result], label: str) -> list[_Result]:
+        """`work(start, stop)` on blocks of items whose counts stay in the processor's cache."""
+        items = len(self.work)
+        cost = offsets_of(self.work + 8 * np.minimum(self.work, items) + 200)
+        return run_blocks(work, cost, max(4e6, 30 * items), label)
+
+
+@kernel
+def _index(
+    offsets: Longs,
+    members: Codes,
+    first: Codes,
+    last: Codes,
+    blanks: Longs,
+    weights: Codes,
+    tallies: Longs,
+) -> tuple[Longs, Codes]:
+    work, frequency, cursor = tallies[0], tallies[1], tallies[2]
+    for row in range(len(offsets) - 1):
+        rated = offsets[row] + blanks[row] if len(blanks) and blanks[row] else offsets[row + 1]
+        for at in range(offsets[row], offsets[row + 1]):
+            frequency[members[at]] += 1
+            cursor[members[at]] += 1 + (at >= rated)
+    starts = np.zeros(len(work) + 1, np.int64)
+    for item in range(len(work)):
+        starts[item + 1] = starts[item] + cursor[item]
+        cursor[item] = starts[item]
+    spans = np.empty((starts[-1], 3), np.int32)
+    for row in range(len(offsets) - 1):
+        start, stop, weight = offsets[row], offsets[row + 1], weights[row] if len(weights) else 1
+        rated = start + blanks[row] if len(blanks) and blanks[row] else stop
+        for at in range(start, stop):
+            item = members[at]
+            begin, end = (signed(first[at]), signed(last[at])) if len(first) else (start, stop)
+            # A rated item gets a second span where its context has blanks.
+            for _ in range(1 + (at >= rated)):
+                span = cursor[item]
+                spans[span, 0], spans[span, 1], spans[span, 2] = begin, end, weight
+                cursor[item] += 1
+                work[item] += end - begin
+                begin, end = start, rated
+    return starts, spans
+
+
+@kernel_step
+def add_spans(members: Codes, spans: Codes, begin: int, end: int, tally: Codes) -> None:
+    """Add one item's co-occurrences, itself included, to a counter per item."""
+    for span in range(begin, end):
+        weight = spans[span, 2]
+        for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
+            tally[unsigned_code(members[at])] += weight
+
+
+@kernel
+def _count(
+    members: Codes,
+    starts: Longs,
+    spans: Codes,
+    work: Longs,
+    start: int,
+    tally: Codes,
+    offsets: Longs,
+    other: Codes,
+    count: Codes,
+) -> None:
+    filled = unsigned(0)
+    for row in range(len(offsets) - 1):
+        item = start + row
+        add_spans(members, spans, starts[item], starts[item + 1], tally)
+        tally[item] = 0
+        if 2 * work[item] > len(tally):
+            for found in range(len(tally)):
+                other[filled], count[filled] = found, tally[found]
+                filled += unsigned(tally[found] > 0)
+                tally[found] = 0
+        else:  # visiting the spans again is cheaper than visiting the catalogue
+            for span in range(starts[item], starts[item + 1]):
+                for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
+                    member = unsigned_code(members[at])
+                    other[filled], count[filled] = member, tally[member]
+                    filled += unsigned(tally[member] > 0)
+                    tally[member] = 0
+        offsets[row + 1] = filled

@@ -1,0 +1,99 @@
+"""Keeping each item's most significant co-occurrences (section 3.3 of the UC-BCF paper)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.arrays import (
+    Codes,
+    Floats,
+    Longs,
+    kernel,
+    signed,
+    unsigned,
+    unsigned_code,
+    vector_kernel,
+)
+from offbeat.cooccurrence.counting import Counts
+from offbeat.cooccurrence.measures import MEASURES, Measure, significance
+from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best, sortable
+from offbeat.data.links import Links
+
+
+class Significance(NamedTuple):
+    """Keep at most `vector_size` positive scores that reach `threshold`, or else the item's mean."""
+
+    measure: Measure = "chi2"
+    vector_size: int = 25
+    threshold: float | None = None
+
+    def select(self, counts: Counts, start: int, frequency: Longs, contexts: int) -> Links:
+        """The vectors, best first, of the items from `start` on. Ties go to the lower code."""
+        lengths = np.diff(counts.offsets)
+        room = int(np.minimum(lengths, self.vector_size).sum())
+        offsets = np.zeros(len(counts.offsets), np.int64)
+        item, weight = np.empty(room, np.int32), np.empty(room, np.float32)
+        _select(
+            *counts,
+            start,
+            frequency,
+            float(contexts),
+            MEASURES.index(self.measure),
+            self.vector_size,
+            -1.0 if self.threshold is None else float(self.threshold),
+            np.empty(lengths.max(initial=0), np.float32),
+            offsets,
+            item,
+            weight,
+        )
+        return Links(offsets, item[: offsets[-1]], weight[: offsets[-1]])
+
+
+@vector_kernel
+def _score(
+    measure: int, other: Codes, count: Codes, r1: float, frequency: Longs, n: float, scores: Floats
+) -> float:
+    total = 0.0
+    for at in range(len(other)):
+        c1 = float(frequency[unsigned_code(other[at])])
+        scores[at] = significance(measure, float(count[at]), r1, c1, n)
+        total += scores[at]
+    return total
+
+
+@kernel
+def _select(
+    starts: Longs,
+    other: Codes,
+    count: Codes,
+    start: int,
+    frequency: Longs,
+    n: float,
+    measure: int,
+    k: int,
+    threshold: float,
+    scores: Floats,
+    offsets: Longs,
+    item: Codes,
+    weight: Floats,
+) -> None:
+    keys, ordered = np.empty(3 * k + 32, np.int64), np.empty(k, np.int64)
+    for row in range(len(offsets) - 1):
+        others, counts = other[starts[row] : starts[row + 1]], count[starts[row] : starts[row + 1]]
+        total = _score(measure, others, counts, float(frequency[start + row]), frequency, n, scores)
+        cut = threshold if threshold >= 0 else total / max(len(others), 1)
+        floor, size = sortable(np.float32(max(cut, 1e-30))) << 32, signed(0)
+        for at in range(len(others)):
+            key = pack(scores[at], others[at])
+            keys[unsigned(size)] = key
+            size += key > floor
+            if size == len(keys):
+                floor, size = keep_best(keys, size, k), k
+        if size > k:
+            keep_best(keys, size, k)
+            size = k
+        sort_best(keys, size, ordered)
+        for at in range(size):
+            item[offsets[row] + at] = item_of(ordered[at])
+            weight[offsets[row] + at] = score_of(ordered[at])
+        offsets[row + 1] = offsets[row] + size
