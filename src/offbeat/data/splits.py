@@ -1,0 +1,82 @@
+"""Ways to hold out part of a log. Each flags the test events; the others are for training."""
+
+import numpy as np
+
+from offbeat.arrays import Codes, Doubles, Flags, kernel
+from offbeat.data.interactions import GUEST, NO_TIME, Interactions
+from offbeat.errors import InputError
+
+
+def default_split(events: Interactions, share: float = 0.2, seed: int = 0) -> Flags:
+    """A global time cut where there are times, else a random split."""
+    return time_split(events, share) if spans_time(events) else random_split(events, share, seed)
+
+
+def spans_time(events: Interactions) -> bool:
+    """Whether the log has at least two different times."""
+    if events.time is None or not len(events):
+        return False
+    return bool(((events.time != NO_TIME) & (events.time < events.time.max())).any())
+
+
+def time_split(events: Interactions, share: float = 0.2) -> Flags:
+    """The latest `share` of the dated events, as nearly as keeping equal times together allows."""
+    if events.time is None or not spans_time(events):
+        raise InputError("a time cut needs events at different times; use a random split")
+    dated = events.time[events.time != NO_TIME]
+    wanted = share * len(dated)
+    position = min(int(len(dated) - wanted), len(dated) - 1)
+    edge = int(np.partition(dated, position)[position])
+    sizes = {cut: np.count_nonzero(dated >= cut) for cut in (edge, edge + 1)}
+    usable = (cut for cut, size in sizes.items() if 0 < size < len(dated))
+    return split_at(events, min(usable, key=lambda cut: abs(sizes[cut] - wanted)))
+
+
+def split_at(events: Interactions, time: int) -> Flags:
+    """The events at or after `time`, in microseconds since 1970."""
+    if events.time is None:
+        raise InputError("a cut at a date needs a time column, and this log has none")
+    return events.time >= time
+
+
+def random_split(events: Interactions, share: float = 0.2, seed: int = 0) -> Flags:
+    """About `share` of the user-item pairs, each with all its repeats. Guests are never tested."""
+    return (_draws(events, seed) < share) & (events.user != GUEST)
+
+
+def k_fold(events: Interactions, folds: int = 5, seed: int = 0) -> list[Flags]:
+    """Random splits that test every user-item pair exactly once."""
+    fold = (_draws(events, seed) * folds).astype(np.int32)
+    fold[events.user == GUEST] = -1
+    return [fold == number for number in range(folds)]
+
+
+def leave_last_out(events: Interactions) -> Flags:
+    """Each user's last event, with any at the same time, if the user has an earlier one."""
+    time = np.arange(len(events)) if events.time is None else events.time
+    # One slot more than there are users, for GUEST.
+    first = np.full(len(events.users) + 1, np.iinfo(np.int64).max)
+    last = np.full(len(events.users) + 1, NO_TIME)
+    np.minimum.at(first, events.user, time)
+    np.maximum.at(last, events.user, time)
+    test: Flags = (time == last[events.user]) & (time > first[events.user])
+    return test & (events.user != GUEST)
+
+
+def _draws(events: Interactions, seed: int) -> Doubles:
+    # The size is part of the salt, so that a training part can be split again with the same seed.
+    salt = int(np.random.default_rng([seed, len(events)]).integers(2**62))
+    draws = np.empty(len(events))
+    _hash_pairs(events.user, events.item, salt, draws)
+    return draws
+
+
+@kernel
+def _hash_pairs(user: Codes, item: Codes, salt: int, draws: Doubles) -> None:
+    """A uniform number from 0 to 1 for each pair, by SplitMix64."""
+    for at in range(len(draws)):
+        pair = np.uint64((np.int64(user[at]) << 32) + item[at])
+        bits = pair * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
+        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        draws[at] = ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
