@@ -1,0 +1,1 @@
+"""Plain frames to one HTML file that opens offline."""
