@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from offbeat.data.catalog import Catalog as Catalog
     from offbeat.data.interactions import Interactions as Interactions
+    from offbeat.diversity.cover import Cover as Cover
+    from offbeat.diversity.reverse_popularity import ReversePopularity as ReversePopularity
+    from offbeat.diversity.within_list import DPP as DPP
+    from offbeat.diversity.within_list import MMR as MMR
     from offbeat.errors import OffbeatError as OffbeatError
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
@@ -16,6 +20,10 @@ if TYPE_CHECKING:
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
     "Catalog": "data.catalog",
+    "Cover": "diversity.cover",
+    "DPP": "diversity.within_list",
+    "MMR": "diversity.within_list",
+    "ReversePopularity": "diversity.reverse_popularity",
     "Interactions": "data.interactions",
     "OffbeatError": "errors",
     "Popular": "models.popular",

@@ -1,0 +1,102 @@
+"""The contract: a `Reranker` is settings, and picks which of each row's candidates to show."""
+
+import math
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from offbeat.arrays import Codes, Floats, Longs, kernel
+from offbeat.errors import InputError, SettingsError
+from offbeat.settings import Count, Settings
+from offbeat.similarity import Similarity
+
+PADDING = -1
+Basis = Literal["attributes", "usage"]
+
+
+class Candidates(NamedTuple):
+    """The arguments of `Reranker.rerank`, in the form that kernels take."""
+
+    item: Codes
+    score: Floats
+    popularity: Longs | None
+    similarity: Similarity | None
+    diversity: ArrayLike | None
+
+    def falling_scores(self) -> Floats:
+        """Finite scores that never rise along a row: one out of line takes its neighbour's."""
+        falling = np.empty_like(self.score)
+        _fall(self.item, self.score, falling)
+        return falling
+
+
+class Reranker(Settings, frozen=True, kw_only=True):
+    """One way to choose a list from more candidates than it has room for."""
+
+    #: The name on the command line.
+    name: ClassVar[str]
+    #: Whether one row's list depends on the others, so that all rows must come in one call.
+    joint: ClassVar[bool] = False
+
+    #: How many of each user's best items to choose from; by default, what suits the method.
+    candidates: Count | None = None
+
+    @property
+    def basis(self) -> Basis | None:
+        """Which similarity `rerank` needs, if any."""
+        return None
+
+    def depth(self, n: int, rows: int, items: int) -> int:
+        """How many candidates a row should have, for `rows` lists of `n` out of `items`."""
+        return max(n, min(items, self.candidates or self._usual_depth(n, rows, items)))
+
+    def rerank(
+        self,
+        items: Codes,
+        scores: Floats,
+        n: int,
+        *,
+        popularity: Longs | None = None,
+        similarity: Similarity | None = None,
+        diversity: ArrayLike | None = None,
+    ) -> Codes:
+        """The positions of the candidates to show, in order: rows × `n`, padded with -1.
+
+        A row of `items` holds distinct codes, best first, then -1s. Its list is full if it has `n`
+        candidates. `popularity` and `similarity` go by item code. `diversity`, one value or one
+        for each row, replaces the setting of that name. What a method does not use is ignored.
+        """
+        items = np.require(items, np.int32, "CW")
+        scores = np.require(scores, np.float32, "CW")
+        if items.ndim != 2 or items.shape != scores.shape:
+            raise InputError(
+                f"candidates {items.shape} and scores {scores.shape} must be tables of one shape"
+            )
+        if n < 0:
+            raise SettingsError(f"n must be 0 or more, not {n}")
+        chosen = np.full((len(items), n), PADDING, np.int32)
+        if items.size and n:
+            self._choose(Candidates(items, scores, popularity, similarity, diversity), chosen)
+        return chosen
+
+    def _usual_depth(self, n: int, rows: int, items: int) -> int:
+        return max(100, 3 * n)
+
+    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+        """Fill `chosen`, which comes padded."""
+        raise NotImplementedError
+
+
+@kernel
+def _fall(item: Codes, score: Floats, falling: Floats) -> None:
+    for row in range(len(score)):
+        lowest = np.float32(0)
+        for at in range(score.shape[1]):
+            if item[row, at] >= 0 and math.isfinite(score[row, at]):
+                lowest = score[row, at]
+                break
+        for at in range(score.shape[1]):
+            if item[row, at] >= 0 and -math.inf < score[row, at] < lowest:
+                lowest = score[row, at]
+            falling[row, at] = lowest
