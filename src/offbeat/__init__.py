@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from offbeat.models.popular import Popular as Popular
     from offbeat.models.usage_context import UsageContext as UsageContext
     from offbeat.parallel import set_threads as set_threads
+    from offbeat.recommender.history import Event as Event
+    from offbeat.recommender.recommender import Recommender as Recommender
+    from offbeat.recommender.recommender import load as load
+    from offbeat.recommender.weighting import Weighting as Weighting
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
@@ -29,6 +33,10 @@ _HOMES = {
     "Popular": "models.popular",
     "UsageContext": "models.usage_context",
     "set_threads": "parallel",
+    "Event": "recommender.history",
+    "Recommender": "recommender.recommender",
+    "Weighting": "recommender.weighting",
+    "load": "recommender.recommender",
     "read": "io.log",
     "read_items": "io.items",
 }

@@ -21,7 +21,7 @@ from offbeat.data.links import Links
 
 
 class Significance(NamedTuple):
-    """Keep at most `vector_size` positive scores that reach `threshold`, or else the item's mean."""
+    """At most `vector_size` positive scores that reach `threshold`, or else the item's mean."""
 
     measure: Measure = "chi2"
     vector_size: int = 25

@@ -38,7 +38,7 @@ def score_of(key: int) -> np.float32:
 
 @kernel
 def keep_best(keys: Longs, size: int, k: int) -> int:
-    """Move the `k` largest of `size` >= `k` distinct keys to the front; return the least of them."""
+    """Move the `k` largest of `size` >= `k` distinct keys to the front; return their least."""
     low, high = 0, size
     while True:
         # A pivot from a scattered place, so that sorted input is no worst case.

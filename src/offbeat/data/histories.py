@@ -75,6 +75,12 @@ class Histories(NamedTuple):
         """Some of the rows. A negative row is empty."""
         return self._gather(*spans(self.offsets, rows))
 
+    def block(self, start: int, stop: int) -> "Histories":
+        """Consecutive rows, as views."""
+        first, last = self.offsets[start], self.offsets[stop]
+        columns = self.item[first:last], self.rating[first:last], self.time[first:last]
+        return Histories(self.offsets[start : stop + 1] - first, *columns)
+
     def in_time_order(self) -> "Histories":
         """Each row oldest first. Without times, that is the order that it has."""
         if not len(self.time):

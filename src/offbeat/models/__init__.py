@@ -1,7 +1,24 @@
 """The scorers. To add one, write its file and give it a line in `MODELS`."""
 
+from typing import Any
+
+from offbeat.errors import SettingsError
 from offbeat.models.base import Model
 from offbeat.models.popular import Popular
 from offbeat.models.usage_context import UsageContext
 
 MODELS: dict[str, type[Model]] = {model.name: model for model in (UsageContext, Popular)}
+
+
+def model_named(name: str) -> type[Model]:
+    if name not in MODELS:
+        raise SettingsError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    return MODELS[name]
+
+
+def model_to_dict(model: Model) -> dict[str, Any]:
+    return {"name": model.name, "settings": model.to_dict()}
+
+
+def model_from_dict(values: dict[str, Any]) -> Model:
+    return model_named(values["name"]).from_dict(values["settings"])

@@ -1,0 +1,86 @@
+"""`offbeat fit`."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from offbeat.cli.log_options import LogSource, reads_log
+from offbeat.cli.terminal import say
+from offbeat.errors import SettingsError
+
+if TYPE_CHECKING:
+    from offbeat.recommender.recommender import Recommender
+
+_MODELS = "learned-context, usage-context, popular, item-knn, user-knn, biased-mf or svd."
+
+
+@reads_log
+def fit(
+    source: LogSource,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    model: Annotated[str, typer.Option("--model", metavar="NAME", help=_MODELS)] = "usage-context",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model or the weighting."),
+    ] = None,
+    accuracy_budget: Annotated[
+        str,
+        typer.Option(metavar="1%|none", help="The share of nDCG to spend on showing more items."),
+    ] = "1%",
+    n: Annotated[int, typer.Option("-n", help="The list length that the budget holds for.")] = 10,
+    repeats: Annotated[
+        bool, typer.Option("--repeats", help="Fit for lists that may hold a user's own items.")
+    ] = False,
+) -> None:
+    """Learn from a log and write a model file."""
+    from offbeat.io.atomic import check_output
+
+    started = perf_counter()
+    recommender = make_recommender(model, settings or [], accuracy_budget, n, repeats)
+    check_output(output, source.paths)
+    recommender.fit(source.events(), source.items()).save(output)
+    users, items = len(recommender.users), len(recommender.items)
+    seconds = perf_counter() - started
+    say(f"Fitted {model} for {users:,} users and {items:,} items in {seconds:.1f} s: {output}")
+
+
+def make_recommender(
+    name: str, settings: list[str], budget: str, n: int, repeats: bool
+) -> "Recommender":
+    from offbeat.models import model_named
+    from offbeat.recommender.recommender import Recommender
+    from offbeat.recommender.weighting import Weighting
+
+    values = dict(map(parse_setting, settings))
+    weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
+    model = model_named(name).from_dict(values)
+    return Recommender(
+        model, parse_budget(budget), n=n, repeats=repeats, weighting=Weighting(**weighting)
+    )
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`. The settings classes turn text into numbers; commas make a list."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise SettingsError(f"--set takes KEY=VALUE, as in --set vector_size=50, not {text!r}")
+    parts = value.strip("[]()").split(",")
+    plain = None if value.lower() == "none" else value
+    return key.replace("-", "_"), [part.strip() for part in parts] if len(parts) > 1 else plain
+
+
+def parse_budget(text: str) -> float | None:
+    if text.strip().lower() == "none":
+        return None
+    try:
+        share = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        share = -1
+    # A bare 1 could mean one percent or everything.
+    if not (0 <= share < 1 or (share == 1 and "%" in text)):
+        raise SettingsError(f"--accuracy-budget takes a share such as 1%, or none; not {text!r}")
+    return share

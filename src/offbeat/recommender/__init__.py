@@ -1,0 +1,1 @@
+"""Fitting to a budget, and answering queries."""

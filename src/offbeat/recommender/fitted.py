@@ -1,0 +1,89 @@
+"""Everything that a fit produces, and what queries derive from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from offbeat.arrays import Codes, Floats, Longs
+from offbeat.data.catalog import Catalog
+from offbeat.data.histories import Histories, Profiles
+from offbeat.data.ids import Ids
+from offbeat.data.links import Links
+from offbeat.data.scale import Scale
+from offbeat.errors import InputError
+from offbeat.models.base import Model, Scorer
+from offbeat.recommender.new_items import borrow
+from offbeat.recommender.ranking import Ranker
+from offbeat.recommender.weighting import Weighting
+
+#: What a prediction rests on.
+PREDICTION_SOURCES = ("model", "user_mean", "global_mean")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fitted:
+    """A fitted recommender, in codes. `model` and `weighting` hold the tuned settings."""
+
+    model: Model
+    weighting: Weighting
+    scorer: Scorer
+    scale: Scale
+    mean_rating: float | None
+    users: Ids
+    #: The log's items and the catalogue's; `catalog` is aligned with them.
+    items: Ids
+    catalog: Catalog | None
+    #: One row per user.
+    histories: Histories
+    popularity: Longs
+    #: The score by which short lists are filled.
+    fallback: Floats
+    #: For each item without events, the items that it borrows links from.
+    donors: Links | None = None
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        hops = borrow(self.scorer.hops, self.donors)
+        return Ranker(self.scorer, self.fallback, self.popularity == 0, hops)
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        """Every user's weighted history."""
+        return self.weigh(self.histories)
+
+    def weigh(self, histories: Histories) -> Profiles:
+        if self.weighting.follows_order:
+            histories = histories.in_time_order()
+        return self.weighting.profiles(histories, self.scale)
+
+    def predict(self, profiles: Profiles, row: Codes, item: Codes) -> tuple[Floats, Codes]:
+        """Ratings, and their `PREDICTION_SOURCES`. A negative row or item is unknown."""
+        if self.mean_rating is None:
+            raise InputError("this model was fitted on a log without ratings, so it predicts none")
+        known = (row >= 0) & (item >= 0)
+        rating = np.full(len(row), np.nan, np.float32)
+        rating[known] = self.scorer.predict(profiles, row[known], item[known])
+        source = np.zeros(len(row), np.int32)
+        if len(missing := np.flatnonzero(np.isnan(rating))):
+            means = np.append(profiles.mean_ratings(), np.nan)[row[missing]]
+            rating[missing] = np.nan_to_num(means, nan=self.mean_rating)
+            source[missing] = 1 + np.isnan(means)
+        return rating.clip(*self.scale), source
+
+    def similar(self, item: int) -> Floats:
+        """How alike every item is to `item`; NaN where nothing links them."""
+        alike = np.full(len(self.items), np.nan, np.float32)
+        others, scores = self.scorer.similar(item)
+        alike[others] = scores
+        if self.donors is not None:
+            for donor, likeness in zip(*self.donors.row(item), strict=True):
+                others, scores = self.scorer.similar(int(donor))
+                alike[others] = np.fmax(alike[others], likeness * np.minimum(scores, 1) / 2)
+                alike[donor] = likeness
+        return np.where(alike > 0, alike, np.nan)
+
+    def name_of(self, item: int) -> str:
+        """An item's title, or else its id."""
+        titles = self.catalog.titles if self.catalog else None
+        return str((titles is not None and titles[item]) or self.items.values[item])

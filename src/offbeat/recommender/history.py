@@ -1,0 +1,115 @@
+"""The forms in which a query may bring a history."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.histories import NO_FLOATS, Histories
+from offbeat.data.ids import UNKNOWN, Id, Ids
+from offbeat.data.interactions import SECOND
+from offbeat.errors import InputError, LimitError
+from offbeat.limits import MAX_HISTORY_LENGTH
+
+_LATEST_SECONDS = 1e12
+
+
+class Event(NamedTuple):
+    """One entry of a history. `time` is a datetime, or seconds since 1970."""
+
+    item: Id
+    rating: float | None = None
+    time: datetime | float | None = None
+
+
+#: Oldest first: ids, `Event`s or tuples like them, a mapping of id to rating, or a table.
+History = Iterable[Id | tuple[Any, ...]] | Mapping[Any, float] | pl.DataFrame
+
+
+def encode_history(
+    history: History, items: Ids, earlier: Histories | None
+) -> tuple[Histories, list[Id]]:
+    """One row that continues the one-row `earlier`, and the ids that `items` lacks.
+
+    An event without a time comes after all that went before it.
+    """
+    entries = _entries(history)
+    if len(entries) > MAX_HISTORY_LENGTH:
+        raise LimitError(
+            f"history has {len(entries):,} events; the limit is {MAX_HISTORY_LENGTH:,}"
+        )
+    if earlier is None and not any(isinstance(entry, tuple | list) for entry in entries):
+        item, ids, rating, time = items.codes(entries), entries, NO_FLOATS, np.empty(0, np.int64)
+    else:
+        events = [_event(entry) for entry in entries]
+        ids = [event.item for event in events]
+        item, rating = items.codes(ids), np.array([_rating(e) for e in events], np.float32)
+        latest = int(earlier.time.max()) if earlier and len(earlier.time) else 0
+        time = np.array(_times(events, latest), np.int64)
+    unknown = []
+    if UNKNOWN in item:
+        unknown = list(dict.fromkeys(ids[at] for at in np.flatnonzero(item == UNKNOWN)))
+        known = item != UNKNOWN
+        item, rating, time = (v[known] if len(v) else v for v in (item, rating, time))
+    if earlier is not None:
+        size = len(earlier.item)
+        item = np.append(earlier.item, item)
+        rating = np.append(
+            earlier.rating if len(earlier.rating) else np.full(size, np.nan, np.float32), rating
+        )
+        time = np.append(earlier.time if len(earlier.time) else np.zeros(size, np.int64), time)
+    return Histories(np.array([0, len(item)]), item, rating, time), unknown
+
+
+def _entries(history: Any) -> list[Any]:
+    if type(history) is list:
+        return history
+    if isinstance(history, Mapping):
+        return list(history.items())
+    if hasattr(history, "columns"):
+        table = pl.DataFrame(history)
+        if "item" not in table.columns:
+            raise InputError(f"a history table needs a column 'item'; it has {table.columns}")
+        return table.select(
+            name if name in table else pl.lit(None).alias(name) for name in Event._fields
+        ).rows()
+    if isinstance(history, str | bytes) or not isinstance(history, Iterable):
+        raise InputError(f"history must be a list of item ids, as in [{history!r}]")
+    return list(history)
+
+
+def _event(entry: Any) -> Event:
+    if not isinstance(entry, tuple | list):
+        return Event(entry)
+    if not 1 <= len(entry) <= len(Event._fields):
+        raise InputError(f"history holds {entry!r}, which is not (item, rating, time)")
+    return Event(*entry)
+
+
+def _rating(event: Event) -> float:
+    try:
+        rating = math.nan if event.rating is None else float(event.rating)
+    except (TypeError, ValueError):
+        rating = math.inf
+    if abs(rating) > 1e30:
+        raise InputError(f"the rating {event.rating!r} of item {event.item!r} is not a number")
+    return rating
+
+
+def _times(events: list[Event], latest: int) -> list[int]:
+    times = []
+    for event in events:
+        time = event.time
+        if isinstance(time, datetime):
+            time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        if time is None:
+            times.append(latest + 1)
+        elif isinstance(time, int | float | np.number) and abs(time) < _LATEST_SECONDS:
+            times.append(round(time * SECOND))
+        else:
+            raise InputError(f"the time {time!r} is neither a datetime nor seconds since 1970")
+        latest = max(latest, times[-1])
+    return times

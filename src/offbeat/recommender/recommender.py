@@ -1,0 +1,265 @@
+"""The public recommender: fit it, ask it, save it."""
+
+import logging
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from offbeat.arrays import Codes, Floats, Longs
+from offbeat.data.catalog import Catalog
+from offbeat.data.histories import Histories
+from offbeat.data.ids import UNKNOWN, Id, Ids, id_column
+from offbeat.errors import InputError, OffbeatError, SettingsError
+from offbeat.io.atomic import StrPath
+from offbeat.io.model_file import read_model_file, write_model_file
+from offbeat.models import UsageContext, model_from_dict, model_to_dict
+from offbeat.models.base import Model
+from offbeat.models.training import Training
+from offbeat.recommender import explanation, storage
+from offbeat.recommender.fitted import PREDICTION_SOURCES, Fitted
+from offbeat.recommender.fitting import assemble, refreshed, with_catalog
+from offbeat.recommender.history import History, encode_history
+from offbeat.recommender.plan import Plan
+from offbeat.recommender.queries import Answerer, Query, listed
+from offbeat.recommender.ranking import Lists
+from offbeat.recommender.results import Recommendations, lists_frame, reasons_frame, some_of
+from offbeat.recommender.weighting import Weighting
+
+logger = logging.getLogger("offbeat")
+
+
+class Recommender:
+    """Recommends as much of the catalogue as `accuracy_budget` pays for.
+
+    The budget is the share of nDCG that may be given up, for lists of `n` items with or without
+    `repeats`; those two are also the defaults of every query. None means no validation, no tuning
+    and no boosts. A fitted recommender can be shared between threads.
+    """
+
+    tuning = None
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        accuracy_budget: float | None = 0.01,
+        *,
+        n: int = 10,
+        repeats: bool = False,
+        weighting: Weighting | None = None,
+    ) -> None:
+        if not isinstance(model, Model | None):
+            raise SettingsError(f"model must be one such as offbeat.UsageContext(), not {model!r}")
+        self.model = model or UsageContext()
+        self.plan = Plan(accuracy_budget=accuracy_budget, n=n, repeats=repeats)
+        self.weighting = weighting or Weighting()
+        #: JSON values of the caller's, kept in the model file.
+        self.metadata: dict[str, Any] = {}
+        self._answerer: Answerer | None = None
+
+    def __repr__(self) -> str:
+        state = "not fitted"
+        if self._answerer:
+            state = f"{len(self.users):,} users, {len(self.items):,} items"
+        return (
+            f"Recommender({self.model.name}, accuracy_budget={self.plan.accuracy_budget}; {state})"
+        )
+
+    def fit(self, events: Any, items: Any = None) -> Self:
+        """Learn from a log and, if given, a catalogue: whatever `read` and `read_items` take."""
+        from offbeat.io.items import read_items
+        from offbeat.io.log import read
+
+        events, catalog = with_catalog(read(events), None if items is None else read_items(items))
+        training = Training(events, self.model.scale)
+        return self.adopt(
+            assemble(self.model, self.weighting, self.model.fit(training), training, catalog)
+        )
+
+    def adopt(self, fitted: Fitted) -> Self:
+        """Answer from `fitted` from now on."""
+        self._answerer = Answerer(fitted)
+        return self
+
+    def recommend(
+        self,
+        user: Id | None = None,
+        history: History | None = None,
+        n: int | None = None,
+        *,
+        where: str | None = None,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        repeats: bool | None = None,
+        adventure: float | None = None,
+        explain: bool = False,
+    ) -> Recommendations:
+        """One list, for a user of the log, for any history, or for a user with further events.
+
+        Only items that pass `where`, are in `allow` and are not in `deny` are shown. `repeats`
+        lets the history's own items return. `adventure` runs from 0 (no boosts) to 1; by default
+        it is what the budget bought.
+        """
+        answerer = self._ready()
+        fitted = answerer.fitted
+        query = self._query(n, where, allow, deny, repeats, adventure)
+        code = row = UNKNOWN if user is None else fitted.users.code(user)
+        unknown: list[Id] = []
+        if history is not None:
+            earlier = None if code == UNKNOWN else fitted.histories.block(code, code + 1)
+            events, unknown = encode_history(history, fitted.items, earlier)
+            profiles, row = fitted.weigh(events), 0
+        elif user is not None:
+            profiles = fitted.profiles
+        else:
+            raise InputError("give a user or a history; recommend_all() lists every user")
+        rows = np.array([row], np.int32)
+        lists = answerer.lists(profiles, rows, query)
+        result = Recommendations(lists, fitted.items)
+        result.unknown_items, result.unknown_user = unknown, user is not None and code == UNKNOWN
+        if explain:
+            result.reasons = explanation.explain(answerer, profiles, rows, query, lists)
+        return result
+
+    def recommend_all(
+        self,
+        n: int | None = None,
+        *,
+        users: Iterable[Id] | None = None,
+        where: str | None = None,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        repeats: bool | None = None,
+        adventure: float | None = None,
+        explain: bool = False,
+    ) -> pl.DataFrame:
+        """Lists for `users`, by default all of the log's: user, item, rank, score and source."""
+        answerer = self._ready()
+        fitted = answerer.fitted
+        query = self._query(n, where, allow, deny, repeats, adventure)
+        labels, rows = fitted.users.labels, np.arange(len(fitted.users), dtype=np.int32)
+        if users is not None:
+            labels = id_column(pl.Series("user", listed("users", users), strict=False))
+            rows = fitted.users.encode(labels)
+            if len(unknown := labels.filter(rows == UNKNOWN)):
+                logger.warning(f"Unknown users get best-sellers: {some_of(unknown.to_list())}.")
+        lists = answerer.lists(fitted.profiles, rows, query)
+        frame = lists_frame(lists, labels, fitted.items)
+        if not explain:
+            return frame
+        reasons = explanation.explain(answerer, fitted.profiles, rows, query, lists)
+        return frame.hstack(reasons_frame(reasons, fitted.items))
+
+    def similar(
+        self,
+        item: Id,
+        n: int | None = None,
+        *,
+        where: str | None = None,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+    ) -> Recommendations:
+        """The items most like `item`, filled up with best-sellers if it has too few."""
+        fitted, query = self.fitted, self._query(n, where, allow, deny, False, 0)
+        if (code := fitted.items.code(item)) == UNKNOWN:
+            raise InputError(f"the model has no item {item!r}")
+        selection = self._ready().selection(query)
+        profile = Histories(np.array([0, 1]), np.array([code], np.int32)).profiles(fitted.scale)
+        lists = fitted.ranker.rank_given(fitted.similar(code), profile, query.n, selection)
+        return Recommendations(lists, fitted.items)
+
+    def predict(self, pairs: Any) -> pl.DataFrame:
+        """The rating expected for each user and item of a table: user, item, prediction, source."""
+        from offbeat.io.pairs import read_pairs
+
+        table = read_pairs(pairs)
+        user, item = self.users.encode(table["user"]), self.items.encode(table["item"])
+        rating, source = self.fitted.predict(self.fitted.profiles, user, item)
+        return table.with_columns(
+            prediction=pl.Series(rating), source=pl.Series(PREDICTION_SOURCES).gather(source)
+        )
+
+    def with_items(self, items: Any) -> Self:
+        """A copy in which the columns of `items`, such as today's stock, replace those fitted.
+
+        An item that `items` lacks has no value in them, and so passes no filter on them.
+        """
+        from offbeat.io.items import read_items
+
+        catalog = refreshed(self.catalog, read_items(items), self.items)
+        return copy(self).adopt(replace(self.fitted, catalog=catalog))
+
+    def save(self, path: StrPath) -> None:
+        """Write one file that `offbeat.load` opens. A failure leaves the old file whole."""
+        header, arrays = storage.pack(self.fitted)
+        asked = {
+            "model": model_to_dict(self.model),
+            "plan": self.plan.to_dict(),
+            "weighting": self.weighting.to_dict(),
+        }
+        write_model_file(path, header | {"asked": asked, "metadata": self.metadata}, arrays)
+
+    def rank(
+        self, users: Codes, n: int, *, repeats: bool | None = None, adventure: float | None = None
+    ) -> Lists:
+        """`recommend_all` on codes; -1 is an unknown user."""
+        query = self._query(n, None, None, None, repeats, adventure)
+        return self._ready().lists(self.fitted.profiles, np.array(users, np.int32), query)
+
+    def predict_codes(self, user: Codes, item: Codes) -> Floats:
+        """`predict` on codes; -1 is unknown."""
+        return self.fitted.predict(self.fitted.profiles, user, item)[0]
+
+    @property
+    def fitted(self) -> Fitted:
+        """What the fit produced; `fitted.model` and `fitted.weighting` hold the tuned settings."""
+        return self._ready().fitted
+
+    @property
+    def users(self) -> Ids:
+        return self.fitted.users
+
+    @property
+    def items(self) -> Ids:
+        return self.fitted.items
+
+    @property
+    def catalog(self) -> Catalog | None:
+        return self.fitted.catalog
+
+    @property
+    def popularity(self) -> Longs:
+        return self.fitted.popularity
+
+    def _ready(self) -> Answerer:
+        if self._answerer is None:
+            raise OffbeatError("this recommender is not fitted; call fit() or offbeat.load() first")
+        return self._answerer
+
+    def _query(
+        self,
+        n: int | None,
+        where: str | None,
+        allow: Any,
+        deny: Any,
+        repeats: bool | None,
+        adventure: float | None,
+    ) -> Query:
+        n, repeats = (
+            self.plan.n if n is None else n,
+            self.plan.repeats if repeats is None else repeats,
+        )
+        return Query(n, where, listed("allow", allow), listed("deny", deny), repeats, adventure)
+
+
+def load(path: StrPath) -> Recommender:
+    """The recommender that `save` or `offbeat fit` wrote."""
+    header, arrays = read_model_file(path)
+    asked = header["asked"]
+    weighting = Weighting.from_dict(asked["weighting"])
+    recommender = Recommender(model_from_dict(asked["model"]), **asked["plan"], weighting=weighting)
+    recommender.metadata = header["metadata"]
+    return recommender.adopt(storage.unpack(header, arrays))

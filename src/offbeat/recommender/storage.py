@@ -1,0 +1,58 @@
+"""A `Fitted` as the header and arrays of a model file."""
+
+from typing import Any
+
+from offbeat.data.catalog import Catalog
+from offbeat.data.histories import Histories
+from offbeat.data.ids import Ids
+from offbeat.data.links import Links
+from offbeat.data.scale import Scale
+from offbeat.io.model_file import Arrays, array_to_frame, frame_to_array, named, section
+from offbeat.models import model_from_dict, model_to_dict
+from offbeat.recommender.fitted import Fitted
+from offbeat.recommender.weighting import Weighting
+
+
+def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
+    header: dict[str, Any] = {
+        "model": model_to_dict(fitted.model),
+        "weighting": fitted.weighting.to_dict(),
+        "scale": fitted.scale,
+        "mean_rating": fitted.mean_rating,
+    }
+    arrays = {
+        "users": frame_to_array(fitted.users.labels.to_frame("id")),
+        "items": frame_to_array(fitted.items.labels.to_frame("id")),
+        "popularity": fitted.popularity,
+        "fallback": fitted.fallback,
+        **named("histories", fitted.histories._asdict()),
+        **named("scorer", fitted.scorer.arrays()),
+    }
+    if fitted.catalog:
+        header["catalog"] = {"kinds": fitted.catalog.kinds, "title": fitted.catalog.title}
+        arrays["catalog"] = frame_to_array(fitted.catalog.attributes)
+    if fitted.donors:
+        arrays |= fitted.donors.to_arrays("donors")
+    return header, arrays
+
+
+def unpack(header: dict[str, Any], arrays: Arrays) -> Fitted:
+    model = model_from_dict(header["model"])
+    users, items = (Ids(array_to_frame(arrays[name])["id"]) for name in ("users", "items"))
+    catalog = None
+    if "catalog" in header:
+        catalog = Catalog(items, array_to_frame(arrays["catalog"]), **header["catalog"])
+    return Fitted(
+        model=model,
+        weighting=Weighting.from_dict(header["weighting"]),
+        scorer=model.restore(section(arrays, "scorer")),
+        scale=Scale(*header["scale"]),
+        mean_rating=header["mean_rating"],
+        users=users,
+        items=items,
+        catalog=catalog,
+        histories=Histories(**section(arrays, "histories")),
+        popularity=arrays["popularity"],
+        fallback=arrays["fallback"],
+        donors=Links.from_arrays(arrays, "donors") if "donors.item" in arrays else None,
+    )
