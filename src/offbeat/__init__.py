@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from offbeat.errors import OffbeatError as OffbeatError
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
+    from offbeat.models.biased_mf import BiasedMF as BiasedMF
+    from offbeat.models.item_knn import ItemKNN as ItemKNN
     from offbeat.models.popular import Popular as Popular
+    from offbeat.models.svd import SVD as SVD
     from offbeat.models.usage_context import UsageContext as UsageContext
+    from offbeat.models.user_knn import UserKNN as UserKNN
     from offbeat.parallel import set_threads as set_threads
     from offbeat.recommender.history import Event as Event
     from offbeat.recommender.recommender import Recommender as Recommender
@@ -30,6 +34,10 @@ _HOMES = {
     "ReversePopularity": "diversity.reverse_popularity",
     "Interactions": "data.interactions",
     "OffbeatError": "errors",
+    "ItemKNN": "models.item_knn",
+    "UserKNN": "models.user_knn",
+    "BiasedMF": "models.biased_mf",
+    "SVD": "models.svd",
     "Popular": "models.popular",
     "UsageContext": "models.usage_context",
     "set_threads": "parallel",

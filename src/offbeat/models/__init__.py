@@ -4,10 +4,16 @@ from typing import Any
 
 from offbeat.errors import SettingsError
 from offbeat.models.base import Model
+from offbeat.models.biased_mf import BiasedMF
+from offbeat.models.item_knn import ItemKNN
 from offbeat.models.popular import Popular
+from offbeat.models.svd import SVD
 from offbeat.models.usage_context import UsageContext
+from offbeat.models.user_knn import UserKNN
 
-MODELS: dict[str, type[Model]] = {model.name: model for model in (UsageContext, Popular)}
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (UsageContext, Popular, ItemKNN, UserKNN, BiasedMF, SVD)
+}
 
 
 def model_named(name: str) -> type[Model]:

@@ -1,0 +1,116 @@
+"""What the two factor models share: their settings, their fit and their scorer."""
+
+import math
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+import numpy as np
+
+from offbeat.arrays import Codes, Floats
+from offbeat.data.histories import Profiles
+from offbeat.data.links import Links
+from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.least_squares import Factors, Objective, products
+from offbeat.models.matrix import Matrix, preferences, ratings
+from offbeat.models.memory import require_memory
+from offbeat.models.training import Training
+from offbeat.settings import Count, NonNegative, Positive
+
+_PAIRS_AT_ONCE = 10_000
+
+
+class FactorModel(Model, frozen=True, kw_only=True):
+    """Users and items are vectors, and a rating is their dot product."""
+
+    biased: ClassVar[bool]
+
+    #: The length of a vector, biases included.
+    factors: Annotated[int, msgspec.Meta(ge=3, le=1_000_000)] = 64
+    rounds: Count = 10
+    #: The penalty on a vector for each of its ratings, as if those ran from 1 to 5.
+    regularization: Positive = 0.06
+    #: Lists come from a second factorisation, of who uses what, or from the predicted ratings.
+    #: Ratings alone do not say which items a user would ever come across.
+    rank_by: Literal["usage", "prediction"] = "usage"
+    #: How much more a liked item weighs than an unused one; by default, more on a sparser log.
+    confidence: NonNegative | None = None
+    #: The penalty on a vector of the usage factorisation; by default, more on a denser log.
+    usage_regularization: Positive | None = None
+    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def fit(self, training: Training) -> Scorer:
+        profiles, scale = training.profiles, training.scale
+        vectors = 3 * (profiles.rows + training.items + self.factors)
+        require_memory(4 * vectors * self.factors, self.name, "use fewer factors")
+        rated, unit = ratings(profiles), scale.quarter or 1.0
+        origin = float(rated.weight.mean(dtype=np.float64)) if len(rated.item) else 0.0
+        arrays = {"rating_scale": np.array([origin, unit])}
+        if len(rated.item):
+            matrix = Matrix.of(_standardized(profiles, origin, unit), training.items)
+            objective = Objective(self.regularization, 0.0, False, self.biased)
+            arrays |= self._factorize(matrix, objective).to_arrays("rating")
+        if self.rank_by == "usage" or not len(rated.item):
+            matrix = Matrix.of(preferences(profiles), training.items)
+            arrays |= self._factorize(matrix, self._usage_objective(matrix)).to_arrays("usage")
+        return self.restore(arrays)
+
+    def restore(self, arrays: Arrays) -> Scorer:
+        return _FoldingScorer(arrays)
+
+    def _factorize(self, matrix: Matrix, objective: Objective) -> Factors:
+        return objective.factorize(matrix, self.factors, self.rounds, self.seed)
+
+    def _usage_objective(self, matrix: Matrix) -> Objective:
+        """Hu, Koren and Volinsky's weighted factorisation."""
+        users, items = (np.count_nonzero(np.diff(side.offsets)) for side in matrix)
+        cells = max(len(matrix.by_user.item), 1)
+        length = cells / math.sqrt(max(users * items, 1))  # of a typical row or column
+        penalty = self.usage_regularization or min(3 * math.sqrt(length), length / 3)
+        confidence = 0.08 * users * items / cells if self.confidence is None else self.confidence
+        return Objective(penalty, confidence, True, self.biased)
+
+
+def _standardized(profiles: Profiles, origin: float, unit: float) -> Links:
+    rated = ratings(profiles, origin)
+    return rated._replace(weight=rated.weight / np.float32(unit))
+
+
+class _FoldingScorer(Scorer):
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+        self._origin, self._unit = arrays["rating_scale"].tolist()
+        self._rating = Factors.from_arrays(arrays, "rating") if "rating.items" in arrays else None
+        self._listing = Factors.from_arrays(
+            arrays, "usage" if "usage.items" in arrays else "rating"
+        )
+
+    def scores(self, profiles: Profiles) -> Floats:
+        factors = self._listing
+        if factors.objective.empty_is_zero:
+            return factors.estimates(preferences(profiles))
+        estimates = factors.estimates(_standardized(profiles, self._origin, self._unit))
+        return np.float32(self._origin) + np.float32(self._unit) * estimates
+
+    def predict(self, profiles: Profiles, row: Codes, item: Codes) -> Floats:
+        if self._rating is None:
+            return super().predict(profiles, row, item)
+        asked = np.bincount(row, minlength=profiles.rows) > 0
+        rated = _standardized(profiles.take(np.flatnonzero(asked)), self._origin, self._unit)
+        users, user = self._rating.fold_in(rated), (np.cumsum(asked) - 1)[row]
+        estimates = np.empty(len(row), np.float32)
+        for start in range(0, len(row), _PAIRS_AT_ONCE):
+            pairs = slice(start, start + _PAIRS_AT_ONCE)
+            estimates[pairs] = (users[user[pairs]] * self._rating.items[item[pairs]]).sum(axis=1)
+        estimates[~self._rating.known[item]] = np.nan
+        return np.float32(self._origin) + np.float32(self._unit) * estimates
+
+    def similar(self, item: int) -> tuple[Codes, Floats]:
+        """The cosine of the items' vectors, without their biases."""
+        tastes = np.ascontiguousarray(self._listing.items[:, self._listing.objective.tastes])
+        norms = np.linalg.norm(tastes, axis=1)
+        dots = products(tastes[item : item + 1], tastes)[0]
+        others = np.flatnonzero(dots > 0).astype(np.int32)
+        return others, dots[others] / (norms[others] * norms[item])
+
+    def arrays(self) -> Arrays:
+        return self._arrays

@@ -1,0 +1,72 @@
+"""Item-based collaborative filtering, the paper's IBCF."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from offbeat.arrays import Codes, Floats
+from offbeat.data.histories import Profiles
+from offbeat.data.links import Links
+from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.matrix import Matrix, centred_ratings, preferences, ratings
+from offbeat.models.memory import require_memory
+from offbeat.models.neighbours import Neighbourhood
+from offbeat.models.training import Training
+from offbeat.settings import Count, NonNegative
+
+
+class ItemKNN(Model, frozen=True, kw_only=True):
+    """Ratings come from the rated items nearest by adjusted cosine, around each item's mean.
+
+    Lists sum plain cosines of preferences: centred ratings say little of what a user picks next.
+    """
+
+    name: ClassVar[str] = "item-knn"
+
+    #: How many rated items a prediction rests on.
+    neighbours: Count = 40
+    #: How many items each item of a history votes for, in lists.
+    list_neighbours: Count = 200
+    #: A similarity that rests on this many users counts half, in predictions.
+    shrinkage: NonNegative = 25
+
+    def fit(self, training: Training) -> Scorer:
+        items, profiles = training.items, training.profiles
+        links = min(items * min(self.list_neighbours, items), _pairs(profiles))
+        require_memory(24 * links, self.name, "lower list_neighbours")
+        liked = Matrix.of(preferences(profiles), items).by_item.normalized()
+        holders = Matrix.of(liked, profiles.rows).by_item
+        nearest = Neighbourhood(holders, items, self.list_neighbours, True).nearest(liked)
+        rated = ratings(profiles)
+        counts = np.bincount(rated.item, minlength=items)
+        means = np.bincount(rated.item, rated.weight, items) / np.where(counts, counts, np.nan)
+        centred = centred_ratings(profiles).to_arrays("ratings")
+        return self.restore({**nearest.to_arrays("nearest"), **centred, "means": means})
+
+    def restore(self, arrays: Arrays) -> Scorer:
+        return _NearItems(self, arrays)
+
+
+def _pairs(profiles: Profiles) -> float:
+    return float(np.square(np.diff(profiles.offsets), dtype=np.float64).sum())
+
+
+class _NearItems(Scorer):
+    def __init__(self, model: ItemKNN, arrays: Arrays) -> None:
+        self._model, self._arrays, self._means = model, arrays, arrays["means"]
+        self._ratings = Matrix.from_arrays(arrays, "ratings", len(self._means))
+        self.hops = (Links.from_arrays(arrays, "nearest"),)
+
+    def predict(self, profiles: Profiles, row: Codes, item: Codes) -> Floats:
+        by_user, by_item = self._ratings
+        votes = ratings(profiles, self._means[profiles.item])
+        among = Neighbourhood(by_user, by_item.rows, self._model.neighbours, True)
+        deviation = among.deviations(by_item, item, votes, row, self._model.shrinkage)
+        predictions: Floats = (self._means[item] + deviation).astype(np.float32)
+        return predictions
+
+    def similar(self, item: int) -> tuple[Codes, Floats]:
+        return self.hops[0].row(item)
+
+    def arrays(self) -> Arrays:
+        return self._arrays

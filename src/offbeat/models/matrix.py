@@ -1,0 +1,49 @@
+"""The users × items matrix that the neighbourhood and factor models work on."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.arrays import Doubles, Floats
+from offbeat.data.grouping import group, offsets_of, row_of_each
+from offbeat.data.histories import Profiles
+from offbeat.data.links import Links
+
+
+class Matrix(NamedTuple):
+    """The same sparse values by user and by item. In `by_item`, the `item` field holds users."""
+
+    by_user: Links
+    by_item: Links
+
+    @classmethod
+    def of(cls, by_user: Links, items: int) -> "Matrix":
+        offsets, order = group(by_user.item, items)
+        user = row_of_each(by_user.offsets).take(order)
+        return cls(by_user, Links(offsets, user, by_user.weight.take(order)))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str, items: int) -> "Matrix":
+        return cls.of(Links.from_arrays(arrays, name), items)
+
+
+def preferences(profiles: Profiles) -> Links:
+    """What each profile likes, and how much."""
+    return _where(profiles, profiles.weight > 0, profiles.weight)
+
+
+def ratings(profiles: Profiles, less: Doubles | float = 0.0) -> Links:
+    """The ratings that are not blank. `less` is taken off: one number, or one for each entry."""
+    values = (profiles.rating - less).astype(np.float32)
+    return _where(profiles, ~np.isnan(values), values)
+
+
+def centred_ratings(profiles: Profiles) -> Links:
+    """Each rating less its user's mean."""
+    return ratings(profiles, profiles.mean_ratings()[profiles.row_of_each()])
+
+
+def _where(profiles: Profiles, kept: NDArray[np.bool_], values: Floats) -> Links:
+    return Links(offsets_of(kept)[profiles.offsets], profiles.item[kept], values[kept])
