@@ -14,6 +14,7 @@ from offbeat.errors import SettingsError
 if TYPE_CHECKING:
     from offbeat.data.catalog import Catalog
     from offbeat.data.interactions import Interactions
+    from offbeat.io.log import Reading
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -45,7 +46,9 @@ class LogSource:
     separator: Annotated[str | None, _option("TEXT", "What stands between columns.")] = None
     decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
     date_order: Annotated[str | None, _option("dmy|mdy|ymd", "How to read 03/04/21.")] = None
-    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    sheet: Annotated[str | None, _option("NAME", "The log's sheet in a workbook.")] = None
+    items_sheet: Annotated[str | None, _option("NAME", "The items' sheet in a workbook.")] = None
+    no_header: Annotated[bool, _option("", "The log's first row is data.", "--no-header")] = False
 
     @property
     def paths(self) -> list[Path]:
@@ -60,39 +63,57 @@ class LogSource:
 
     def read(self, path: str | Path) -> "Interactions":
         """Another log, with the same options."""
-        from offbeat.io.log import read
+        from offbeat.io.log import announced
 
-        return read(
-            path,
-            user_col=self.user_col,
-            item_col=self.item_col,
-            rating_col=self.rating_col,
-            time_col=self.time_col,
-            session_col=self.session_col,
-            quantity_col=self.quantity_col,
-            exclude=self.exclude or (),
-            keep=self.keep or (),
-            kinds=None if self.items_file else self._kinds(),
-            encoding=self.encoding,
-            separator=self.separator,
-            decimal=self.decimal,
-            date_order=self.date_order,
-            sheet=self.sheet,
+        return announced(self.reading(path).events)
+
+    def reading(self, path: str | Path | None = None) -> "Reading":
+        """The log with the reader's workings."""
+        from offbeat.io.log import NAMED_ROLES, read_log
+        from offbeat.io.table import Hints
+
+        return read_log(
+            self.log if path is None else path,
+            {role: getattr(self, f"{role}_col") for role in NAMED_ROLES},
+            Hints(
+                self.encoding,
+                self.separator,
+                self.decimal,
+                self.date_order,
+                self.sheet,
+                header=False if self.no_header else None,
+            ),
+            self.exclude or (),
+            self.keep or (),
+            None if self.items_file else self._kinds(),
         )
 
     def items(self) -> "Catalog | None":
-        """The items file, if one was given."""
+        """The items file, if one was given, without the items that were excluded."""
         from offbeat.io.items import read_items
 
         if self.items_file is None:
             return None
-        return read_items(
+        catalog = read_items(
             self.items_file,
             item_col=self.items_id_col,
             kinds=self._kinds(),
             encoding=self.encoding,
             decimal=self.decimal,
+            date_order=self.date_order,
+            sheet=self.items_sheet,
         )
+        return catalog.aligned(catalog.ids.without(self.exclude)) if self.exclude else catalog
+
+    def arguments(self) -> list[str]:
+        """The words of a command line that says the same."""
+        words = [self.log]
+        for field in fields(self)[1:]:
+            option = "--" + field.name.removesuffix("_file").replace("_", "-")
+            value = getattr(self, field.name)
+            for each in value if isinstance(value, list | tuple) else [value] * bool(value):
+                words += [option] if each is True else [option, each]
+        return words
 
     def _kinds(self) -> dict[str, Any]:
         pairs = [text.rpartition("=") for text in self.kind or ()]

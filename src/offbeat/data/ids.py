@@ -1,6 +1,6 @@
 """The one id rule: an id is its text, so `1`, `1.0` and `"1"` are one id and `"01"` is another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,11 @@ import polars as pl
 
 from offbeat.arrays import Codes
 from offbeat.errors import InputError
+from offbeat.parallel import run_all
 
 Id = str | int
 UNKNOWN = -1
+_MANY_ROWS = 50_000
 
 
 class Ids:
@@ -28,7 +30,7 @@ class Ids:
     @classmethod
     def of(cls, values: pl.Series) -> "Ids":
         """The distinct ids in a column, without nulls."""
-        labels = id_column(values).drop_nulls().unique().rename("id")
+        labels = id_column(_tabulated(values)[0]).drop_nulls().unique().rename("id")
         if labels.dtype.is_integer():
             return cls(labels.sort())
         number = pl.col("id").cast(pl.Int128, strict=False)
@@ -38,8 +40,9 @@ class Ids:
     @classmethod
     def factorize(cls, values: pl.Series) -> tuple["Ids", Codes]:
         """The distinct ids in a column, and each row's code."""
-        ids = cls.of(values)
-        return ids, ids.encode(values)
+        table, rows = _tabulated(values)
+        ids = cls.of(table)
+        return ids, ids._encode(table, rows)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -49,12 +52,18 @@ class Ids:
 
     def encode(self, values: pl.Series) -> Codes:
         """Each row's code; `UNKNOWN` for a null or an id that is not here."""
-        values, labels = id_column(values), self.labels
+        return self._encode(*_tabulated(values))
+
+    def _encode(self, table: pl.Series, rows: pl.Series | None) -> Codes:
+        values, labels = id_column(table), self.labels
         if values.dtype != labels.dtype:
             values, labels = values.cast(pl.String), labels.cast(pl.String)
         known = pl.DataFrame({"id": labels, "code": np.arange(len(labels), dtype=np.int32)})
         found = values.to_frame("id").join(known, on="id", how="left", maintain_order="left")
-        return found["code"].fill_null(UNKNOWN).to_numpy(writable=True)
+        codes = found["code"].fill_null(UNKNOWN).to_numpy(writable=True)
+        if rows is None:
+            return codes
+        return _looked_up(np.append(codes, np.int32(UNKNOWN)), rows.fill_null(len(codes)))
 
     def code(self, value: Any) -> int:
         """One id's code, or `UNKNOWN`."""
@@ -75,6 +84,10 @@ class Ids:
         if alike.cast(pl.String).equals(text):
             return Ids.of(pl.concat([self.labels, alike]))
         return Ids.of(pl.concat([self.labels.cast(pl.String), text]))
+
+    def without(self, values: Iterable[Any]) -> "Ids":
+        """These ids, less some."""
+        return Ids(self.labels.filter(~np.isin(np.arange(len(self)), self.codes(values))))
 
     @cached_property
     def values(self) -> list[Id]:
@@ -108,3 +121,50 @@ def id_column(values: pl.Series) -> pl.Series:
             return whole
         return values.cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
+
+
+def is_coded(values: pl.Series) -> bool:
+    """Whether a column holds text as codes into a table of its distinct values."""
+    return isinstance(values.dtype, pl.Categorical | pl.Enum)
+
+
+def per_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert(values)`, paying only for the distinct values of coded text."""
+    table, rows = _tabulated(values) if is_coded(values) else (values, None)
+    return convert(table) if rows is None else convert(table).gather(rows)
+
+
+def _tabulated(values: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """A short table and each row's place in it; or, where that saves nothing, `values` and None.
+
+    Small integers are their own places, which spares hashing every row.
+    """
+    text = values.dtype == pl.String or is_coded(values)
+    if len(values) >= _MANY_ROWS and (text or values.dtype.is_integer()):
+        if values.dtype == pl.String:
+            values = values.cast(pl.Categorical(pl.Categories.random()))
+        rows = values.to_physical()
+        low, high = rows.min(), rows.max()
+        if isinstance(low, int) and isinstance(high, int) and low >= 0 and high < len(values) // 2:
+            used = np.zeros(high + 1, np.bool_)
+            for piece in _pieces(rows):
+                used[piece.drop_nulls().to_numpy()] = True
+            places = pl.Series(values.name, np.arange(high + 1)).set(pl.Series(~used), None)
+            table = places.cast(rows.dtype)
+            if text:
+                table = table.cat.to(values.dtype).cast(pl.String)  # type: ignore[arg-type]
+            return table, rows.cast(pl.UInt32)
+    return values.cast(pl.String) if text else values, None
+
+
+def _pieces(values: pl.Series) -> list[pl.Series]:
+    # NumPy widens indices to 64 bits, which is cheap only while they fit the processor's cache.
+    return [values.slice(start, _MANY_ROWS) for start in range(0, len(values), _MANY_ROWS)]
+
+
+def _looked_up(table: Codes, rows: pl.Series) -> Codes:
+    codes = np.empty(len(rows), np.int32)
+    parts = np.split(codes, range(_MANY_ROWS, len(rows), _MANY_ROWS))
+    tasks = list(zip(_pieces(rows), parts, strict=True))
+    run_all(lambda task: table.take(task[0].to_numpy(), out=task[1], mode="clip"), tasks)
+    return codes

@@ -1,7 +1,175 @@
-"""From a path to the files that it names."""
+"""From a path, folder, glob, zip or standard input to the bytes of each part."""
 
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal
+
+from offbeat import limits
+from offbeat.errors import InputError, LimitError
+from offbeat.io.atomic import StrPath
+
+Purpose = Literal["log", "items"]
+
+_TABLE = r"\.(csv|tsv|txt|dat|data|jsonl?|ndjson|parquet|pq|xlsx)(\.(gz|bz2|xz|zst))?"
+#: The files to take from a download that holds others too. The first pattern that is found wins.
+_DOWNLOADS = {
+    "log": [
+        r"(streaming_history_audio_.*|endsong.*)\.json",
+        r"streaminghistory(_music_)?\d+\.json",
+        r"userid-timestamp-artid-artname-traid-traname\.tsv",
+        rf"ratings{_TABLE}|u\.data",
+    ],
+    "items": [rf"movies{_TABLE}|u\.item"],
+}
+_ANY_PART = rf"(?!readme|licen[cs]e).*{_TABLE}|part-[\d-]+"
+_CHUNK = 16 << 20
 
 
-def find_files(name: str) -> list[Path]:
-    return [Path(name)]
+@dataclass(frozen=True)
+class Part:
+    """One file, on its own or inside a zip."""
+
+    name: str
+    open: Callable[[], Any]
+    packed_size: int | None = None  #: None for a file on disk or a stream
+
+    def read(self) -> bytes:
+        """The whole content, unpacked."""
+        try:
+            with self.open() as file:
+                plain = self.packed_size is None and file.seekable() and os.path.isfile(self.name)
+                data: bytes = file.read() if plain else self._bounded(file, self.packed_size)
+            for magic, unpacker in _UNPACKERS.items():
+                if re.match(magic, data):
+                    return self._bounded(unpacker(io.BytesIO(data)), self.packed_size or len(data))
+        except (OSError, EOFError, RuntimeError, *_DAMAGE) as error:
+            cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+            raise InputError(f"cannot read {self.name}: {cause}") from None
+        return data
+
+    def _bounded(self, file: Any, packed_size: int | None) -> bytes:
+        whole = io.BytesIO()
+        while chunk := file.read(_CHUNK):
+            whole.write(chunk)
+            check_unpacked_size(self.name, whole.tell(), packed_size)
+        return whole.getvalue()
+
+
+def check_unpacked_size(name: str, size: int, packed_size: int | None) -> None:
+    """Refuse content that is too large, or that swells as no real table does."""
+    most = limits.MAX_UNPACKED_BYTES
+    if packed_size is not None:
+        most = min(most, max(limits.SMALL_UNPACKED_BYTES, packed_size * limits.MAX_UNPACKING_RATIO))
+    if size > most:
+        raise LimitError(
+            f"{name} unpacks to more than its limit of {most >> 20:,} MB; give it as a plain file"
+        )
+
+
+def find_files(source: StrPath) -> list[Path]:
+    """The files that a path, folder or glob names, in natural order."""
+    path = os.path.expanduser(source)
+    if os.path.isdir(path):
+        inside = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True)
+        names = [name for name in inside if _visible(os.path.relpath(name, path))]
+    elif os.path.exists(path):
+        return [Path(path)]
+    else:
+        names = glob.glob(path, recursive=True)
+    return [Path(name) for name in sorted(names, key=_natural) if os.path.isfile(name)]
+
+
+def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:
+    """The parts of one table."""
+    if source == "-" or source == Path("-"):
+        return [Part("standard input", partial(open, sys.stdin.fileno(), "rb", closefd=False))]
+    files = find_files(source)
+    if os.path.isdir(os.path.expanduser(source)):
+        return _chosen(source, [_on_disk(path) for path in files], purpose)
+    if not files:
+        raise InputError(f"there is no file {source}")
+    return [
+        part
+        for path in files
+        for part in (_chosen(path, _members(path), purpose) if _is_zip(path) else [_on_disk(path)])
+    ]
+
+
+def has_movies(source: StrPath) -> bool:
+    """Whether `source` is a MovieLens folder or zip, which brings its own items file."""
+    path = Path(os.path.expanduser(source))
+    parts = _members(path) if _is_zip(path) else map(_on_disk, find_files(path))
+    names = [part.name for part in parts] if os.path.exists(path) else []
+    wanted = (_DOWNLOADS["log"][-1], _DOWNLOADS["items"][0])
+    return all(any(_is_called(name, pattern) for name in names) for pattern in wanted)
+
+
+def _chosen(source: StrPath, parts: list[Part], purpose: Purpose) -> list[Part]:
+    for pattern in [*_DOWNLOADS[purpose], _ANY_PART]:
+        if found := [part for part in parts if _is_called(part.name, pattern)]:
+            return found
+    raise InputError(f"{source} holds no CSV, TSV, JSON, Parquet or xlsx file")
+
+
+def _is_called(name: str, pattern: str) -> bool:
+    return bool(re.fullmatch(pattern, os.path.basename(name).lower()))
+
+
+def _on_disk(path: Path) -> Part:
+    return Part(str(path), partial(open, path, "rb"))
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and os.path.isfile(path)
+
+
+def _members(path: Path) -> list[Part]:
+    def member(entry: zipfile.ZipInfo) -> Any:
+        with zipfile.ZipFile(path) as archive:
+            return archive.open(entry)
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entries = sorted(archive.infolist(), key=lambda entry: _natural(entry.filename))
+    except (OSError, RuntimeError, UnicodeError, *_DAMAGE) as error:
+        raise InputError(f"cannot read {path} as a zip: {error}") from None
+    return [
+        Part(f"{path}/{entry.filename}", partial(member, entry), entry.compress_size)
+        for entry in entries
+        if _visible(entry.filename)
+    ]
+
+
+def _visible(name: str) -> bool:
+    return not any(step.startswith((".", "_", "~$")) for step in Path(name).parts)
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def _zstandard(file: io.BytesIO) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(file, "zstd")
+
+
+_DAMAGE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError)
+_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _zstandard,
+}

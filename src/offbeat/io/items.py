@@ -1,38 +1,191 @@
-"""An items file as a `Catalog`."""
+"""An items file, or a log's own columns, as a `Catalog`."""
 
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from offbeat.data.attributes import (
+    commonest_by_item,
+    is_near_constant,
+    median_by_item,
+    typed_attribute,
+)
 from offbeat.data.catalog import Catalog, Kind
-from offbeat.data.ids import Ids
-from offbeat.io.tables import read_table
+from offbeat.data.ids import Ids, per_distinct
+from offbeat.data.interactions import GUEST, Interactions
+from offbeat.errors import InputError
+from offbeat.io.columns import find_column
+from offbeat.io.id_columns import read_id_column
+from offbeat.io.names import GENRE_FLAGS, ITEM_NOUNS, USUAL, matching, name_key
+from offbeat.io.numbers import as_numbers, is_blank
+from offbeat.io.sources import read_table
+from offbeat.io.table import Hints, Table, counted, is_text, some
+from offbeat.io.times import as_times
+
+Kinds = Mapping[str, Kind]
+_ROWS_JUDGED = 200_000
+_DATE = r"^\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}\b"
 
 
-def read_items(source: Any, *, item_col: str | None = None, **options: Any) -> Catalog:
-    """Read an items file."""
+def read_items(
+    source: Any,
+    *,
+    item_col: str | None = None,
+    kinds: Kinds | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+) -> Catalog:
+    """Read a table with one row an item, from any source that `offbeat.read` takes.
+
+    Each column's kind (number, boolean, category, terms or text) is inferred; `kinds` overrides it.
+    """
     if isinstance(source, Catalog):
         return source
-    frame = read_table(source, ["item", "title", "genres"])
-    key = item_col or frame.columns[0]
-    frame = frame.unique(key, keep="first")
-    ids, codes = Ids.factorize(frame[key])
-    frame = frame.drop(key)[codes.argsort()]
-    title = next((name for name in frame.columns if name in ("title", "name")), None)
-    kinds: dict[str, Kind] = {}
-    for column in frame.get_columns():
-        kind: Kind = "category"
-        if column.name == title:
-            kind = "text"
-        elif column.dtype == pl.List:
-            kind = "terms"
-        elif column.name in ("genre", "genres", "tags"):
-            kind, column = "terms", column.str.replace_all(", ", "|").str.split("|")
-        elif (
-            column.name != "artist"
-            and column.cast(pl.Float64, strict=False).null_count() == column.null_count()
-        ):
-            kind, column = "number", column.cast(pl.Float64)
+    hints = Hints(encoding, separator, decimal, date_order, sheet, header, (item_col,))
+    table = _with_genre_lists(read_table(source, hints, "items"))
+    key = _id_column(table) if item_col is None else find_column(table, item_col, "--items-id-col")
+    ids, codes = Ids.factorize(read_id_column(table, key, required=True))
+    first = np.unique(codes, return_index=True)[1]
+    if repeated := len(codes) - len(first):
+        table.notes.append(
+            f"{table.name} repeats an item on {counted(repeated, 'row')}; the first counts."
+        )
+    columns = table.frame.drop(key).get_columns()
+    names = [column.name for column in columns if column.count()]
+    title = matching(names, USUAL["title"] + ITEM_NOUNS.split()) if table.named else names
+    catalog = _catalog(
+        table, ids, [each.gather(first) for each in columns], next(iter(title), None), kinds
+    )
+    for note in table.notes:
+        logging.getLogger("offbeat").info(note)
+    return replace(catalog, notes=tuple(table.notes))
+
+
+def catalog_from_log(
+    table: Table, events: Interactions, used: set[str], kinds: Kinds | None
+) -> Catalog | None:
+    """Each item's commonest name, its median price, and the columns that are constant for it."""
+    free = [
+        column.name
+        for column in table.frame
+        if column.name not in used and column.count() and _is_plain(column.dtype)
+    ]
+    if not kinds and not free:
+        return None
+    ids, item, columns = events.items, pl.Series(events.item), []
+    wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
+    rows = _witnesses(events)
+    title = next(iter(matching(free, USUAL["title"] + ITEM_NOUNS.split())), None)
+    # A bare `name` or `title` may be the customer's or a review's.
+    if title and name_key(title) in ("name", "title"):
+        title = title if is_near_constant(item[rows], table.frame[title][rows], 0.5) else None
+    price = next(iter(matching(free, USUAL["price"])), None)
+    renamed = {old: new for old, new in ((title, "title"), (price, "price")) if old}
+    for name in dict.fromkeys([*free, *wanted]):
+        column = table.frame[name]
+        if name == price:
+            prices = per_distinct(column, partial(as_numbers, table)).cast(pl.Float64)
+            column = median_by_item(
+                item, prices.set((prices <= 0).fill_null(False), None), len(ids)
+            )
+        elif name == title or name in wanted or is_near_constant(item[rows], column[rows]):
+            column = commonest_by_item(item, column, len(ids))
+        else:
+            continue
+        if name in renamed or name not in renamed.values():
+            columns.append(column.alias(renamed.get(name, name)))
+    kinds = {renamed.get(name, name): kind for name, kind in wanted.items()}
+    return _catalog(table, ids, columns, title and "title", kinds) if columns else None
+
+
+def _witnesses(events: Interactions) -> pl.Series:
+    """The rows by which a column is judged.
+
+    One user's repeats count once, or an address would seem to describe the tracks only they play.
+    """
+    pairs = pl.DataFrame({"user": events.user[:_ROWS_JUDGED], "item": events.item[:_ROWS_JUDGED]})
+    counts = pl.struct("user", "item").is_first_distinct() | (pl.col("user") == GUEST)
+    return pairs.select(counts | (len(events.users) == 1)).to_series().arg_true()
+
+
+def _id_column(table: Table) -> str:
+    frame = table.frame
+    found = matching(frame.columns, USUAL["item"])
+    keys = [name for name in found if name_key(name) not in ITEM_NOUNS.split()[1:]]
+    keys = keys or matching(frame.columns, ["id"]) or found
+    if len(keys) > 1:
+        raise InputError(
+            f"{table.name}: {keys[0]!r} and {keys[1]!r} could both be the item; "
+            "choose one with --items-id-col"
+        )
+    first = frame.to_series()
+    if keys or not table.named or (_is_plain(first.dtype) and first.is_unique().all()):
+        return keys[0] if keys else first.name
+    raise InputError(
+        f"{table.name}: no column looks like the item among {some(frame.columns)}; "
+        "name it with --items-id-col"
+    )
+
+
+def _catalog(
+    table: Table, ids: Ids, columns: list[pl.Series], title: str | None, given: Kinds | None
+) -> Catalog:
+    attributes = replace(table, frame=pl.DataFrame(columns))
+    wanted = {find_column(attributes, name, "--kind"): kind for name, kind in (given or {}).items()}
+    typed, kinds = [], {}
+    for column in columns:
+        inner = getattr(column.dtype, "inner", column.dtype)
+        if not _is_plain(inner) or (column.name.startswith("column_") and not column.count()):
+            continue
+        kind = wanted.get(column.name, "text" if column.name == title else None)
+        if kind is None and (dates := _iso_dates(table, column)) is not None:
+            column, kind = dates, "text"
+        values, kind = typed_attribute(column, partial(as_numbers, table), kind)
+        if kind in ("number", "boolean") and is_text(column):
+            unread = column.filter(values.is_null() & ~is_blank(column)).cast(pl.String)
+            if len(unread):
+                table.notes.append(
+                    f"{column.name} is missing for {counted(len(unread), 'item')} with no {kind} "
+                    f"there: {some(unread.unique(maintain_order=True).to_list(), 3)}."
+                )
+        typed.append(values)
         kinds[column.name] = kind
-        frame = frame.with_columns(column)
-    return Catalog(ids, frame, kinds, title)
+    shown = title if kinds.get(title or "") in ("text", "category") else None
+    return Catalog(ids, pl.DataFrame(typed), kinds, shown)
+
+
+def _iso_dates(table: Table, column: pl.Series) -> pl.Series | None:
+    """A column of dates as text that sorts by date, so that a filter can compare it."""
+    if column.dtype.is_temporal():
+        return column.dt.to_string()
+    if is_text(column) and column.count() and column.cast(pl.String).str.contains(_DATE).all():
+        with suppress(InputError):  # Ambiguous dates stay as typed: no result rests on them.
+            times = as_times(table, column).cast(pl.Datetime("us"))
+            if times.count() == column.count():
+                return times.dt.to_string("%F %T").str.strip_suffix(" 00:00:00").alias(column.name)
+    return None
+
+
+def _is_plain(dtype: Any) -> bool:
+    return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
+
+
+def _with_genre_lists(table: Table) -> Table:
+    """MovieLens 100K has a column of 0 and 1 for each genre."""
+    if table.frame.columns[-len(GENRE_FLAGS) :] != GENRE_FLAGS:
+        return table
+    flagged = (
+        pl.when(pl.col(name).cast(pl.String) == "1").then(pl.lit(name)) for name in GENRE_FLAGS
+    )
+    frame = table.frame.with_columns(genres=pl.concat_list(flagged))
+    return replace(table, frame=frame.drop(*GENRE_FLAGS, "video", "url", strict=False))

@@ -1,39 +1,247 @@
 """A log of ratings, plays or orders as `Interactions`."""
 
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from offbeat.data.interactions import Interactions
-from offbeat.io.tables import read_table
+from offbeat.arrays import Flags
+from offbeat.data.ids import UNKNOWN, Id, Ids, per_distinct
+from offbeat.data.interactions import GUEST, NO_TIME, Interactions
+from offbeat.errors import InputError
+from offbeat.io import orders
+from offbeat.io.columns import NONE, Choice, choose_columns, looks_like_ratings, missing_column
+from offbeat.io.event_columns import event_columns, is_shop
+from offbeat.io.exports import as_play_log
+from offbeat.io.files import has_movies
+from offbeat.io.items import Kinds, catalog_from_log, read_items
+from offbeat.io.names import END_TIMES, name_key
+from offbeat.io.numbers import read_numbers
+from offbeat.io.plays import starts_from_ends
+from offbeat.io.sources import read_table
+from offbeat.io.table import Hints, Table, counted, some
 
-_NAMES = {
-    "user": "user userid user_id customerid",
-    "item": "item movieid anime_id stockcode item_id track track_id product",
-    "rating": "rating feedback",
-    "time": "time timestamp end_time invoicedate",
-    "session": "session invoiceno basket",
-}
+#: The roles for which a column can be named.
+NAMED_ROLES = ("user", "item", "rating", "time", "session", "quantity")
+_ROLES = (*NAMED_ROLES, "played", "skipped", "status")
 
 
-def read(source: Any, **options: Any) -> Interactions:
-    """Read a log."""
+@dataclass(frozen=True)
+class Reading:
+    """A log, with the table that it came from and the columns that were chosen."""
+
+    events: Interactions
+    table: Table
+    columns: dict[str, Choice]
+
+
+def read(
+    source: Any,
+    *,
+    user_col: str | None = None,
+    item_col: str | None = None,
+    rating_col: str | None = None,
+    time_col: str | None = None,
+    session_col: str | None = None,
+    quantity_col: str | None = None,
+    exclude: Iterable[Id] = (),
+    keep: Iterable[Id] = (),
+    kinds: Kinds | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+) -> Interactions:
+    """Read a log of ratings, plays or orders.
+
+    `source` is a file, folder, zip, glob or `"-"`; a Polars, pandas or Arrow table; or a SciPy
+    sparse matrix of users by items. Columns are found by their usual names; a `*_col` names one,
+    or is `"none"`. `exclude` leaves items out, and `keep` holds on to those that look like fees.
+    What was decided or left out is in the result's `notes`, and goes to the logger `offbeat`.
+    """
     if isinstance(source, Interactions):
         return source
-    frame = read_table(source, list(_NAMES))
-    found = {}
-    for role, names in _NAMES.items():
-        usual = (name for name in frame.columns if name.lower() in names.split())
-        if name := options.get(f"{role}_col") or next(usual, None):
-            found[role] = frame[name]
-    if "time" in found and (time := found["time"]).dtype == pl.String:
-        epoch = time[0].isdigit()
-        found["time"] = time.cast(pl.Int64) if epoch else time.str.to_datetime(time_zone="UTC")
-    if "time" in found and found["time"].dtype.is_integer():
-        found["time"] = found["time"].cast(pl.Int64) * 1_000_000
-    if "ms_played" in frame.columns:
-        found["duration"] = frame["ms_played"].cast(pl.Int64) * 1000
-        found["skipped"] = found["duration"] < 30_000_000
-        found["time"] = found["time"].dt.epoch("us") - found["duration"]
-    found.setdefault("user", pl.repeat(None, frame.height, dtype=pl.String, eager=True))
-    return Interactions.from_frame(pl.DataFrame(found))
+    if hasattr(source, "tocoo"):
+        events = _from_matrix(source, rating_col)
+    else:
+        names = (user_col, item_col, rating_col, time_col, session_col, quantity_col)
+        given = dict(zip(NAMED_ROLES, names, strict=True))
+        hints = Hints(encoding, separator, decimal, date_order, sheet, header)
+        events = read_log(source, given, hints, exclude, keep, kinds).events
+    return announced(events)
+
+
+def announced(events: Interactions) -> Interactions:
+    """The same events, once their notes have gone to the logger."""
+    for note in events.notes:
+        logging.getLogger("offbeat").info(note)
+    return events
+
+
+def read_log(
+    source: Any,
+    given: Mapping[str, str | None],
+    hints: Hints,
+    exclude: Iterable[Id] = (),
+    keep: Iterable[Id] = (),
+    kinds: Kinds | None = None,
+) -> Reading:
+    """`read`, in silence and with its workings. `given` maps a role to the column that has it."""
+    table = read_table(source, replace(hints, columns=tuple(given.values())))
+    if not any(given.values()) and (plays := as_play_log(table)):
+        table = plays
+        kinds = {name: "category" for name in ("artist", "album") if name in plays.frame} | dict(
+            kinds or {}
+        )
+    columns = choose_columns(table, _ROLES, given)
+    if "item" not in columns:
+        raise missing_column(table, "item")
+    if not columns.keys() & {"user", "session"} and given.get("user") != NONE:
+        raise missing_column(table, "user")
+    names = {role: choice.column for role, choice in columns.items()}
+    events = Interactions.from_frame(event_columns(table, names))
+    catalog = catalog_from_log(table, events, set(names.values()), kinds)
+    if catalog is None and isinstance(source, str | os.PathLike) and has_movies(source):
+        catalog = read_items(source, encoding=hints.encoding).aligned(events.items)
+    events = replace(events, catalog=catalog)
+
+    shop = is_shop(names)
+    if shop:
+        events = _without_guest_account(events, table.notes)
+    wanted = ~_unwanted_items(events, shop, exclude, keep, table.notes)
+    rows = _purchases(events, table, names) if shop else None
+    if not wanted.all():
+        rows = wanted[events.item] if rows is None else rows & wanted[events.item]
+    if rows is not None and not rows.all():
+        events = events.take(rows).compact()
+        events = replace(events, catalog=catalog and catalog.aligned(events.items))
+    if not len(events):
+        raise InputError(f"{table.name}: no row is left once returns and exclusions are taken out")
+    events = _in_order(events, name_key(names.get("time", "")) in END_TIMES, table.notes)
+    _note_guests(events, table.notes)
+    if any(role != name for role, name in names.items()):
+        chosen = ", ".join(f"{role} = {name}" for role, name in names.items())
+        table.notes.insert(0, f"Columns: {chosen}.")
+    return Reading(replace(events, notes=tuple(table.notes)), table, columns)
+
+
+def _unwanted_items(
+    events: Interactions, shop: bool, exclude: Iterable[Id], keep: Iterable[Id], notes: list[str]
+) -> Flags:
+    items, catalog = events.items, events.catalog
+    unwanted = np.zeros(len(items), np.bool_)
+    if shop:
+        unwanted |= orders.find_fees(items, catalog)
+    unwanted[_codes(items, keep, "--keep", notes)] = False
+    if unwanted.any():
+        names = items.labels.cast(pl.String)
+        if catalog and catalog.titles is not None:
+            names = (names + " (" + catalog.titles + ")").fill_null(names)
+        fees = some(names.filter(unwanted).to_list(), 30)
+        notes.append(
+            f"Left out as postage or fees: {fees}. --keep ID keeps one; --exclude ID adds one."
+        )
+    if excluded := _codes(items, exclude, "--exclude", notes):
+        notes.append(f"Left out {counted(len(excluded), 'item')} that --exclude names.")
+        unwanted[excluded] = True
+    return unwanted
+
+
+def _codes(items: Ids, ids: Iterable[Id], option: str, notes: list[str]) -> list[int]:
+    codes = {each: items.code(each) for each in ([ids] if isinstance(ids, str) else ids)}
+    if absent := [str(each) for each, code in codes.items() if code == UNKNOWN]:
+        notes.append(f"{option} names items that the log lacks: {some(absent)}.")
+    return [code for code in codes.values() if code != UNKNOWN]
+
+
+def _purchases(events: Interactions, table: Table, names: dict[str, str]) -> Flags:
+    quantity = np.ones(len(events))
+    if "quantity" in names:
+        quantity[:] = read_numbers(table, names["quantity"]).fill_null(1).to_numpy()
+    if "status" in names and not table.frame[names["status"]].dtype.is_nested():
+        status = per_distinct(table.frame[names["status"]], orders.is_cancelled)
+        cancelled = status.to_numpy() & (quantity > 0)
+        if cancelled.any():
+            table.notes.append(
+                f"Left out {counted(int(cancelled.sum()), 'line')} of cancelled orders."
+            )
+        quantity[cancelled] = np.nan
+    bought = orders.still_bought(events, quantity)
+    if returns := int((quantity < 0).sum()):
+        whole = counted(int((quantity > 0).sum() - bought.sum()), "purchase")
+        table.notes.append(f"Netted {counted(returns, 'return')}, which cancelled {whole} whole.")
+    if empty := int((quantity == 0).sum()):
+        table.notes.append(f"Left out {counted(empty, 'line')} with a quantity of 0.")
+    return bought
+
+
+def _without_guest_account(events: Interactions, notes: list[str]) -> Interactions:
+    account = orders.guest_account(events)
+    if account == GUEST:
+        return events
+    notes.append(f"Took customer {events.users.labels[account]} for the shop's guest account.")
+    user = np.where(events.user == account, np.int32(GUEST), events.user)
+    return replace(events, user=user).compact()
+
+
+def _in_order(events: Interactions, timed_at_end: bool, notes: list[str]) -> Interactions:
+    """Equal times in the order that they happened, and each time as that of the event's start."""
+    if events.time is None:
+        return events
+    time, own = events.time, events.user[1:] == events.user[:-1]
+    earlier, later = time[1:] < time[:-1], time[1:] > time[:-1]
+    for pairs in (own, np.True_):  # Within each user's rows, or else down the whole file.
+        falls, rises = np.count_nonzero(earlier & pairs), np.count_nonzero(later & pairs)
+        if falls + rises:
+            if falls > 20 * rises:
+                events = events.take(np.arange(len(events))[::-1])
+                notes.append("The log runs newest first, so equal times were read from the bottom.")
+            break
+    if not timed_at_end or events.duration is None or events.time is None:
+        return events
+    order = np.argsort(events.time, kind="stable")
+    end = pl.Series(events.time[order]).replace(NO_TIME, None)
+    start = starts_from_ends(pl.Series(events.user[order]), end, pl.Series(events.duration[order]))
+    return replace(events.take(order), time=start.fill_null(NO_TIME).to_numpy(writable=True))
+
+
+def _note_guests(events: Interactions, notes: list[str]) -> None:
+    if guests := int(np.count_nonzero(events.user == GUEST)):
+        use = (
+            "They count towards popularity" if events.session is None else "Their baskets are used"
+        )
+        notes.append(
+            f"Guests, with no user, have {counted(guests, 'row')}. {use}; they get no list."
+        )
+
+
+def _from_matrix(matrix: Any, rating_col: str | None) -> Interactions:
+    cells = matrix.tocoo()
+    stored = cells.data != 0
+    if cells.ndim != 2 or not stored.any():
+        raise InputError("the matrix needs a row for each user and at least one value")
+    values = cells.data[stored].astype(np.float32)
+    if np.isinf(values).any():
+        raise InputError("the matrix holds an infinite value")
+    rated = (
+        looks_like_ratings(pl.Series(values).fill_nan(None))
+        if rating_col is None
+        else rating_col != NONE
+    )
+    doubt = rating_col is None and not rated and (values != 1).any()
+    users, items = (Ids(pl.Series("id", np.arange(size))) for size in cells.shape)
+    return Interactions(
+        users,
+        items,
+        cells.row[stored].astype(np.int32),
+        cells.col[stored].astype(np.int32),
+        values if rated else None,
+        notes=("Took the values for counts; rating_col='values' makes them ratings.",)
+        * bool(doubt),
+    )

@@ -36,7 +36,8 @@ def write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") 
     frame = _without_formulas(flattened(frame))
     for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
         rows = frame.slice(start, _ROWS_AT_ONCE)
-        rows.write_csv(file, separator=separator, include_header=not start)
+        # Python does the writing, so that a closed pipe or a full disk raises what it should.
+        file.write(rows.write_csv(separator=separator, include_header=not start).encode())
 
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -51,9 +52,14 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
             return pl.when(column.is_not_null()).then(wrapped.str.head(-1).str.slice(len('{"v":')))
         if dtype == pl.Duration:
             return column.dt.total_microseconds() / 1e6
-        return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
+        return column.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else column
 
     return frame.select(flat(name, dtype).alias(name) for name, dtype in frame.schema.items())
+
+
+def without_guard(cells: pl.Series) -> pl.Series:
+    """Cells from a CSV file, without the apostrophe that `write_delimited` puts before a formula."""
+    return cells.str.replace(r"^'([=+\-@])", "${1}")
 
 
 def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,48 @@
+"""Columns of ids, cleared of what a spreadsheet or a data frame did to them on the way."""
+
+import polars as pl
+
+from offbeat.data.attributes import MISSING
+from offbeat.data.ids import Ids, id_column, per_distinct
+from offbeat.io.table import Table, is_text, some
+
+_NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
+_NUMBER = r"^-?\d+([.,]0+)?$"
+
+
+def read_id_column(table: Table, name: str, *, required: bool, shop: bool = False) -> pl.Series:
+    """A column of ids. Where one is not `required`, a word such as NULL can stand for a blank.
+
+    It does so among numbers, and in a `shop`'s orders; elsewhere it may be somebody's name.
+    """
+    column = table.frame[name]
+    if is_text(column):
+        column = _from_text(table, column, required, shop)
+    else:
+        column = id_column(column)
+    if required and column.null_count():
+        table.refuse(column.is_null(), name, "is blank")
+    return column
+
+
+def _from_text(table: Table, column: pl.Series, required: bool, shop: bool) -> pl.Series:
+    labels = Ids.of(column).labels
+    rounded = labels.filter(labels.str.contains(r"^\d[.,]\d+E\+\d\d$"))
+    if len(rounded):
+        problem = "is an id that a spreadsheet has rounded; export the column as text"
+        table.refuse(column.cast(pl.String) == rounded[0], column.name, problem)
+    placeholder = labels.str.to_lowercase().is_in(_NOBODY)
+    numeric = labels.filter(~placeholder).str.contains(_NUMBER).all() and not placeholder.all()
+    blanks = labels.filter(placeholder & (not required and (numeric or shop))).to_list()
+    has_points = numeric and labels.str.contains("[.,]").any()
+    if blanks:
+        table.notes.append(f"Took {some(blanks)} in {column.name} for a blank.")
+    if not blanks and not has_points:
+        return column
+
+    def cleared(text: pl.Series) -> pl.Series:
+        text = text.cast(pl.String)
+        text = text.set(text.is_in(blanks).fill_null(False), None) if blanks else text
+        return text.str.replace(r"[.,]0+$", "") if has_points else text
+
+    return per_distinct(column, cleared)

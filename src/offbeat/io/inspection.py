@@ -1,0 +1,134 @@
+"""What a log holds and what in it deserves a look, in words."""
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import UNKNOWN, id_column
+from offbeat.data.interactions import DAY, GUEST, NO_TIME, Interactions
+from offbeat.data.scale import Scale
+from offbeat.io.log import Reading
+from offbeat.io.names import USUAL, matching
+from offbeat.io.table import counted, some
+
+#: A label and its text.
+Facts = list[tuple[str, str]]
+_RARE = 5
+
+
+def describe(reading: Reading, items: Catalog | None) -> dict[str, Facts]:
+    """The facts about a log and its items file, under headings."""
+    events, catalog = reading.events, items or reading.events.catalog
+    notes = [note for note in events.notes if not note.startswith("Columns:")]
+    sections = {
+        "Columns": _columns(reading),
+        "Log": _size(events, reading.table.frame.height) + _contents(events),
+        "Long tail": _long_tail(events),
+        "Attributes": _attributes(catalog) if catalog else [],
+        "Decided": [("", note) for note in (*notes, *(items.notes if items else ()))],
+        "Worth a look": _case_twins(events) + _inconsistent(reading) + _unmatched(events, items),
+    }
+    return {heading: facts for heading, facts in sections.items() if facts}
+
+
+def _columns(reading: Reading) -> Facts:
+    chosen = reading.columns
+    facts = [(role, f"{choice.column} ({choice.reason})") for role, choice in chosen.items()]
+    used = {choice.column for choice in chosen.values()}
+    others = [name for name in reading.table.frame.columns if name not in used]
+    return facts + [("others", some(others))] * bool(others)
+
+
+def _size(events: Interactions, rows: int) -> Facts:
+    named = events.user != GUEST
+    keys = events.user[named].astype(np.int64) * len(events.items) + events.item[named]
+    pairs = pl.Series(keys).n_unique()
+    facts = [
+        ("events", f"{len(events):,}" + f" of {counted(rows, 'row')}" * (rows != len(events))),
+        ("users", f"{len(events.users):,}"),
+        ("items", f"{len(events.items):,}"),
+    ]
+    if pairs:
+        density = 100 * pairs / len(events.users) / len(events.items)
+        repeats = f"{_share(len(keys) - pairs, len(keys))} of users' events repeat an item"
+        facts += [("sparsity", f"{density:.3g}% of user-item pairs occur"), ("repeats", repeats)]
+    if guests := len(events) - len(keys):
+        facts.append(("guests", f"{_share(guests, len(events))} of events have no user"))
+    return facts
+
+
+def _contents(events: Interactions) -> Facts:
+    facts = []
+    if events.rating is not None and not np.isnan(events.rating).all():
+        low, high = Scale.of(events.rating)
+        facts.append(("ratings", f"{low:g} to {high:g}, mean {np.nanmean(events.rating):.2f}"))
+    if events.time is not None and len(times := events.time[events.time != NO_TIME]):
+        ends = np.array([times.min(), times.max()])
+        first, last = ends.astype("datetime64[us]").astype("datetime64[D]")
+        days = counted(int(np.ptp(ends // DAY)) + 1, "day")
+        facts.append(("time", f"{first} to {last} ({days})"))
+    if events.session is not None and len(known := events.session[events.session >= 0]):
+        sizes = np.unique(known, return_counts=True)[1]
+        lengths = f"median {np.median(sizes):g} events, largest {sizes.max():,}"
+        facts.append(("sessions", f"{len(sizes):,}; {lengths}"))
+    if events.skipped is not None:
+        facts.append(("skips", f"{_share(int(events.skipped.sum()), len(events))} of plays"))
+    return facts
+
+
+def _long_tail(events: Interactions) -> Facts:
+    counts = np.sort(np.bincount(events.item, minlength=len(events.items)))[::-1]
+    head = int(np.searchsorted(np.cumsum(counts), len(events) / 2)) + 1
+    rare = int((counts < _RARE).sum())
+    return [
+        ("head", f"{_share(head, len(counts))} of the items draw half of the events"),
+        ("tail", f"{_share(rare, len(counts))} have fewer than {_RARE} events"),
+    ]
+
+
+def _attributes(catalog: Catalog) -> Facts:
+    def about(name: str) -> str:
+        blanks = catalog.attributes[name].null_count()
+        missing = f", missing for {_share(blanks, len(catalog))}" * bool(blanks)
+        return catalog.kinds[name] + ", shown as the title" * (name == catalog.title) + missing
+
+    return [(name, about(name)) for name in catalog.kinds]
+
+
+def _case_twins(events: Interactions) -> Facts:
+    ids = events.items.labels.cast(pl.String).to_frame("id")
+    groups = ids.group_by(key=pl.col("id").str.to_lowercase(), maintain_order=True).agg("id")
+    twins = groups["id"].filter(groups["id"].list.len() > 1).list.join(" / ").to_list()
+    text = f"these ids differ only in case, and stay apart: {some(twins, 3)}"
+    return [("case twins", text)] * bool(twins)
+
+
+def _inconsistent(reading: Reading) -> Facts:
+    frame, facts = reading.table.frame, []
+    item = id_column(frame[reading.columns["item"].column])
+    catalog = reading.events.catalog
+    for role, label, kept in (("title", "names", "commonest"), ("price", "prices", "median")):
+        if catalog and role in catalog.kinds and (found := matching(frame.columns, USUAL[role])):
+            pairs = pl.DataFrame({"item": item, "value": frame[found[0]]}).drop_nulls().unique()
+            several = pairs["item"].filter(pairs["item"].is_duplicated()).unique().sort()
+            if len(several):
+                ids = some(several.cast(pl.String).to_list(), 3)
+                facts.append((f"several {label}", f"for {ids}; the catalogue holds the {kept}"))
+    return facts
+
+
+def _unmatched(events: Interactions, items: Catalog | None) -> Facts:
+    if items is None:
+        return []
+    absent = events.items.labels.filter(items.ids.encode(events.items.labels) == UNKNOWN)
+    unused = len(items) - (len(events.items) - len(absent))
+    examples = some(absent.head(3).cast(pl.String).to_list())
+    missing = f"{_share(len(absent), len(events.items))} of the log's items, such as {examples}"
+    facts = [("not in the items file", missing)] * bool(len(absent))
+    return facts + [("not in the log", f"{_share(unused, len(items))} of the file's")] * bool(
+        unused
+    )
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / total:.1%})"

@@ -1,0 +1,85 @@
+"""What order logs add: guests' baskets, returns, and lines that are not products."""
+
+import numpy as np
+import polars as pl
+
+from offbeat.arrays import Flags
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import Ids
+from offbeat.data.interactions import GUEST, Interactions
+from offbeat.data.sessions import owners
+
+_QUALIFIER = (
+    "standard|express|next|day|free|flat|rate|local|international|uk|eu|us|dotcom|order|bank|"
+    "service|packing|packaging|handling|card|payment|sales|bad|debt|and|cost|costs"
+)
+#: These words also end the names of products (baby carriage), so they need a known qualifier.
+_CHARGE = (
+    "shipping|delivery|carriage|freight|charge|charges|manual|discount|samples|tax|vat|tip|"
+    "adjust|adjustment|rounding|handling|post|versand"
+)
+_FEE = (
+    rf"^(\w+ ){{0,2}}(postage|fee|fees|commission|surcharge|versandkosten)( ({_QUALIFIER}))*$"
+    rf"|^(({_QUALIFIER}) )*({_CHARGE})( ({_QUALIFIER}|{_CHARGE}))*$"
+)
+_CANCELLED = r"(?i)^(cancell?ed|refunded|returned|void|voided|failed)$"
+
+
+def find_fees(items: Ids, catalog: Catalog | None) -> Flags:
+    """Which items are evidently postage or fees: by name, or by id if they have no name."""
+    names = items.labels.cast(pl.String)
+    if catalog is not None and catalog.titles is not None:
+        names = catalog.titles.fill_null(names)
+    words = names.str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
+    return words.str.contains(_FEE).to_numpy()
+
+
+def is_cancelled(status: pl.Series) -> pl.Series:
+    """Which lines have a status that says the order never stood."""
+    return status.cast(pl.String).str.contains(_CANCELLED).fill_null(False)
+
+
+def with_customers(user: pl.Series, basket: pl.Series) -> pl.Series:
+    """Each line's customer, where an export names them on only one line of an order."""
+    if not user.null_count():
+        return user
+    named = pl.col("user").drop_nulls()
+    only = pl.when(named.n_unique() == 1).then(named.first()).over("basket")
+    filled = pl.coalesce("user", pl.when(pl.col("basket").is_not_null()).then(only))
+    return pl.DataFrame({"user": user, "basket": basket}).select(filled).to_series()
+
+
+def guest_account(events: Interactions) -> int:
+    """The code of a customer 0 or -1 who has far more baskets than any other, or else `GUEST`."""
+    suspects = [code for code in events.users.codes(["0", "-1"]) if code != GUEST]
+    if not suspects or events.session is None:
+        return GUEST
+    first_lines = np.unique(events.session, return_index=True)[1]
+    baskets = np.bincount(events.user[first_lines] + 1, minlength=len(events.users) + 1)[1:]
+    most, rest = int(baskets.argmax()), np.sort(baskets)[:-1]
+    return most if most in suspects and baskets[most] > 3 * rest.max(initial=1) else GUEST
+
+
+def still_bought(events: Interactions, quantity: "np.typing.NDArray[np.float64]") -> Flags:
+    """Which lines are purchases that later returns did not cancel whole.
+
+    A return cancels the buyer's latest earlier purchases of the item. So units form a stack, and a
+    purchase stands if the running total never falls back to where it was before.
+    """
+    bought = quantity > 0
+    if not (quantity < 0).any():
+        return bought
+    owner = owners(events)[0]
+    lines = pl.DataFrame({"owner": owner, "item": events.item, "units": quantity})
+    lines = lines.with_columns(time=0 if events.time is None else pl.Series(events.time))
+    pair, units = ["owner", "item"], pl.col("units")
+    returns = lines.filter(units < 0, pl.col("owner") != GUEST)
+    total = units.cum_sum()
+    cancelled = (
+        lines.with_row_index()
+        .join(returns, on=pair, how="semi")
+        .sort("time", units < 0, "index")
+        .filter((total.cum_min(reverse=True) - (total - units)).over(pair) < 1e-9)
+    )
+    bought[cancelled["index"].to_numpy()] = False
+    return bought

@@ -1,0 +1,51 @@
+"""What play logs add: how long a play lasted, whether it was skipped, and when it began."""
+
+import polars as pl
+
+from offbeat.data.attributes import TRUTH
+from offbeat.data.ids import per_distinct
+from offbeat.data.interactions import SECOND
+from offbeat.errors import InputError
+from offbeat.io.names import name_key
+from offbeat.io.numbers import is_blank, read_numbers
+from offbeat.io.table import Table
+
+#: A shorter play counts as a skip.
+SHORTEST_LISTEN = 30 * SECOND
+_LONGEST_PLAY = 1e15
+
+
+def read_durations(table: Table, name: str) -> pl.Series:
+    """A column of play times in microseconds. Its name tells seconds from milliseconds."""
+    key = name_key(name)
+    unit = SECOND if "seconds" in key and "milli" not in key else SECOND // 1000
+    durations = read_numbers(table, name).cast(pl.Float64) * unit
+    table.refuse(~durations.is_between(0, _LONGEST_PLAY), name, "is not a length of time")
+    return durations.round().cast(pl.Int64)
+
+
+def read_flags(table: Table, name: str) -> pl.Series:
+    """A column of true and false, however they are spelled."""
+    column = table.frame[name]
+    if column.dtype == pl.Boolean:
+        return column
+    if column.dtype.is_nested():
+        raise InputError(f"{table.name}: column {name!r} holds {column.dtype}, not true or false")
+
+    def flags(cells: pl.Series) -> pl.Series:
+        words = cells.cast(pl.String).str.to_lowercase()
+        return words.replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
+
+    values = per_distinct(column, flags)
+    table.refuse(values.is_null() & ~per_distinct(column, is_blank), name, "is not true or false")
+    return values
+
+
+def starts_from_ends(user: pl.Series, end: pl.Series, duration: pl.Series) -> pl.Series:
+    """When each play began, for rows sorted by `end`.
+
+    Ends are often cut to the minute, so plain subtraction would put a play before the one that it
+    followed. No play begins before the last one did.
+    """
+    plays = pl.DataFrame({"user": user, "start": end - duration})
+    return plays.select(pl.col("start").cum_max().over("user")).to_series()
