@@ -121,7 +121,8 @@ def _pick_greedily(
                     else:
                         novelty[at] = min(novelty[at], -alike)
                     compared[at] += 1
-                if (gain := relevance[at] + diversity * novelty[at]) > highest:
+                gain = relevance[at] + diversity * novelty[at]
+                if gain > highest:
                     best, highest = at, gain
             chosen[row, picks] = best
             novelty[best] = math.nan  # never wins again
