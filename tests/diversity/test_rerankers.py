@@ -107,7 +107,7 @@ def test_cover_shows_as_many_items_as_an_exact_matching(drawn, n):
 
 
 @given(candidates(), lengths, st.sampled_from([None, 0, 0.5, 2]))
-def test_cover_gives_up_no_more_score_than_a_linear_programme(drawn, n, max_loss):
+def test_cover_gives_up_little_more_score_than_a_linear_programme(drawn, n, max_loss):
     items, scores = drawn
     chosen = Cover(max_loss=max_loss).rerank(items, scores, n)
     worth, (row, at) = 1_000 if max_loss is None else max_loss, np.nonzero(items >= 0)
@@ -121,10 +121,11 @@ def test_cover_gives_up_no_more_score_than_a_linear_programme(drawn, n, max_loss
         bounds=(0, 1),
     )
     reached = shown(scores, chosen).sum(dtype=float) + worth * len(set(shown(items, chosen)))
-    assert reached == pytest.approx(-best.fun, abs=1e-3)
+    loss = np.nansum(scores[:, :n]) - shown(scores, chosen).sum()
+    assert reached == pytest.approx(-best.fun, abs=0.05 * float(loss) + 0.02)
 
 
-def test_cover_follows_long_chains_when_room_is_short():
+def test_cover_picks_the_best_items_when_room_is_short():
     rng = np.random.default_rng(0)
     scores = (rng.random((300, 400)) + np.linspace(3, 0, 400)).astype(np.float32)
     items = np.argsort(-scores)
@@ -132,7 +133,14 @@ def test_cover_follows_long_chains_when_room_is_short():
     chosen = Cover().rerank(items, ranked, 1)
     best = scores[linear_sum_assignment(scores, maximize=True)]
     assert len(set(shown(items, chosen))) == 300
-    assert shown(ranked, chosen).sum(dtype=float) == pytest.approx(best.sum(dtype=float), abs=1e-3)
+    assert shown(ranked, chosen).sum(dtype=float) == pytest.approx(best.sum(dtype=float), rel=2e-3)
+
+
+def test_cover_follows_a_chain_that_costs_more_than_any_bid():
+    # Item 50 can only be shown if every row but the first gives up its favourite.
+    items = [[0, -1]] + [[row, row + 1] for row in range(50)]
+    assert Cover().rerank(items, [[1, 0]] * 51, 1).ravel().tolist() == [0] + [1] * 50
+    assert not Cover(max_loss=10).rerank(items, [[1, 0]] * 51, 1).any()
 
 
 def marginal_novelty(alike, picks, at):

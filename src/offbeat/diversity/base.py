@@ -67,8 +67,8 @@ class Reranker(Settings, frozen=True, kw_only=True):
         candidates. `popularity` and `similarity` go by item code. `diversity`, one value or one
         for each row, replaces the setting of that name. What a method does not use is ignored.
         """
-        items = np.require(items, np.int32, "CW")
-        scores = np.require(scores, np.float32, "CW")
+        items = np.require(items, np.int32, ("C", "W"))
+        scores = np.require(scores, np.float32, ("C", "W"))
         if items.ndim != 2 or items.shape != scores.shape:
             raise InputError(
                 f"candidates {items.shape} and scores {scores.shape} must be tables of one shape"

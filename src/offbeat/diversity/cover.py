@@ -1,21 +1,18 @@
 """Joint assignment: lists for many users that together show as many distinct items as possible.
 
-This is the maximum flow of Adomavicius and Kwon (2011), at the least loss of score. It is solved
-exactly by the Hungarian method. Starting from the plain lists, each item that nobody sees takes
-the cheapest chain of swaps: it displaces an item from some list, which, unless another list shows
-it too, displaces one from a further list, and so on.
-
-Prices keep the searches short. A list shows the candidates whose score plus the item's `price`
-reaches the list's `bar`, so no swap has a negative cost, and Dijkstra's method applies.
+Adomavicius and Kwon (2011) pose this as a maximum flow. Here the plain lists are the start, and
+the items that nobody sees bid for slots in an auction (Bertsekas 1988), which keeps the loss of
+score near its least. Augmenting paths then place whatever is left, so the coverage is exact.
+An exact least loss takes time in proportion to items × candidates, because obscure items all want
+the same few cheap slots.
 """
 
-import heapq
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel
+from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel, kernel_step, unsigned
 from offbeat.data.grouping import group
 from offbeat.diversity.base import PADDING, Candidates, Reranker
 from offbeat.errors import LimitError
@@ -24,7 +21,9 @@ from offbeat.settings import NonNegative
 
 #: The candidates of all rows together, by default and at most.
 _USUAL_ENTRIES, _MAX_ENTRIES = 30_000_000, 2**31 - 1
-_ITEMS_AT_ONCE = 256
+#: The share by which a bid tops its rival. Smaller is slower, and nearer the least loss.
+_RAISE = 0.05
+_BIDDERS_AT_ONCE = 256
 
 
 class Cover(Reranker, frozen=True, kw_only=True):
@@ -40,8 +39,8 @@ class Cover(Reranker, frozen=True, kw_only=True):
     max_loss: NonNegative | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
-        # An obscure item is far down even for its keenest user, and less so the more users.
-        return max(3 * n, min(max(500, 10 * n), _USUAL_ENTRIES // max(rows, 1)))
+        # An obscure item is far down even for its keenest user, but less so among many users.
+        return max(3 * n, min(max(600, 10 * n), _USUAL_ENTRIES // max(rows, 1)))
 
     def _choose(self, candidates: Candidates, chosen: Codes) -> None:
         item = candidates.item
@@ -50,18 +49,14 @@ class Cover(Reranker, frozen=True, kw_only=True):
         if item.max() < 0:
             return
         score, n = candidates.falling_scores(), min(chosen.shape[1], item.shape[1])
-        lists = _plain_lists(item, score, n)
-        # No chain has more swaps than there are items.
-        enough = (float(score.max()) - float(score.min()) or 1) * (len(lists.price) + 1)
-        worth = enough if self.max_loss is None else min(self.max_loss, enough)
-        unseen = np.flatnonzero((lists.showings == 0) & (np.diff(lists.offsets) > 0))
-        nodes = len(lists.price) + len(item)
-        search = _Search(np.full(nodes, np.inf), np.empty(nodes, np.int64), np.zeros(nodes, bool))
-        starts = range(0, len(unseen), _ITEMS_AT_ONCE)
-        with progress("Covering", len(starts)) as advance:
-            for start in starts:
-                _place(lists, search, unseen[start : start + _ITEMS_AT_ONCE], worth)
-                advance()
+        lists = _Lists.plain(item, score, n)
+        spread = float(score.max()) - float(score.min()) or 1.0
+        if self.max_loss is None:
+            _hold_auction(lists, 2 * spread)
+            while _augment(lists, lists.unseen(), np.full(len(item), -1)):
+                pass
+        else:
+            _hold_auction(lists, min(self.max_loss, spread * len(lists.showings)))
         position = np.sort(lists.slots, axis=1) % item.shape[1]
         chosen[:, :n] = np.where(np.take_along_axis(item, position, 1) < 0, PADDING, position)
 
@@ -71,90 +66,107 @@ class _Lists(NamedTuple):
 
     item: Codes  #: by entry
     score: Floats  #: by entry
-    width: int
-    offsets: Longs  #: by item, into `entries`
+    offsets: Longs  #: by item, into `entries` and `rows`
     entries: Codes
+    rows: Codes
     slots: Codes  #: rows × n: the entries that are shown
     showings: Longs  #: by item
-    price: Doubles  #: by item; 0 unless the item is shown once or never
-    bar: Doubles  #: by row
+
+    @classmethod
+    def plain(cls, item: Codes, score: Floats, n: int) -> "_Lists":
+        items, width = int(item.max()) + 1, item.shape[1]
+        offsets, entries = group(item.ravel(), items)
+        slots = np.add.outer(np.arange(0, item.size, width), np.arange(n)).astype(np.int32)
+        showings = np.bincount(item[:, :n].ravel() + 1, minlength=items + 1)[1:]
+        return cls(item.ravel(), score.ravel(), offsets, entries, entries // width, slots, showings)
+
+    def unseen(self) -> Longs:
+        return np.flatnonzero((self.showings == 0) & (np.diff(self.offsets) > 0))
 
 
-class _Search(NamedTuple):
-    """Dijkstra's state by node: the items, then the rows."""
-
-    distance: Doubles
-    via: Longs  #: the entry that an item leaves, or that a row takes in
-    settled: Flags
-
-
-def _plain_lists(item: Codes, score: Floats, n: int) -> _Lists:
-    items, width = int(item.max()) + 1, item.shape[1]
-    slots = np.add.outer(np.arange(0, item.size, width), np.arange(n)).astype(np.int32)
-    showings = np.bincount(item[:, :n].ravel() + 1, minlength=items + 1)[1:]
-    by_item, bar = group(item.ravel(), items), score[:, n - 1].astype(np.float64)
-    return _Lists(
-        item.ravel(), score.ravel(), width, *by_item, slots, showings, np.zeros(items), bar
-    )
+def _hold_auction(lists: _Lists, worth: float) -> None:
+    """Items bid up to `worth` each. A slot costs its item's score plus what that item bid."""
+    bids, cheapest = np.zeros(len(lists.showings)), lists.score[lists.slots[:, -1]].astype(float)
+    unseen, scores = lists.unseen(), lists.score[lists.entries]
+    starts = range(0, len(unseen), _BIDDERS_AT_ONCE)
+    with progress("Covering", len(starts)) as advance:
+        for start in starts:
+            _bid(lists, scores, bids, cheapest, unseen[start : start + _BIDDERS_AT_ONCE], worth)
+            advance()
 
 
 @kernel
-def _place(lists: _Lists, search: _Search, unseen: Longs, worth: float) -> None:
-    items = len(lists.price)
+def _bid(
+    lists: _Lists, scores: Floats, bids: Doubles, cheapest: Doubles, unseen: Longs, worth: float
+) -> None:
+    item, score, offsets, entries, rows, slots, showings = lists
+    for bidder in unseen:
+        while showings[bidder] == 0:
+            best, lowest, second = unsigned(0), worth, worth
+            for at in range(unsigned(offsets[bidder]), unsigned(offsets[bidder + 1])):
+                cost = cheapest[unsigned(rows[at])] - scores[at]
+                if cost < second:
+                    second = max(lowest, cost)
+                    if cost < lowest:
+                        best, lowest = at, cost
+            if lowest == worth:
+                break
+            # Steps are fine near both ends: where room is short, all bids end close to `worth`.
+            step = _RAISE * (abs(min(second, worth - second)) + worth / 1000)
+            bids[bidder] = min(second + step, worth)
+            row = slots[rows[best]]
+            slot = _cheapest_slot(row, item, score, bids)[0]
+            bidder = _swap(row, slot, entries[best], item, showings)
+            cheapest[rows[best]] = _cheapest_slot(row, item, score, bids)[1]
+
+
+@kernel_step
+def _cheapest_slot(row: Codes, item: Codes, score: Floats, bids: Doubles) -> tuple[int, float]:
+    cheapest, lowest = 0, math.inf
+    for slot in range(len(row)):
+        price = score[row[slot]] + bids[item[row[slot]]]
+        if price <= lowest:
+            cheapest, lowest = slot, price
+    return cheapest, lowest
+
+
+@kernel_step
+def _swap(row: Codes, slot: int, entry: int, item: Codes, showings: Longs) -> int:
+    """Show `entry` in a slot, and return the item that it displaces."""
+    displaced, row[slot] = item[row[slot]], entry
+    showings[displaced] -= 1
+    showings[item[entry]] += 1
+    return int(displaced)
+
+
+@kernel
+def _augment(lists: _Lists, unseen: Longs, entering: Longs) -> int:
+    """Place items by chains of swaps that end at an item shown twice, and return how many.
+
+    Each row is visited once. `entering` comes as -1s, and records the entry that led to a row.
+    """
+    item, score, offsets, entries, rows, slots, showings = lists
+    n, placed = slots.shape[1], 0
+    queue, home = np.empty(len(showings), np.int64), np.empty(len(showings), np.int64)
     for newcomer in unseen:
-        reached = [newcomer]
-        last, cost = _cheapest_chain(lists, search, reached, worth)
-        lists.showings[newcomer] += 1
-        lists.showings[last] -= 1
-        while last != newcomer:
-            leaving = search.via[last]
-            row = leaving // lists.width
-            entering = search.via[items + row]
-            for slot in range(lists.slots.shape[1]):
-                if lists.slots[row, slot] == leaving:
-                    lists.slots[row, slot] = entering
-            last = lists.item[entering]
-        for node in reached:
-            rise = max(cost - search.distance[node], 0.0)
-            if node < items:
-                lists.price[node] += rise
-            else:
-                lists.bar[node - items] += rise
-            search.distance[node], search.settled[node] = math.inf, False
-
-
-@kernel
-def _cheapest_chain(
-    lists: _Lists, search: _Search, reached: list[int], worth: float
-) -> tuple[int, float]:
-    """From `reached[0]`: the item that loses a showing at the chain's end, and the cost."""
-    item, score, width, offsets, entries, slots, showings, price, bar = lists
-    distance, via, settled = search
-    items, last, cost = len(price), reached[0], worth
-    distance[last] = 0.0
-    heap = [(0.0, last)]
-    while heap and heap[0][0] < cost:
-        so_far, node = heapq.heappop(heap)
-        if settled[node]:
-            continue
-        settled[node] = True
-        is_item = node < items
-        steps = entries[offsets[node] : offsets[node + 1]] if is_item else slots[node - items]
-        for entry in steps:
-            # An item steps into another row; a row pushes out one of the items that it shows.
-            row = entry // width
-            above_bar = score[entry] + price[item[entry]] - bar[row]
-            onward = items + row if is_item else item[entry]
-            total = so_far + max(-above_bar if is_item else above_bar, 0.0)
-            if total >= min(cost, distance[onward]):
-                continue
-            if distance[onward] == math.inf:
-                reached.append(onward)
-            distance[onward], via[onward] = total, entry
-            heapq.heappush(heap, (total, onward))
-            if not is_item:
-                # The chain can end here: freely if the item is shown elsewhere, else at its loss.
-                ending = total + (0.0 if showings[onward] > 1 else max(worth - price[onward], 0.0))
-                if ending < cost:
-                    last, cost = onward, ending
-    return last, cost
+        queue[0], home[newcomer], head, tail, spare = newcomer, -1, 0, 1, -1
+        while head < tail and spare < 0:
+            for at in range(offsets[queue[head]], offsets[queue[head] + 1]):
+                row = rows[at]
+                if spare >= 0 or entering[row] >= 0:
+                    continue
+                entering[row] = entries[at]
+                for slot in range(n):
+                    entry = slots[row, slot]
+                    if showings[item[entry]] == 1:
+                        queue[tail], home[item[entry]] = item[entry], row * n + slot
+                        tail += 1
+                    elif spare < 0 or score[entry] <= score[slots[row, spare % n]]:
+                        spare = row * n + slot
+            head += 1
+        placed += spare >= 0
+        while spare >= 0:
+            entry = entering[spare // n]
+            _swap(slots[spare // n], spare % n, entry, item, showings)
+            spare = home[item[entry]]
+    return placed
