@@ -11,3 +11,7 @@ SMALL_UNPACKED_BYTES = 64 << 20
 MAX_EVENTS = 2**31 - 1
 MAX_LIST_LENGTH = 100_000
 MAX_HISTORY_LENGTH = 1_000_000
+#: Of a `where` filter: characters; names, signs and keywords; characters of one `like` pattern.
+MAX_WHERE_LENGTH = 2_000
+MAX_WHERE_PARTS = 100
+MAX_PATTERN_LENGTH = 100
