@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from offbeat.context.dance import Dance as Dance
     from offbeat.data.catalog import Catalog as Catalog
     from offbeat.data.interactions import Interactions as Interactions
     from offbeat.diversity.cover import Cover as Cover
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
     "Catalog": "data.catalog",
+    "Dance": "context.dance",
     "Cover": "diversity.cover",
     "DPP": "diversity.within_list",
     "MMR": "diversity.within_list",

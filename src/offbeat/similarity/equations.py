@@ -34,13 +34,22 @@ class Packed(NamedTuple):
 @kernel_step
 def item_similarity(packed: Packed, left: int, right: int) -> float:
     """Equation 1: the weighted mean over the attributes that both items have; NaN without one."""
-    total, weight = 0.0, 0.0
+    sums = (0.0, 0.0)
     for attribute in range(len(packed.weights)):
         alike = attribute_similarity(packed, attribute, left, right)
-        if not math.isnan(alike):
-            total += packed.weights[attribute] * alike
-            weight += packed.weights[attribute]
-    return total / weight
+        sums = add_known(sums, alike, packed.weights[attribute])
+    return mean_of(sums)
+
+
+@kernel_step
+def add_known(sums: tuple[float, float], value: float, weight: float) -> tuple[float, float]:
+    """The two sums of a weighted mean after one more value, unless that is NaN."""
+    return sums if math.isnan(value) else (sums[0] + weight * value, sums[1] + weight)
+
+
+@kernel_step
+def mean_of(sums: tuple[float, float]) -> float:
+    return sums[0] / sums[1]
 
 
 @kernel_step

@@ -1,0 +1,68 @@
+"""A fitted detector, on item codes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.arrays import Codes, Flags, Floats, Longs
+from offbeat.context.held_out import HeldOut
+from offbeat.context.scan import UNWRAPPED, Rule, Track, Work, scan
+from offbeat.parallel import run_blocks
+from offbeat.similarity import Similarity
+
+#: An attribute moved if its diversity rose by at least this share of the largest rise.
+_MOVED = 1 / 3
+_COMPARISONS_PER_BLOCK = 1e6
+
+
+class Curves(NamedTuple):
+    """An entry per event."""
+
+    #: Equation 2; NaN where nothing can be compared.
+    diversity: Floats
+    #: The paper's rise at a peak, or the learned chance that a session starts here.
+    score: Floats
+    #: True on the first item of a new context, but not on a sequence's first.
+    change: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    similarity: Similarity
+    rule: Rule
+    held_out: HeldOut
+
+    def follow(
+        self,
+        offsets: Longs,
+        item: Codes,
+        paused: Flags | None = None,
+        *,
+        ended: bool = True,
+        by_attribute: bool = False,
+        features: bool = False,
+    ) -> Track:
+        """Scan sequences. Items with codes past the catalogue's have no attributes."""
+        packed, rule = self.similarity.packed, self.rule
+        change = np.zeros(len(item), np.bool_) if paused is None else paused.copy()
+        attributes = len(packed.weights)
+        track = Track.of(item, change, attributes * by_attribute, rule.model.shape[1] * features)
+
+        def block(start: int, stop: int) -> None:
+            work, sequences = Work.of(packed, rule), offsets[start : stop + 1]
+            scan(packed, rule, self.held_out, track, work, sequences, 0, UNWRAPPED, False, ended)
+
+        events = _COMPARISONS_PER_BLOCK / (attributes * (rule.history + rule.delay))
+        run_blocks(block, offsets, events, "Following contexts")
+        return track
+
+
+def moved(before: Floats, at: Floats) -> Flags:
+    """Which attributes moved, from their diversities before and at each change."""
+    level = np.where(np.isnan(at), 0, at)
+    rise = np.where(np.isnan(before), level, level - before)
+    # A change that only the look-ahead shows has no rise: then name what differs most.
+    evidence = np.where(rise.max(axis=-1, keepdims=True) > 0, rise, level)
+    flags: Flags = (evidence > 0) & (evidence >= _MOVED * evidence.max(axis=-1, keepdims=True))
+    return flags
