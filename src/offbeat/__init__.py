@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from offbeat.diversity.within_list import DPP as DPP
     from offbeat.diversity.within_list import MMR as MMR
     from offbeat.errors import OffbeatError as OffbeatError
+    from offbeat.evaluation import evaluate as evaluate
+    from offbeat.evaluation.splitting import split as split
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
@@ -47,6 +49,8 @@ _HOMES = {
     "Recommender": "recommender.recommender",
     "Weighting": "recommender.weighting",
     "load": "recommender.recommender",
+    "evaluate": "evaluation",
+    "split": "evaluation.splitting",
     "read": "io.log",
     "read_items": "io.items",
 }

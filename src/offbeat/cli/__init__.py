@@ -12,7 +12,7 @@ import typer
 from offbeat.cli.terminal import reporting_to_stderr, say
 from offbeat.errors import OffbeatError
 
-COMMANDS: list[str] = ["inspect", "fit", "recommend", "similar", "predict"]
+COMMANDS: list[str] = ["inspect", "fit", "recommend", "similar", "predict", "evaluate"]
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Longs, kernel
+from offbeat.arrays import Codes, Doubles, Flags, Longs, kernel
 from offbeat.metrics.hits import Hits
 
 #: The shares of the items in use, most popular first, that are the head and the best-sellers.
@@ -46,9 +46,14 @@ def gini(shown: Longs) -> float:
     return float(spread / (size * max(shown.sum(), 1)))
 
 
+def long_tail(popularity: Longs) -> Flags:
+    """Which items are outside the most popular fifth."""
+    return popularity <= _bar(popularity, HEAD)
+
+
 def long_tail_share(shown: Longs, popularity: Longs) -> float:
-    """The share of filled slots that go to items outside the most popular fifth."""
-    return float(shown[popularity <= _bar(popularity, HEAD)].sum() / max(shown.sum(), 1))
+    """The share of filled slots that go to the long tail."""
+    return float(shown[long_tail(popularity)].sum() / max(shown.sum(), 1))
 
 
 def bestseller_share(shown: Longs, popularity: Longs) -> float:

@@ -13,6 +13,8 @@ const look = {
 const drawn = Promise.all(
   [...document.querySelectorAll(".chart")].map((chart) => {
     const { data, layout } = JSON.parse(chart.dataset.figure);
+    // A trace may carry another look for a phone.
+    if (chart.clientWidth < 600) data.forEach((trace) => Object.assign(trace, trace.meta?.narrow));
     const config = { responsive: true, displayModeBar: false };
     return Plotly.newPlot(chart, data, { template: { layout: look }, ...layout }, config);
   }),

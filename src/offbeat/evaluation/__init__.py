@@ -1,0 +1,44 @@
+"""Comparing recommenders under a protocol. To add one, give it a line in `PROTOCOLS`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from offbeat.errors import SettingsError
+from offbeat.evaluation.catalog import evaluate_catalog
+from offbeat.evaluation.paper import reproduce_paper
+from offbeat.evaluation.rated import evaluate_rated
+from offbeat.evaluation.result import Evaluation
+from offbeat.io.items import read_items
+from offbeat.io.log import read
+
+#: A protocol takes `Interactions`, a `Catalog` or None, and its own options by keyword.
+PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
+    "catalog": evaluate_catalog,
+    "rated": evaluate_rated,
+    "paper": reproduce_paper,
+}
+
+
+def evaluate(
+    events: Any, items: Any = None, protocol: str = "catalog", **options: Any
+) -> Evaluation:
+    """What Offbeat would do on a log, beside the obvious alternatives.
+
+    `events` and `items` are whatever `read` and `read_items` take. The options are the protocol's:
+    for the default one, `models`, `lists`, `n`, `repeats`, `test` and those of `offbeat.split`.
+    """
+    run = protocol_taking(protocol, options)
+    return run(read(events), None if items is None else read_items(items), **options)
+
+
+def protocol_taking(name: str, options: dict[str, Any]) -> Callable[..., Evaluation]:
+    """The protocol of that name, once it is clear that it knows `options`."""
+    if name not in PROTOCOLS:
+        raise SettingsError(f"there is no protocol {name!r}; choose from {', '.join(PROTOCOLS)}")
+    known = list(inspect.signature(PROTOCOLS[name]).parameters)[2:]
+    if unknown := [option for option in options if option not in known]:
+        raise SettingsError(
+            f"the {name} protocol has no option {unknown[0]!r}; it has {', '.join(known) or 'none'}"
+        )
+    return PROTOCOLS[name]

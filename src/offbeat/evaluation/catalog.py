@@ -1,0 +1,207 @@
+"""The `catalog` protocol: every test user gets a list from the whole catalogue."""
+
+import logging
+from collections.abc import Iterable
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.arrays import Codes, Flags
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import Ids
+from offbeat.data.interactions import Interactions
+from offbeat.data.scale import Scale
+from offbeat.data.splits import spans_time
+from offbeat.errors import InputError, SettingsError
+from offbeat.evaluation.lineup import USUAL, Lineup, Models, OwnItems
+from offbeat.evaluation.outside import encode_outside, read_outside
+from offbeat.evaluation.result import Evaluation
+from offbeat.evaluation.samples import sample_lists
+from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.evaluation.splitting import Method, Splitting
+from offbeat.io.log import read
+from offbeat.metrics.accuracy import ndcg
+from offbeat.metrics.intra_list import intra_list_diversity
+from offbeat.models import BiasedMF, ItemKNN, Popular, UsageContext
+from offbeat.models.base import Model
+from offbeat.models.training import Training
+from offbeat.recommender.fitting import with_catalog
+from offbeat.recommender.holdout import HoldOut
+from offbeat.recommender.plan import Plan
+from offbeat.recommender.recommender import Recommender
+from offbeat.recommender.top import FALLBACK
+from offbeat.similarity import Similarity
+
+logger = logging.getLogger("offbeat")
+
+
+def evaluate_catalog(
+    events: Interactions,
+    items: Catalog | None,
+    *,
+    models: Models = USUAL,
+    lists: Any = None,
+    n: int = 10,
+    repeats: bool = False,
+    split: Method = "auto",
+    test_share: float = 0.2,
+    test_from: str | date | None = None,
+    folds: int | None = None,
+    seed: int = 0,
+    test: Any = None,
+) -> Evaluation:
+    """`lists` were made elsewhere, from the same training part. `test` replaces the split."""
+    plan = Plan(accuracy_budget=None, n=n, repeats=repeats)
+    splitting = Splitting(
+        split=split, test_share=test_share, test_from=test_from, folds=folds, seed=seed
+    )
+    outside = read_outside(lists)
+    if outside and splitting.split == "k-fold":
+        raise SettingsError("lists come from one training part, so they do not go with k-fold")
+    if test is not None and splitting != Splitting():
+        raise SettingsError("a test log takes the place of a split; leave out one or the other")
+    parts = splitting.parts(events) if test is None else [_own_split(events, read(test))]
+
+    board, lineup, notes = Scoreboard(("coverage", "ndcg")), None, []
+    for training, held_out in parts:
+        baselines = _baselines(training, plan.repeats)
+        lineup = lineup or Lineup(models, Recommender(), baselines, n=plan.n, repeats=plan.repeats)
+        fold = _Fold(training, held_out, items, plan, board)
+        for name, recommender in lineup.fit(training, items):
+            fold.enter(name, recommender)
+        for name, table in outside.items():
+            notes += fold.enter_outside(name, table)
+    if lineup is None or not fold.lists:
+        raise SettingsError("there is nothing to evaluate; give models or lists")
+
+    origin = f"The test is a log of its own, with {len(held_out):,} events."
+    told = [origin if test is not None else splitting.describe(events, held_out), fold.users_note()]
+    for note in (*told, *notes):
+        logger.info(note)
+    lead = next(iter(fold.lists))
+    results = board.results(fold.twin, [name for name in outside if name != lead])
+    shown = [lead, fold.twin, results["rival"], "popular"]
+    side_by_side = {name: fold.lists[name] for name in shown if name in fold.lists}
+    return Evaluation(
+        protocol="catalog",
+        method=(*told, *fold.rules(), *notes, *lineup.refusals),
+        adventures=pl.concat(fold.adventures) if fold.adventures else None,
+        frontier=fold.frontier,
+        samples=sample_lists(fold.training, fold.holdout, side_by_side, fold.catalog),
+        **results,
+    )
+
+
+def _baselines(training: Interactions, repeats: bool) -> dict[str, Model]:
+    baselines = {model.name: model for model in (UsageContext(), ItemKNN(), BiasedMF(), Popular())}
+    if spans_time(training):
+        baselines["popular, last 28 days"] = Popular(recent_days=28)
+    return baselines | ({OwnItems.name: OwnItems()} if repeats else {})
+
+
+def _own_split(training: Interactions, test: Interactions) -> tuple[Interactions, Interactions]:
+    if not (training.items.encode(test.items.labels) >= 0).any():
+        raise InputError(
+            f"the log and the test share no item: the log has {training.items.values[:3]}, "
+            f"the test has {test.items.values[:3]}"
+        )
+    items = training.items.union(test.items)
+    return training.with_items(items), test.with_items(items)
+
+
+class _Fold:
+    """One split, and the lists made for it. Items are coded alike for every contender."""
+
+    def __init__(
+        self,
+        training: Interactions,
+        test: Interactions,
+        items: Catalog | None,
+        plan: Plan,
+        board: Scoreboard,
+    ) -> None:
+        self.training, self.catalog = with_catalog(training, items)
+        self._scale, self._plan, self._board = Scale.of(training.rating), plan, board
+        self.holdout = HoldOut(self.training, test, self._scale, plan.repeats)
+        if not len(self.holdout):
+            raise InputError(
+                f"no named user has a relevant{'' if plan.repeats else ', new'} item among the "
+                f"{len(test):,} test events; try another split"
+            )
+        self._users = Ids(test.users.decode(self.holdout.test_users))
+        self._n = min(plan.n, len(self.training.items))
+        self.lists: dict[str, Codes] = {}
+        #: The first contender without boosts, and what it found at each strength of them.
+        self.twin: str | None = None
+        self.frontier: pl.DataFrame | None = None
+        self.adventures: list[pl.DataFrame] = []
+
+    def enter(self, name: str, recommender: Recommender) -> None:
+        leads = not self.lists
+        self._score(name, *self._rank(recommender))
+        if leads and recommender.tuning is not None:
+            self.twin, self.frontier = f"{name}, no boosts", recommender.tuning.frontier
+            self._score(self.twin, *self._rank(recommender, 0))
+            for adventure in np.linspace(0, 1, self.frontier.height).tolist():
+                scores = self.holdout.score(self._rank(recommender, adventure)[0])
+                self.adventures.append(pl.DataFrame([{"adventure": adventure} | scores]))
+
+    def enter_outside(self, name: str, table: pl.DataFrame) -> Iterable[str]:
+        lists, notes = encode_outside(name, table, self._users, self.training.items, self._n)
+        self._score(name, lists, None)
+        return [f"{name} is comparable only if it was made from the training events alone.", *notes]
+
+    def users_note(self) -> str:
+        users, cold = len(self.holdout), np.count_nonzero(self.holdout.cold)
+        return (
+            f"{users:,} users have a relevant test item. {cold:,} of them have no training events; "
+            "they get the fallback list and are counted."
+        )
+
+    def rules(self) -> list[str]:
+        scale, popularity = self._scale, self.holdout.popularity
+        relevant = "Every test item is relevant"
+        if scale.quarter:
+            relevant = f"A test item is relevant if rated {scale.high - scale.quarter:g} or more"
+        unseen = np.count_nonzero(popularity[self.holdout.truth.item] == 0)
+        own = "may return, and count" if self._plan.repeats else "are neither shown nor counted"
+        return [
+            f"Each user gets {self._n} items out of {len(popularity):,}. Items that they used in "
+            f"training {own}.",
+            f"{relevant}. Of {len(self.holdout.truth.item):,} relevant user-item pairs, "
+            f"{unseen:,} are of items that have no training events.",
+            "Fitting, tuning and popularity use the training events alone. "
+            "The baselines run at their default settings.",
+        ]
+
+    def _rank(
+        self, recommender: Recommender, adventure: float | None = None
+    ) -> tuple[Codes, Flags]:
+        """The lists, and which of their entries the fallback filled."""
+        users = recommender.users.encode(self._users.labels)
+        ranked = recommender.rank(users, self._n, adventure=adventure)
+        codes = np.append(self.training.items.encode(recommender.items.labels), np.int32(-1))
+        lists = np.full((len(users), self._n), -1, np.int32)
+        lists[:, : ranked.item.shape[1]] = codes[ranked.item]
+        return lists, ranked.source[ranked.item >= 0] == FALLBACK
+
+    def _score(self, name: str, lists: Codes, fallback: Flags | None) -> None:
+        if name in self.lists:
+            raise SettingsError(f"two contenders are called {name!r}; rename one")
+        self.lists[name], cold, more = lists, self.holdout.cold, {}
+        if cold.any() and not cold.all():
+            more["ndcg_returning"] = float(ndcg(self.holdout.hits(lists))[~cold].mean())
+        more["intra_list_diversity"] = intra_list_diversity(lists, self._similarity.pairs)
+        more["fallback_share"] = (
+            np.nan if fallback is None else fallback.sum() / max(fallback.size, 1)
+        )
+        self._board.add(name, self.holdout, lists, **more)
+
+    @cached_property
+    def _similarity(self) -> Similarity:
+        if self.catalog and (by_attributes := Similarity.of(self.catalog)).names:
+            return by_attributes
+        return Similarity.of(vectors=UsageContext().fit(Training(self.training)).vectors)

@@ -1,0 +1,62 @@
+"""Lists that another tool made."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.arrays import Codes
+from offbeat.data.ids import Ids
+from offbeat.errors import InputError
+from offbeat.io.pairs import read_lists
+
+
+def read_outside(lists: Any) -> dict[str, pl.DataFrame]:
+    """One table or path, several paths, or a mapping from names to either."""
+    if lists is None:
+        return {}
+    if not isinstance(lists, Mapping):
+        sources = lists if isinstance(lists, list | tuple) else [lists]
+        lists = {_name(source): source for source in sources}
+        if len(lists) < len(sources):
+            raise InputError("two sets of lists have the same name; rename one, or pass a dict")
+    return {str(name): read_lists(source) for name, source in lists.items()}
+
+
+def _name(source: Any) -> str:
+    return Path(source).name if isinstance(source, str | os.PathLike) else "your lists"
+
+
+def encode_outside(
+    name: str, table: pl.DataFrame, users: Ids, items: Ids, n: int
+) -> tuple[Codes, list[str]]:
+    """The first `n` of each of `users`' items, and notes on what was missing.
+
+    An item that is unknown, or listed again, leaves its place empty: it was shown and was no hit.
+    """
+    user, item = users.encode(table["user"]), items.encode(table["item"])
+    for kind, codes, ids in (("user", user, users), ("item", item, items)):
+        if not (codes >= 0).any():
+            raise InputError(
+                f"{name} and the test data share no {kind}: the lists have "
+                f"{table[kind].head(3).to_list()}, the test has {ids.values[:3]}"
+            )
+    slots = (
+        pl.DataFrame({"user": user, "item": item, "rank": table["rank"]})
+        .filter(pl.col("user") >= 0)
+        .sort("user", "rank", "item")
+        .with_columns(place=pl.int_range(pl.len()).over("user"))
+        .filter(pl.col("place") < n)
+    )
+    first = slots.unique(["user", "item"], keep="first")
+    lists = np.full((len(users), n), -1, np.int32)
+    lists[first["user"].to_numpy(), first["place"].to_numpy()] = first["item"].to_numpy()
+    notes = []
+    if missing := len(users) - slots["user"].n_unique():
+        notes.append(f"{name} has no list for {missing:,} of the test users, who score 0.")
+    if wasted := slots.height - np.count_nonzero(lists >= 0):
+        notes.append(f"In {name}, {wasted:,} entries are unknown or listed twice, and are misses.")
+    return lists, notes

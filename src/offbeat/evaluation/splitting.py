@@ -1,0 +1,106 @@
+"""From the options that describe a split to training and test logs."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from offbeat.arrays import Flags
+from offbeat.data import splits
+from offbeat.data.interactions import SECOND, Interactions
+from offbeat.errors import InputError, SettingsError
+from offbeat.io.log import read
+from offbeat.settings import Settings
+
+Method = Literal["auto", "time", "random", "k-fold", "leave-last-out"]
+Folds = Annotated[int, msgspec.Meta(ge=2, le=100)]
+Seed = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Splitting(Settings, frozen=True, kw_only=True):
+    """How to hold out test events; see `split`."""
+
+    split: Method = "auto"
+    test_share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.2
+    test_from: Any = None
+    folds: Folds | None = None
+    seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for option, method in (("test_from", "time"), ("folds", "k-fold")):
+            if getattr(self, option) is not None:
+                if self.split not in ("auto", method):
+                    raise SettingsError(f"{option} does not go with split={self.split!r}")
+                self._settle("split", method)
+
+    def parts(self, events: Interactions) -> Iterator[tuple[Interactions, Interactions]]:
+        """Each fold's training and test events, with the log's codes."""
+        for test in self._tests(events):
+            if test.all() or not test.any():
+                part = "training" if test.any() else "test"
+                raise InputError(f"the split leaves no {part} events, of {len(events):,} in all")
+            yield events.take(~test), events.take(test)
+
+    def describe(self, events: Interactions, test: Interactions) -> str:
+        """One sentence for the method."""
+        share = f"{len(test):,} of {len(events):,} events"
+        match self._method(events):
+            case "time":
+                assert test.time is not None
+                start = datetime.fromtimestamp(test.time.min() / SECOND, UTC)
+                return f"The test is the {share} from {start:%Y-%m-%d %H:%M} UTC on."
+            case "random":
+                return f"The test is {share}: random user-item pairs, with seed {self.seed}."
+            case "k-fold":
+                return (
+                    f"Random user-item pairs form {self.folds or 5} folds (seed {self.seed}); "
+                    "figures are means over them, and counts below are the last fold's."
+                )
+        return f"The test is each user's last event, and any at the same time: {share}."
+
+    def _method(self, events: Interactions) -> Method:
+        if self.split != "auto":
+            return self.split
+        return "time" if splits.spans_time(events) else "random"
+
+    def _tests(self, events: Interactions) -> list[Flags]:
+        match self._method(events):
+            case "time" if self.test_from is not None:
+                return [splits.split_at(events, _microseconds(self.test_from))]
+            case "time":
+                return [splits.time_split(events, self.test_share)]
+            case "random":
+                return [splits.random_split(events, self.test_share, self.seed)]
+            case "k-fold":
+                return splits.k_fold(events, self.folds or 5, self.seed)
+        return [splits.leave_last_out(events)]
+
+
+def split(
+    events: Any,
+    split: Method = "auto",
+    *,
+    test_share: float = 0.2,
+    test_from: str | date | None = None,
+    seed: int = 0,
+) -> tuple[Interactions, Interactions]:
+    """The training and test events that `evaluate` uses with the same options.
+
+    `auto` cuts at a time where the log has times, and else takes random user-item pairs.
+    `test_from` puts the cut at a date, in UTC unless it names a zone.
+    """
+    if split == "k-fold":
+        raise SettingsError("k-fold has no single training part; choose another split")
+    splitting = Splitting(split=split, test_share=test_share, test_from=test_from, seed=seed)
+    training, test = next(splitting.parts(read(events)))
+    return training.compact(), test.compact()
+
+
+def _microseconds(moment: str | date) -> int:
+    try:
+        parsed = datetime.fromisoformat(str(moment))
+    except ValueError:
+        raise SettingsError(f"test_from takes a date such as 2025-10-01, not {moment!r}") from None
+    return round(parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() * SECOND)
