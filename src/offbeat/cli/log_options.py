@@ -59,7 +59,14 @@ class LogSource:
 
     def events(self) -> "Interactions":
         """The log. Its `catalog` holds what its own columns say about the items."""
-        return self.read(self.log)
+        return self._log[0]
+
+    def items(self) -> "Catalog | None":
+        """The items file, if one was given, without the fees and the items that were excluded."""
+        if self.listed is None:
+            return None
+        left_out = [*self._log[1], *(self.exclude or ())]
+        return self.listed.aligned(self.listed.ids.without(left_out)) if left_out else self.listed
 
     def read(self, path: str | Path) -> "Interactions":
         """Another log, with the same options."""
@@ -86,15 +93,17 @@ class LogSource:
             self.exclude or (),
             self.keep or (),
             None if self.items_file else self._kinds(),
+            self.listed,
         )
 
-    def items(self) -> "Catalog | None":
-        """The items file, if one was given, without the items that were excluded."""
+    @functools.cached_property
+    def listed(self) -> "Catalog | None":
+        """The whole items file, if one was given."""
         from offbeat.io.items import read_items
 
         if self.items_file is None:
             return None
-        catalog = read_items(
+        return read_items(
             self.items_file,
             item_col=self.items_id_col,
             kinds=self._kinds(),
@@ -103,7 +112,6 @@ class LogSource:
             date_order=self.date_order,
             sheet=self.items_sheet,
         )
-        return catalog.aligned(catalog.ids.without(self.exclude)) if self.exclude else catalog
 
     def arguments(self) -> list[str]:
         """The words of a command line that says the same."""
@@ -114,6 +122,13 @@ class LogSource:
             for each in value if isinstance(value, list | tuple) else [value] * bool(value):
                 words += [option] if each is True else [option, each]
         return words
+
+    @functools.cached_property
+    def _log(self) -> "tuple[Interactions, list[Any]]":
+        from offbeat.io.log import announced
+
+        reading = self.reading()
+        return announced(reading.events), reading.left_out
 
     def _kinds(self) -> dict[str, Any]:
         pairs = [text.rpartition("=") for text in self.kind or ()]

@@ -33,7 +33,7 @@ Numbers = Callable[[pl.Series], pl.Series]
 def typed_attribute(
     column: pl.Series, as_numbers: Numbers, kind: Kind | None = None
 ) -> tuple[pl.Series, Kind]:
-    """A column, with one row an item, in the type of its kind. The kind is inferred unless given."""
+    """A column, one row an item, in the type of its kind, which is inferred unless given."""
     if kind not in (None, *get_args(Kind)):
         raise SettingsError(f"{kind!r} is not a kind; choose from {', '.join(get_args(Kind))}")
     if isinstance(column.dtype, pl.List | pl.Array):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes
+from offbeat.arrays import Codes, Flags
 from offbeat.errors import InputError
-from offbeat.parallel import run_all
+from offbeat.parallel import run_all, threads
 
 Id = str | int
 UNKNOWN = -1
 _MANY_ROWS = 50_000
+_PIECE_ROWS = 1 << 18
 
 
 class Ids:
@@ -63,7 +64,8 @@ class Ids:
         codes = found["code"].fill_null(UNKNOWN).to_numpy(writable=True)
         if rows is None:
             return codes
-        return _looked_up(np.append(codes, np.int32(UNKNOWN)), rows.fill_null(len(codes)))
+        filled = rows.fill_null(len(codes)) if rows.null_count() else rows
+        return _looked_up(np.append(codes, np.int32(UNKNOWN)), filled)
 
     def code(self, value: Any) -> int:
         """One id's code, or `UNKNOWN`."""
@@ -146,25 +148,35 @@ def _tabulated(values: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         rows = values.to_physical()
         low, high = rows.min(), rows.max()
         if isinstance(low, int) and isinstance(high, int) and low >= 0 and high < len(values) // 2:
-            used = np.zeros(high + 1, np.bool_)
-            for piece in _pieces(rows):
-                used[piece.drop_nulls().to_numpy()] = True
+            used = _occurring(rows.drop_nulls() if rows.null_count() else rows, high + 1)
             places = pl.Series(values.name, np.arange(high + 1)).set(pl.Series(~used), None)
             table = places.cast(rows.dtype)
             if text:
-                table = table.cat.to(values.dtype).cast(pl.String)  # type: ignore[arg-type]
+                table = table.cat.to(values.dtype).cast(pl.String)
             return table, rows.cast(pl.UInt32)
     return values.cast(pl.String) if text else values, None
 
 
 def _pieces(values: pl.Series) -> list[pl.Series]:
     # NumPy widens indices to 64 bits, which is cheap only while they fit the processor's cache.
-    return [values.slice(start, _MANY_ROWS) for start in range(0, len(values), _MANY_ROWS)]
+    return [values.slice(start, _PIECE_ROWS) for start in range(0, len(values), _PIECE_ROWS)]
+
+
+def _occurring(rows: pl.Series, size: int) -> Flags:
+    def mark(pieces: list[pl.Series]) -> Flags:
+        seen = np.zeros(size, np.bool_)
+        for piece in pieces:
+            seen[piece.to_numpy().astype(np.intp)] = True
+        return seen
+
+    pieces, count = _pieces(rows), threads()
+    used: Flags = np.any(run_all(mark, [pieces[at::count] for at in range(count)]), axis=0)
+    return used
 
 
 def _looked_up(table: Codes, rows: pl.Series) -> Codes:
     codes = np.empty(len(rows), np.int32)
-    parts = np.split(codes, range(_MANY_ROWS, len(rows), _MANY_ROWS))
+    parts = np.split(codes, range(_PIECE_ROWS, len(rows), _PIECE_ROWS))
     tasks = list(zip(_pieces(rows), parts, strict=True))
     run_all(lambda task: table.take(task[0].to_numpy(), out=task[1], mode="clip"), tasks)
     return codes

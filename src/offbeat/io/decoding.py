@@ -3,32 +3,37 @@
 import codecs
 import re
 
+import numpy as np
+
 from offbeat.errors import InputError, SettingsError
+from offbeat.io.files import Data
 
 _LIKELY = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 1 << 16
 
 
-def to_utf8(data: bytes, name: str, encoding: str | None, notes: list[str]) -> bytes:
+def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Data:
     """The same text in UTF-8, without a byte-order mark."""
-    if encoding is None and data.isascii():
+    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
         return data
     chosen = encoding or _detect(data, name)
     try:
-        text = data.decode(chosen)
+        text = str(data, chosen)
     except LookupError:
         raise SettingsError(f"--encoding {chosen} is not a known text encoding") from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
         raise InputError(
             f"{name}, line {line}: this is not {chosen} text; set --encoding"
         ) from None
     if encoding is None and chosen == "cp1252":
         notes.append(f"Read {name} as Western European text (cp1252); --encoding sets another.")
+    if chosen == "utf_8" and data[:3] != codecs.BOM_UTF8:
+        return data
     return text.removeprefix(codecs.BOM_UTF8.decode()).encode(errors="replace")
 
 
-def _detect(data: bytes, name: str) -> str:
+def _detect(data: Data, name: str) -> str:
     from charset_normalizer import from_bytes
 
     # Only bytes past ASCII tell encodings apart, so the sample starts at the first line with one.

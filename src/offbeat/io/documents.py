@@ -5,9 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from offbeat.errors import InputError, OffbeatError
@@ -87,8 +85,7 @@ def _sheet(cells: pl.DataFrame, name: str, hints: Hints) -> Table:
     named = is_header(rows[start:], hints)
     frame = cells.slice(start + named)
     frame.columns = column_names(name, rows[start] if named else [""] * cells.width)
-    table = Table(frame, name, hints, named=named)
-    return replace(table, lines=table.numbering() + np.int32(start + named))
+    return Table(frame, name, hints, start + named + 1, named=named)
 
 
 def _suits(table: Table, purpose: Purpose) -> bool:

@@ -64,7 +64,7 @@ def _items(table: Table, name: str) -> pl.Series:
 
 
 def _ratings(table: Table, name: str) -> pl.Series:
-    ratings = read_numbers(table, name).cast(pl.Float32)
+    ratings = read_numbers(table, name, pl.Float32)
     low, high = ratings.min(), ratings.max()
     if isinstance(low, float) and isinstance(high, float):
         if max(high, -low) > _LARGEST_RATING:

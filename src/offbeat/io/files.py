@@ -5,6 +5,7 @@ import glob
 import gzip
 import io
 import lzma
+import mmap
 import os
 import re
 import sys
@@ -21,6 +22,7 @@ from offbeat.errors import InputError, LimitError
 from offbeat.io.atomic import StrPath
 
 Purpose = Literal["log", "items"]
+Data = bytes | mmap.mmap
 
 _TABLE = r"\.(csv|tsv|txt|dat|data|jsonl?|ndjson|parquet|pq|xlsx)(\.(gz|bz2|xz|zst))?"
 #: The files to take from a download that holds others too. The first pattern that is found wins.
@@ -45,12 +47,15 @@ class Part:
     open: Callable[[], Any]
     packed_size: int | None = None  #: None for a file on disk or a stream
 
-    def read(self) -> bytes:
+    def read(self) -> Data:
         """The whole content, unpacked."""
         try:
             with self.open() as file:
-                plain = self.packed_size is None and file.seekable() and os.path.isfile(self.name)
-                data: bytes = file.read() if plain else self._bounded(file, self.packed_size)
+                data: Data
+                if os.path.isfile(self.name) and os.path.getsize(self.name) > _CHUNK:
+                    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                else:
+                    data = self._bounded(file, self.packed_size)
             for magic, unpacker in _UNPACKERS.items():
                 if re.match(magic, data):
                     return self._bounded(unpacker(io.BytesIO(data)), self.packed_size or len(data))

@@ -10,13 +10,17 @@ from offbeat.io.table import Hints
 
 Rows = list[list[str]]
 ROWS_SEARCHED = 60
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d([\d.,:/ TZ+-]*|.* \d\d:\d\d)")
 
 
 def first_row(rows: Rows, hints: Hints) -> int:
     """The row at which the table starts, below any title or export details."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     known = [count_known(row, hints.columns) for row in rows]
+    # Below the first row, known words beside a number are data: a film called "Time".
+    known[1:] = [
+        count * (not _has_number(row)) for count, row in zip(known[1:], rows[1:], strict=True)
+    ]
     if hints.header is not False and max(known) >= 2:
         return known.index(max(known))
     candidates = [at for at, row in enumerate(rows) if filled[at] and not row[0].startswith("# ")]
@@ -31,7 +35,11 @@ def is_header(rows: Rows, hints: Hints) -> bool:
     if count_known(first, hints.columns) >= 2 or count_known(first[:1], hints.columns):
         return True
     recurs = any(a and a == b.strip() for row in rows[1:] for a, b in zip(first, row, strict=False))
-    return not recurs and not any(_NUMBER_OR_DATE.fullmatch(cell) for cell in first)
+    return not recurs and not _has_number(first)
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(_NUMBER_OR_DATE.fullmatch(cell.strip(' "')) for cell in row)
 
 
 def column_names(source: str, cells: list[str]) -> list[str]:

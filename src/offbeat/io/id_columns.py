@@ -3,7 +3,7 @@
 import polars as pl
 
 from offbeat.data.attributes import MISSING
-from offbeat.data.ids import Ids, id_column, per_distinct
+from offbeat.data.ids import Ids, id_column, is_coded, per_distinct
 from offbeat.io.table import Table, is_text, some
 
 _NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
@@ -16,16 +16,23 @@ def read_id_column(table: Table, name: str, *, required: bool, shop: bool = Fals
     It does so among numbers, and in a `shop`'s orders; elsewhere it may be somebody's name.
     """
     column = table.frame[name]
-    if is_text(column):
-        column = _from_text(table, column, required, shop)
-    else:
-        column = id_column(column)
+    column = _from_text(table, column, required, shop) if is_text(column) else id_column(column)
     if required and column.null_count():
         table.refuse(column.is_null(), name, "is blank")
     return column
 
 
+def _may_need_clearing(coded: pl.Series) -> bool:
+    """A quick look at the column's table of values, which spares a pass over its rows."""
+    codes = coded.to_physical()
+    every = pl.int_range(codes.max() or 0, -1, -1, eager=True).cast(codes.dtype)
+    text = every.cat.to(coded.dtype).cast(pl.String) if codes.count() else coded.cast(pl.String)
+    return (text.str.contains(r"\d[.,]\d") | text.str.to_lowercase().is_in(_NOBODY)).any()
+
+
 def _from_text(table: Table, column: pl.Series, required: bool, shop: bool) -> pl.Series:
+    if is_coded(column) and not _may_need_clearing(column):
+        return column
     labels = Ids.of(column).labels
     rounded = labels.filter(labels.str.contains(r"^\d[.,]\d+E\+\d\d$"))
     if len(rounded):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.arrays import Flags
+from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Id, Ids, per_distinct
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
@@ -37,6 +38,7 @@ class Reading:
     events: Interactions
     table: Table
     columns: dict[str, Choice]
+    left_out: list[Id]  #: fees and excluded items, which an items file must not bring back
 
 
 def read(
@@ -91,14 +93,18 @@ def read_log(
     exclude: Iterable[Id] = (),
     keep: Iterable[Id] = (),
     kinds: Kinds | None = None,
+    items: Catalog | None = None,
 ) -> Reading:
-    """`read`, in silence and with its workings. `given` maps a role to the column that has it."""
-    table = read_table(source, replace(hints, columns=tuple(given.values())))
+    """`read`, in silence and with its workings.
+
+    `given` maps a role to the column that has it. `items` lends names to a log that has none.
+    """
+    hints = replace(hints, columns=tuple(given.values()), time_column=given.get("time"))
+    table = read_table(source, hints)
     if not any(given.values()) and (plays := as_play_log(table)):
         table = plays
-        kinds = {name: "category" for name in ("artist", "album") if name in plays.frame} | dict(
-            kinds or {}
-        )
+        known: Kinds = {name: "category" for name in ("artist", "album") if name in plays.frame}
+        kinds = {**known, **(kinds or {})}
     columns = choose_columns(table, _ROLES, given)
     if "item" not in columns:
         raise missing_column(table, "item")
@@ -114,7 +120,9 @@ def read_log(
     shop = is_shop(names)
     if shop:
         events = _without_guest_account(events, table.notes)
-    wanted = ~_unwanted_items(events, shop, exclude, keep, table.notes)
+    described = items.aligned(events.items) if items and items.title else catalog
+    wanted = ~_unwanted_items(events.items, described, shop, exclude, keep, table.notes)
+    left_out = events.items.labels.filter(~wanted).to_list()
     rows = _purchases(events, table, names) if shop else None
     if not wanted.all():
         rows = wanted[events.item] if rows is None else rows & wanted[events.item]
@@ -128,13 +136,17 @@ def read_log(
     if any(role != name for role, name in names.items()):
         chosen = ", ".join(f"{role} = {name}" for role, name in names.items())
         table.notes.insert(0, f"Columns: {chosen}.")
-    return Reading(replace(events, notes=tuple(table.notes)), table, columns)
+    return Reading(replace(events, notes=tuple(table.notes)), table, columns, left_out)
 
 
 def _unwanted_items(
-    events: Interactions, shop: bool, exclude: Iterable[Id], keep: Iterable[Id], notes: list[str]
+    items: Ids,
+    catalog: Catalog | None,
+    shop: bool,
+    exclude: Iterable[Id],
+    keep: Iterable[Id],
+    notes: list[str],
 ) -> Flags:
-    items, catalog = events.items, events.catalog
     unwanted = np.zeros(len(items), np.bool_)
     if shop:
         unwanted |= orders.find_fees(items, catalog)

@@ -24,7 +24,7 @@ USUAL: dict[str, list[str]] = {
     "user": [*_with_ids(USER_NOUNS), "uid", "custid"],
     "item": [name for name in _with_ids(f"{ITEM_NOUNS} sku") if name != "stock"]
     + "iid asin isbn lineitemsku".split(),
-    "rating": "rating ratings userrating bookrating stars starrating overall feedback score".split(),
+    "rating": "rating ratings userrating bookrating stars overall feedback score".split(),
     "time": (
         "timestamp ts uts datetime starttime startedat playedat eventtime ratedat time "
         "invoicedate orderdate ordertime orderedat purchasedate purchasedat transactiondate "

@@ -14,18 +14,18 @@ _GRAMMAR = {
 }
 
 
-def read_numbers(table: Table, name: str) -> pl.Series:
+def read_numbers(table: Table, name: str, dtype: type[pl.DataType] = pl.Float64) -> pl.Series:
     """A column in which every cell is a finite number or blank. Anything else is refused."""
     column = table.frame[name]
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        numbers = column if column.dtype.is_numeric() else column.cast(pl.Int8)
-        if numbers.dtype.is_float():
+        numbers = column.cast(dtype)
+        if column.dtype.is_float():
             numbers = numbers.fill_nan(None)
             table.refuse(numbers.is_infinite(), name, "is not a number")
-        return numbers.cast(pl.Float64) if numbers.dtype == pl.Decimal else numbers
+        return numbers
     if not is_text(column):
         raise InputError(f"{table.name}: column {name!r} holds {column.dtype}, not numbers")
-    numbers = per_distinct(column, lambda text: as_numbers(table, text))
+    numbers = per_distinct(column, lambda text: as_numbers(table, text).cast(dtype))
     if numbers.null_count() > column.null_count():
         table.refuse(numbers.is_null() & ~per_distinct(column, is_blank), name, "is not a number")
     return numbers
@@ -33,7 +33,7 @@ def read_numbers(table: Table, name: str) -> pl.Series:
 
 def is_blank(text: pl.Series) -> pl.Series:
     """Which cells are empty, or a program's word for that."""
-    return text.cast(pl.String).str.to_lowercase().is_in(MISSING).fill_null(True)
+    return text.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
 def as_numbers(table: Table, text: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offbeat.arrays import Flags
 from offbeat.data.catalog import Catalog
@@ -60,7 +61,7 @@ def guest_account(events: Interactions) -> int:
     return most if most in suspects and baskets[most] > 3 * rest.max(initial=1) else GUEST
 
 
-def still_bought(events: Interactions, quantity: "np.typing.NDArray[np.float64]") -> Flags:
+def still_bought(events: Interactions, quantity: NDArray[np.float64]) -> Flags:
     """Which lines are purchases that later returns did not cancel whole.
 
     A return cancels the buyer's latest earlier purchases of the item. So units form a stack, and a

@@ -42,7 +42,7 @@ def read_lists(
         raise InputError(f"{table.name} needs a header, to tell ranks from scores")
     order = pl.int_range(pl.len())
     if scores := matching(table.frame.columns, _SCORES):
-        lists = lists.with_columns(score=read_numbers(table, scores[0]).cast(pl.Float64))
+        lists = lists.with_columns(score=read_numbers(table, scores[0]))
         order = -pl.col("score")
     if ranks := matching(table.frame.columns, _RANKS):
         order = pl.lit(read_numbers(table, ranks[0]))

@@ -19,7 +19,7 @@ def read_durations(table: Table, name: str) -> pl.Series:
     """A column of play times in microseconds. Its name tells seconds from milliseconds."""
     key = name_key(name)
     unit = SECOND if "seconds" in key and "milli" not in key else SECOND // 1000
-    durations = read_numbers(table, name).cast(pl.Float64) * unit
+    durations = read_numbers(table, name) * unit
     table.refuse(~durations.is_between(0, _LONGEST_PLAY), name, "is not a length of time")
     return durations.round().cast(pl.Int64)
 

@@ -58,7 +58,7 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_guard(cells: pl.Series) -> pl.Series:
-    """Cells from a CSV file, without the apostrophe that `write_delimited` puts before a formula."""
+    """Cells from CSV, without the apostrophe that `write_delimited` puts before a formula."""
     return cells.str.replace(r"^'([=+\-@])", "${1}")
 
 
@@ -85,6 +85,6 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".csv": write_delimited,
     ".tsv": lambda frame, file: write_delimited(frame, file, "\t"),
     ".parquet": pl.DataFrame.write_parquet,
-    ".json": pl.DataFrame.write_json,
+    ".json": lambda frame, file: frame.write_json(file),
     ".jsonl": pl.DataFrame.write_ndjson,
 }

@@ -46,20 +46,20 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
     if name.lower().endswith(".parquet") and os.path.isfile(name):
         return _with_partitions(_flat(documents.read_parquet(os.path.abspath(name), name, hints)))
     data = part.read()
-    if data.startswith(b"PAR1"):
-        return _with_partitions(_flat(documents.read_parquet(data, name, hints)))
+    if data[:4] == b"PAR1":
+        return _with_partitions(_flat(documents.read_parquet(data[:], name, hints)))
     from offbeat.io.delimited import read_delimited, tidy
 
     notes: list[str] = []
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        table = documents.read_workbook(data, name, hints, purpose)
+    if data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        table = documents.read_workbook(data[:], name, hints, purpose)
         table = replace(table, frame=pl.DataFrame([tidy(column) for column in table.frame]))
     else:
         data = to_utf8(data, name, hints.encoding, notes)
         if re.fullmatch(rb"\s*+(\[\s*+\]\s*+)?", data):
             return Table(pl.DataFrame(), name, hints)
         if re.match(rb'\s*+(\[\s*+\{|\{\s*+")', data) or re.search(r"(?i)\.(nd)?jsonl?$", name):
-            table = _flat(documents.read_json(data, name, hints))
+            table = _flat(documents.read_json(data[:], name, hints))
             return _with_partitions(replace(table, notes=notes))
         table = read_delimited(data, name, hints)
     return _with_partitions(_without_furniture(replace(table, notes=notes)))
@@ -70,11 +70,12 @@ def _without_furniture(table: Table) -> Table:
     frame = table.frame
     if all(column.null_count() for column in frame):
         table = _without(table, pl.all_horizontal(pl.all().is_null()))
-    if table.named and frame.select((pl.first() == frame.columns[0]).any()).item():
-        table = _without(table, pl.all_horizontal(pl.col(n).eq_missing(n) for n in frame.columns))
+    same = [pl.col(each.name).eq_missing(each.name) for each in frame if is_text(each)]
+    if table.named and same and frame.select(same[0].any()).item():
+        table = _without(table, pl.all_horizontal(same))
     if table.frame.height < 2:
         return table
-    first, last = ([cell for cell in table.frame.row(at) if cell] for at in (0, -1))
+    first, last = ([str(cell) for cell in table.frame.row(at) if cell] for at in (0, -1))
     keep = np.ones(table.frame.height, np.bool_)
     keep[0] = len(first) == frame.width or not all(re.fullmatch(_UNIT, cell) for cell in first)
     keep[-1] = len(last) == frame.width or not (
@@ -119,6 +120,7 @@ def _joined(parts: list[Table], name: str) -> Table:
         frames.append(part.frame.rename({theirs[key]: spelling[key] for key in shared}))
     with documents.reading_as("one table", name):
         frame = pl.concat(frames, how="diagonal_relaxed")
+    notes = [note for part in parts for note in part.notes]
     starts = accumulate((part.frame.height for part in parts), initial=0)
     return replace(
         first,
@@ -126,8 +128,7 @@ def _joined(parts: list[Table], name: str) -> Table:
         name=name,
         lines=np.concatenate([part.numbering() for part in parts]),
         parts=tuple(zip(starts, (part.name for part in parts), strict=False)),
-        notes=[f"Read {len(parts):,} of the files in {name}."]
-        + [note for part in parts for note in part.notes][:5],
+        notes=[f"Read {len(parts):,} of the files in {name}.", *notes[:5]],
     )
 
 
@@ -153,9 +154,9 @@ def _from_pandas(source: Any) -> pl.DataFrame:
     for at, name in enumerate(column_names("the table", list(map(str, source.columns)))):
         values = source.iloc[:, at]
         try:
-            columns.append(pl.from_pandas(values).alias(name))
+            columns.append(pl.Series(name, values))
         except (TypeError, ValueError):  # Numbers and text in one column, as `read_excel` gives.
-            columns.append(pl.from_pandas(values.map(id_text, na_action="ignore")).alias(name))
+            columns.append(pl.Series(name, values.map(id_text, na_action="ignore")))
     return pl.DataFrame(columns)
 
 

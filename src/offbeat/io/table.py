@@ -22,6 +22,7 @@ class Hints:
     sheet: str | None = None
     header: bool | None = None
     columns: tuple[str | None, ...] = ()  #: names that the user gave, which help to find the header
+    time_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -41,7 +42,7 @@ class Table:
     frame: pl.DataFrame
     name: str
     hints: Hints
-    lines: Codes | None = None  #: each row's line in its file; None if rows are simply counted
+    lines: Codes | int = 1  #: each row's line in its file, or the first if they run on
     unit: str = "row"
     named: bool = True  #: False if the columns are only numbered
     separator: str | None = None
@@ -50,8 +51,9 @@ class Table:
 
     def numbering(self) -> Codes:
         """The number by which a message calls each row."""
-        rows = self.frame.height
-        return np.arange(1, rows + 1, dtype=np.int32) if self.lines is None else self.lines
+        if isinstance(self.lines, int):
+            return np.arange(self.lines, self.lines + self.frame.height, dtype=np.int32)
+        return self.lines
 
     def filter(self, keep: Flags) -> "Table":
         """Some of the rows."""
@@ -62,7 +64,8 @@ class Table:
     def place(self, row: int) -> str:
         """The file and line of a row."""
         part = bisect_right([start for start, _ in self.parts], row) - 1
-        return f"{self.parts[part][1] if self.parts else self.name}, {self.unit} {self.numbering()[row]}"
+        name = self.parts[part][1] if self.parts else self.name
+        return f"{name}, {self.unit} {self.numbering()[row]}"
 
     def refuse(self, bad: pl.Series, column: str, problem: str) -> None:
         """Raise for the first row that is `bad`, if any, with its file, line and value."""

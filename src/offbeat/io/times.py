@@ -47,7 +47,7 @@ def as_times(table: Table, text: pl.Series) -> pl.Series:
     """The times among text from `table`; null for the rest."""
     text = text.cast(pl.String)
     sample = text.head(1000).drop_nulls()
-    if sample.str.contains(r"^-?[\d]+([.,]\d+)?([eE]\+?\d+)?$").sum() * 2 > len(sample):
+    if sample.str.contains(r"^ *-?\d+([.,]\d+)?([eE]\+?\d+)? *$").sum() * 2 > len(sample):
         return _from_numbers(table, as_numbers(table, text))
     if len(sample) and (iso := _ISO.fullmatch(sample[0])):
         zone = {None: "", "Z": "Z"}.get(iso[3], "%z")
@@ -75,7 +75,8 @@ def _from_numbers(table: Table, numbers: pl.Series) -> pl.Series:
                 return dates.dt.epoch("us")
     if low > _SERIAL_LOW and high < _SERIAL_HIGH:
         table.notes.append(f"Read {numbers.name} as a spreadsheet's day numbers.")
-        return ((_floats(numbers) - _SERIAL_1970) * (DAY // SECOND)).round().cast(pl.Int64) * SECOND
+        seconds: pl.Series = (_floats(numbers) - _SERIAL_1970) * (DAY // SECOND)
+        return seconds.round().cast(pl.Int64) * SECOND
     # The size tells the unit: 1e11 seconds is in the year 5138, and 1e11 milliseconds in 1973.
     thousands = sum(max(high, -low) >= size for size in (1e11, 1e14, 1e17))
     if thousands and low < 5e9 and numbers.is_between(5e8, 5e9).any():

@@ -1,0 +1,87 @@
+"""The separator and the columns of delimited text, from its first lines."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from offbeat.errors import InputError
+from offbeat.io.header import Rows, column_names, first_row, is_header
+from offbeat.io.names import GENRE_FLAGS, count_known
+from offbeat.io.table import Hints
+
+#: The rarer a separator is in ordinary text, the more it means when it is there.
+_SEPARATORS = "\t;,| "
+#: Published formats without a header: what a line looks like, the separator and the columns.
+_FORMATS = [
+    (r"\d+::\d+::[\d.]+::\d+", "::", "user item rating timestamp".split()),
+    (r"\d+::.*\D::\D*", "::", "item title genres".split()),
+    (r"\d+(\|[^|]*){4}(\|[01]){19}", "|", [*"item title released video url".split(), *GENRE_FLAGS]),
+    (
+        r"user_\d+\t[\d-]+T[\d:]+Z(\t[^\t]*){4}",
+        "\t",
+        "user timestamp artist_mbid artist track_mbid track".split(),
+    ),
+    (
+        r'(?!\d+,\d+,)(("([^"]|"")*"|[^,]*),){3}"?\d\d? [A-Z][a-z]{2} \d{4},? \d\d:\d\d"?',
+        ",",
+        "artist album track date".split(),
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the lines of a file make a table."""
+
+    start: int  #: the first line of data, from 0
+    separator: str
+    names: list[str]
+    sample: Rows
+    named: bool = True
+    quoted: bool = True
+
+
+def find_layout(lines: list[str], name: str, hints: Hints) -> Layout:
+    """The layout of the file that begins with `lines`."""
+    given = "\t" if hints.separator in ("tab", r"\t") else hints.separator
+    rough = [re.split(re.escape(given) if given else r"[\t;,|]|::", line) for line in lines]
+    start = first_row(rough, hints)
+    if "\0" in lines[start].rstrip("\0") and lines[start].count("\0") * 4 > len(lines[start]):
+        raise InputError(
+            f"{name} is not a table of text; if it is UTF-16, set --encoding utf-16-le"
+        )
+    separator = given or _sniff(lines[start])
+    rows = [_cells(line, separator) for line in lines[start:] if line.strip()] or [[""]]
+    has_header = is_header(rows, hints)
+    if not hints.header and not hints.separator and count_known(rough[start], hints.columns) < 2:
+        for pattern, known, names in _FORMATS:
+            if any(len(line) < 2000 and re.fullmatch(pattern, line) for line in lines[:2]):
+                sample = [_cells(line, known) for line in lines]
+                return Layout(0, known, names, sample, quoted=known == ",")
+    cells = rows[0] if has_header else [""] * len(rows[0])
+    if has_header and rows[1:] and all(row[len(cells) :] == [""] for row in rows[1:]):
+        cells = [*cells, ""]  # Every row but the header ends in a separator.
+    names = column_names(name, cells)
+    return Layout(start + has_header, separator, names, rows[has_header:], named=has_header)
+
+
+def _sniff(line: str) -> str:
+    bare = re.sub(r"\"[^\"]*\"|['\"]", "x", line.strip(" ")[:10_000])
+    if "::" in bare:
+        return "::"
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(bare, _SEPARATORS).delimiter
+    except csv.Error:
+        return ","  # one column
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """One line of the sample, split."""
+    edge = re.escape(separator)
+    padding = "" if separator == " " else " *"
+    cell = rf'{edge}(?:{padding}"((?:[^"]++|"")*+)"{padding}(?={edge}|$)|((?:(?!{edge}).)*))'
+    return [
+        quoted.replace('""', '"') or bare for quoted, bare in re.findall(cell, separator + line)
+    ]
