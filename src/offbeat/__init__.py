@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from offbeat.context.dance import Dance as Dance
     from offbeat.data.catalog import Catalog as Catalog
     from offbeat.data.interactions import Interactions as Interactions
+    from offbeat.diversity.boosts import Boosts as Boosts
     from offbeat.diversity.cover import Cover as Cover
     from offbeat.diversity.reverse_popularity import ReversePopularity as ReversePopularity
     from offbeat.diversity.within_list import DPP as DPP
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
     from offbeat.models.item_knn import ItemKNN as ItemKNN
+    from offbeat.models.learned_context import LearnedContext as LearnedContext
     from offbeat.models.popular import Popular as Popular
     from offbeat.models.svd import SVD as SVD
     from offbeat.models.usage_context import UsageContext as UsageContext
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from offbeat.recommender.history import Event as Event
     from offbeat.recommender.recommender import Recommender as Recommender
     from offbeat.recommender.recommender import load as load
+    from offbeat.recommender.reranking import rerank as rerank
     from offbeat.recommender.weighting import Weighting as Weighting
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
@@ -42,6 +45,9 @@ _HOMES = {
     "UserKNN": "models.user_knn",
     "BiasedMF": "models.biased_mf",
     "SVD": "models.svd",
+    "Boosts": "diversity.boosts",
+    "rerank": "recommender.reranking",
+    "LearnedContext": "models.learned_context",
     "Popular": "models.popular",
     "UsageContext": "models.usage_context",
     "set_threads": "parallel",

@@ -22,7 +22,9 @@ def fit(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
-    model: Annotated[str, typer.Option("--model", metavar="NAME", help=_MODELS)] = "usage-context",
+    model: Annotated[
+        str, typer.Option("--model", metavar="NAME", help=_MODELS)
+    ] = "learned-context",
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model or the weighting."),
@@ -35,22 +37,28 @@ def fit(
     repeats: Annotated[
         bool, typer.Option("--repeats", help="Fit for lists that may hold a user's own items.")
     ] = False,
+    next_item: Annotated[
+        bool, typer.Option("--next-item", help="Fit for the very next event, as in a player.")
+    ] = False,
 ) -> None:
     """Learn from a log and write a model file."""
     from offbeat.io.atomic import check_output
 
     started = perf_counter()
-    recommender = make_recommender(model, settings or [], accuracy_budget, n, repeats)
+    recommender = make_recommender(
+        model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
+    )
     check_output(output, source.paths)
     recommender.fit(source.events(), source.items()).save(output)
+    if recommender.tuning:
+        for line in recommender.tuning.summary():
+            say(line)
     users, items = len(recommender.users), len(recommender.items)
     seconds = perf_counter() - started
     say(f"Fitted {model} for {users:,} users and {items:,} items in {seconds:.1f} s: {output}")
 
 
-def make_recommender(
-    name: str, settings: list[str], budget: str, n: int, repeats: bool
-) -> "Recommender":
+def make_recommender(name: str, settings: list[str], budget: str, **plan: Any) -> "Recommender":
     from offbeat.models import model_named
     from offbeat.recommender.recommender import Recommender
     from offbeat.recommender.weighting import Weighting
@@ -58,9 +66,7 @@ def make_recommender(
     values = dict(map(parse_setting, settings))
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
     model = model_named(name).from_dict(values)
-    return Recommender(
-        model, parse_budget(budget), n=n, repeats=repeats, weighting=Weighting(**weighting)
-    )
+    return Recommender(model, parse_budget(budget), **plan, weighting=Weighting(**weighting))
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

@@ -9,6 +9,7 @@ from offbeat.arrays import Codes, Longs, kernel, kernel_step, signed, unsigned, 
 from offbeat.cooccurrence.agreement import Agreement
 from offbeat.data.grouping import offsets_of
 from offbeat.data.histories import Profiles
+from offbeat.errors import LimitError
 from offbeat.parallel import run_blocks
 
 _Result = TypeVar("_Result")
@@ -35,7 +36,7 @@ class Usage(NamedTuple):
     spans: Codes
     #: The total length of each item's spans, which is what it costs to count.
     work: Longs
-    #: How many contexts hold each item.
+    #: How many contexts hold each item, and how many there are; both by weight.
     frequency: Longs
     contexts: int
 
@@ -56,8 +57,11 @@ class Usage(NamedTuple):
                 blanks = np.diff(offsets_of(blank)[contexts.offsets])
         tallies = np.zeros((3, items), np.int64)
         offsets, spans = _index(contexts.offsets, members, first, last, blanks, weights, tallies)
-        used = int(np.count_nonzero(np.diff(contexts.offsets)))
-        return cls(members, offsets, spans, tallies[0], tallies[1], used)
+        if max(len(members), tallies[1].max()) >= 2**31:
+            raise LimitError("this log is too large to count on one machine; fit it on Spark")
+        used = np.diff(contexts.offsets) > 0
+        total = weights[used].sum() if len(weights) else used.sum()
+        return cls(members, offsets, spans, tallies[0], tallies[1], int(total))
 
     def count(self, start: int, stop: int) -> Counts:
         """O11 of the items from `start` to `stop`, for every pair that has any."""
@@ -95,7 +99,7 @@ def _index(
     for row in range(len(offsets) - 1):
         rated = offsets[row] + blanks[row] if len(blanks) and blanks[row] else offsets[row + 1]
         for at in range(offsets[row], offsets[row + 1]):
-            frequency[members[at]] += 1
+            frequency[members[at]] += weights[row] if len(weights) else 1
             cursor[members[at]] += 1 + (at >= rated)
     starts = np.zeros(len(work) + 1, np.int64)
     for item in range(len(work)):
@@ -125,6 +129,20 @@ def add_spans(members: Codes, spans: Codes, begin: int, end: int, tally: Codes) 
         weight = spans[span, 2]
         for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
             tally[unsigned_code(members[at])] += weight
+
+
+@kernel_step
+def clear_spans(
+    members: Codes, spans: Codes, begin: int, end: int, work: int, tally: Codes
+) -> None:
+    """Undo `add_spans`."""
+    if 8 * work > len(tally):
+        for item in range(len(tally)):
+            tally[item] = 0
+    else:
+        for span in range(begin, end):
+            for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
+                tally[unsigned_code(members[at])] = 0
 
 
 @kernel

@@ -26,11 +26,16 @@ class Significance(NamedTuple):
     measure: Measure = "chi2"
     vector_size: int = 25
     threshold: float | None = None
+    #: A limit for each item, where that is below `vector_size`.
+    sizes: Longs | None = None
 
     def select(self, counts: Counts, start: int, frequency: Longs, contexts: int) -> Links:
         """The vectors, best first, of the items from `start` on. Ties go to the lower code."""
         lengths = np.diff(counts.offsets)
-        room = int(np.minimum(lengths, self.vector_size).sum())
+        sizes = np.minimum(lengths, self.vector_size)
+        if self.sizes is not None:
+            sizes = np.minimum(sizes, self.sizes[start : start + len(sizes)])
+        room = int(sizes.sum())
         offsets = np.zeros(len(counts.offsets), np.int64)
         item, weight = np.empty(room, np.int32), np.empty(room, np.float32)
         _select(
@@ -39,7 +44,8 @@ class Significance(NamedTuple):
             frequency,
             float(contexts),
             MEASURES.index(self.measure),
-            self.vector_size,
+            sizes,
+            int(sizes.max(initial=0)),
             -1.0 if self.threshold is None else float(self.threshold),
             np.empty(lengths.max(initial=0), np.float32),
             offsets,
@@ -70,16 +76,18 @@ def _select(
     frequency: Longs,
     n: float,
     measure: int,
-    k: int,
+    sizes: Longs,
+    largest: int,
     threshold: float,
     scores: Floats,
     offsets: Longs,
     item: Codes,
     weight: Floats,
 ) -> None:
-    keys, ordered = np.empty(3 * k + 32, np.int64), np.empty(k, np.int64)
+    keys, ordered = np.empty(3 * largest + 32, np.int64), np.empty(largest, np.int64)
     for row in range(len(offsets) - 1):
         others, counts = other[starts[row] : starts[row + 1]], count[starts[row] : starts[row + 1]]
+        k = sizes[row]
         total = _score(measure, others, counts, float(frequency[start + row]), frequency, n, scores)
         cut = threshold if threshold >= 0 else total / max(len(others), 1)
         floor, size = sortable(np.float32(max(cut, 1e-30))) << 32, signed(0)
@@ -87,7 +95,7 @@ def _select(
             key = pack(scores[at], others[at])
             keys[unsigned(size)] = key
             size += key > floor
-            if size == len(keys):
+            if size == 3 * k + 32:
                 floor, size = keep_best(keys, size, k), k
         if size > k:
             keep_best(keys, size, k)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel
+from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel
 from offbeat.data.grouping import group, offsets_of, row_of_each, sort_span, spans
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
@@ -38,8 +38,35 @@ class Profiles(NamedTuple):
 
     def take(self, rows: Codes | Longs) -> "Profiles":
         """Some of the rows. A negative row is empty."""
-        offsets, entries = spans(self.offsets, rows)
-        return Profiles(offsets, *(values[entries] for values in self[1:]))  # type: ignore[arg-type]
+        return self._gather(*spans(self.offsets, rows))
+
+    @classmethod
+    def stack(cls, parts: list["Profiles"]) -> "Profiles":
+        """The rows of one after the rows of another."""
+        if len(parts) == 1:
+            return parts[0]
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return cls(offsets, *map(np.concatenate, zip(*(part[1:] for part in parts), strict=True)))
+
+    def where(self, kept: Flags) -> "Profiles":
+        """Only the flagged entries."""
+        if kept.all():
+            return self
+        return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
+
+    def split(self, longest: int) -> tuple["Profiles", Codes]:
+        """Rows longer than `longest` dealt out into several, and the row that each came from.
+
+        Counting pairs in a row takes the square of its length; this keeps the cost linear.
+        """
+        lengths = np.diff(self.offsets)
+        pieces = np.maximum(-(-lengths // longest), 1)
+        firsts = offsets_of(pieces)
+        if firsts[-1] == self.rows:
+            return self, row_of_each(firsts)
+        row = self.row_of_each()
+        piece = firsts[row] + (np.arange(len(row)) - self.offsets[row]) % pieces[row]
+        return self._gather(*group(piece.astype(np.int32), firsts[-1])), row_of_each(firsts)
 
     def mean_ratings(self) -> Doubles:
         """Each row's mean rating; NaN for a row without one."""
@@ -49,6 +76,9 @@ class Profiles(NamedTuple):
 
     def row_of_each(self) -> Codes:
         return row_of_each(self.offsets)
+
+    def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Profiles":
+        return Profiles(offsets, *(values.take(entries) for values in self[1:]))  # type: ignore[arg-type]
 
 
 class Histories(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Flags, Floats, Longs
-from offbeat.data.grouping import group, offsets_of, row_of_each
+from offbeat.arrays import Codes, Flags, Floats, Longs, kernel
+from offbeat.data.grouping import offsets_of, row_of_each
 
 
 class Links(NamedTuple):
@@ -27,6 +27,12 @@ class Links(NamedTuple):
         )
 
     @classmethod
+    def identity(cls, items: int) -> "Links":
+        return cls(
+            np.arange(items + 1), np.arange(items, dtype=np.int32), np.ones(items, np.float32)
+        )
+
+    @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Links":
         return cls(*(arrays[f"{name}.{field}"] for field in cls._fields))
 
@@ -41,10 +47,19 @@ class Links(NamedTuple):
         span = slice(self.offsets[item], self.offsets[item + 1])
         return self.item[span], self.weight[span]
 
+    def block(self, start: int, stop: int) -> "Links":
+        """Consecutive rows, as views."""
+        span = slice(self.offsets[start], self.offsets[stop])
+        return Links(
+            self.offsets[start : stop + 1] - span.start, self.item[span], self.weight[span]
+        )
+
     def transposed(self) -> "Links":
         """The same links reversed, with each row in ascending order of item."""
-        offsets, order = group(self.item, self.rows)
-        return Links(offsets, row_of_each(self.offsets).take(order), self.weight.take(order))
+        offsets = np.zeros(self.rows + 2, np.int64)
+        item, weight = np.empty_like(self.item), np.empty_like(self.weight)
+        _transpose(*self, offsets, item, weight)
+        return Links(offsets[:-1], item, weight)
 
     def first(self, k: int) -> "Links":
         """The first `k` links of each row."""
@@ -57,12 +72,37 @@ class Links(NamedTuple):
 
     def normalized(self) -> "Links":
         """Each row scaled to unit length."""
-        row = row_of_each(self.offsets)
-        norms = np.sqrt(np.bincount(row, self.weight.astype(np.float64) ** 2, self.rows))
-        return self._replace(weight=(self.weight / norms[row]).astype(np.float32))
+        unit = np.empty_like(self.weight)
+        _normalize(self.offsets, self.weight, unit)
+        return self._replace(weight=unit)
 
     def to_dense(self) -> Floats:
         """As an items × items array, for looking at small examples."""
         dense = np.zeros((self.rows, self.rows), np.float32)
         dense[row_of_each(self.offsets), self.item] = self.weight
         return dense
+
+
+@kernel
+def _transpose(
+    starts: Longs, target: Codes, link: Floats, offsets: Longs, item: Codes, weight: Floats
+) -> None:
+    for column in target:
+        offsets[column + 2] += 1
+    for slot in range(2, len(offsets)):
+        offsets[slot] += offsets[slot - 1]
+    for row in range(len(starts) - 1):
+        for at in range(starts[row], starts[row + 1]):
+            place = offsets[target[at] + 1]
+            item[place], weight[place], offsets[target[at] + 1] = row, link[at], place + 1
+
+
+@kernel
+def _normalize(offsets: Longs, weight: Floats, unit: Floats) -> None:
+    for row in range(len(offsets) - 1):
+        squares = 0.0
+        for value in weight[offsets[row] : offsets[row + 1]]:
+            squares += np.float64(value) * value
+        scale = 1 / np.sqrt(squares)
+        for at in range(offsets[row], offsets[row + 1]):
+            unit[at] = weight[at] * scale

@@ -64,6 +64,22 @@ def sessions_from_gaps(events: Interactions, gap: int) -> Codes:
     return session
 
 
+def windows(events: Interactions, size: int, shift: int = 0) -> Codes:
+    """Each event's stretch of about `size` consecutive ones. Equal times are never parted."""
+    offsets, order = sequences(events)
+    starts = np.ones(len(order) + 1, np.bool_)
+    if events.time is not None:
+        starts[1:-1] = np.diff(events.time[order]) != 0
+        starts[offsets] = True
+    first_at_that_time = np.maximum.accumulate(np.where(starts[:-1], np.arange(len(order)), 0))
+    stretch = (first_at_that_time - np.repeat(offsets[:-1], np.diff(offsets)) + shift) // size
+    starts[1:-1] = np.diff(stretch) != 0
+    starts[offsets] = True
+    window = np.full(len(events), -1, np.int32)
+    window[order] = np.cumsum(starts[:-1]) - 1
+    return window
+
+
 @kernel
 def _sort_rows(offsets: Longs, keys: Longs, order: Codes) -> None:
     longest = 0

@@ -6,13 +6,15 @@ from offbeat.errors import SettingsError
 from offbeat.models.base import Model
 from offbeat.models.biased_mf import BiasedMF
 from offbeat.models.item_knn import ItemKNN
+from offbeat.models.learned_context import LearnedContext
 from offbeat.models.popular import Popular
 from offbeat.models.svd import SVD
 from offbeat.models.usage_context import UsageContext
 from offbeat.models.user_knn import UserKNN
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (UsageContext, Popular, ItemKNN, UserKNN, BiasedMF, SVD)
+    model.name: model
+    for model in (LearnedContext, UsageContext, Popular, ItemKNN, UserKNN, BiasedMF, SVD)
 }
 
 

@@ -1,7 +1,7 @@
 """The contract: a `Model` is settings, and fitting one gives a `Scorer` of histories."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from offbeat.arrays import Codes, Floats
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.errors import SettingsError
-from offbeat.models.training import Training
+from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -26,6 +26,11 @@ class Scorer:
     hops: tuple[Links, ...] = ()
     #: Each item's score, where that is the same for every profile.
     common: Floats | None = None
+
+    @property
+    def vectors(self) -> Links | None:
+        """A unit vector per item that says what it is used with, if the model has them."""
+        return None
 
     def scores(self, profiles: Profiles) -> Floats:
         """Rows × items; NaN where the model has nothing to go on. Called on small blocks."""
@@ -57,6 +62,23 @@ class Model(Settings, frozen=True, kw_only=True):
         super().__post_init__()
         if self.scale and not -np.inf < self.scale[0] <= self.scale[1] < np.inf:
             raise SettingsError(f"scale={self.scale} must be the lowest rating, then the highest")
+
+    @property
+    def context_kinds(self) -> tuple[ContextKind, ...]:
+        """The usage contexts that the settings ask for."""
+        return ()
+
+    def settled(self, training: Training) -> Self:
+        """With a safe value for each setting that was left open."""
+        return self
+
+    def choices(self, training: Training, next_item: bool) -> dict[str, list[Any]]:
+        """The values that tuning tries for the settings that may be left open, as None."""
+        return {}
+
+    def fitter(self, training: Training) -> Callable[[Self], Scorer]:
+        """Fits variants of these settings, sharing what work it can between them."""
+        return lambda model: model.fit(training)
 
     def fit(self, training: Training) -> Scorer:
         raise NotImplementedError

@@ -4,10 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from offbeat.arrays import Floats
-from offbeat.data.histories import Histories, Profiles
+from offbeat.arrays import Doubles, Floats
 from offbeat.data.interactions import DAY, NO_TIME
-from offbeat.data.sessions import owners
 from offbeat.errors import InputError
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.training import Training
@@ -23,24 +21,37 @@ class Popular(Model, frozen=True, kw_only=True):
     recent_days: Positive | None = None
 
     def fit(self, training: Training) -> Scorer:
-        all_time = _audience(training.profiles, training.items)
-        if self.recent_days is None:
-            return _Audiences(all_time.astype(np.float32))
-        events = training.events
-        if events.time is None or events.time.max() == NO_TIME:
-            raise InputError("recent_days needs a time column, and this log has none")
-        owner, rows = owners(events)
-        recent = events.time > events.time.max() - self.recent_days * DAY
-        profiles = Histories.of(events, np.where(recent, owner, -1), rows).profiles(training.scale)
-        tie_break = all_time / (100 * all_time.max() + 1)
-        return _Audiences((_audience(profiles, training.items) + tie_break).astype(np.float32))
+        since, time = None, training.events.time
+        if self.recent_days is not None:
+            if time is None or time.max() == NO_TIME:
+                raise InputError("recent_days needs a time column, and this log has none")
+            since = int(time.max()) - round(min(self.recent_days, 1e6) * DAY)
+        return _Audiences(best_sellers(audiences(training, since)))
 
     def restore(self, arrays: Arrays) -> Scorer:
         return _Audiences(arrays["audience"])
 
 
-def _audience(profiles: Profiles, items: int) -> Floats:
-    return np.bincount(profiles.item, profiles.weight, items)  # type: ignore[return-value]
+def trending(training: Training) -> Floats:
+    """The fallback's scores: recent best-sellers where the log has times."""
+    return best_sellers(audiences(training, training.recent_since))
+
+
+def audiences(training: Training, since: int | None) -> Doubles:
+    """Two rows: each item's audience after `since`, and of all time."""
+    everyone = recent = training.profiles
+    if since is not None and (time := training.events.time) is not None:
+        events = training.events.take(np.flatnonzero(time > since))
+        recent = Training(events, training.scale).profiles
+    return np.stack([np.bincount(p.item, p.weight, training.items) for p in (recent, everyone)])
+
+
+def best_sellers(audiences: Doubles) -> Floats:
+    """The recent audience, with ties broken by the whole."""
+    recent, everyone = audiences
+    tie_break = 0 if np.array_equal(recent, everyone) else everyone / (100 * everyone.max() + 1)
+    scores: Floats = (recent + tie_break).astype(np.float32)
+    return scores
 
 
 class _Audiences(Scorer):

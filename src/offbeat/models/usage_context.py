@@ -1,26 +1,21 @@
-"""UC-BCF (Niemann and Wolpers, KDD 2013): an item is what it is significantly often used with.
-
-With unit vectors v, similarity (equation 4) is a dot product, so a sum of similarities over a
-profile is one dot product with the sum of the profile's vectors. No similarity matrix is needed.
-"""
+"""UC-BCF (Niemann and Wolpers, KDD 2013): an item is what it is significantly often used with."""
 
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel, unsigned, unsigned_code
+from offbeat.arrays import Codes, Doubles, Floats
 from offbeat.cooccurrence import Agreement, Significance, Usage, select_each
 from offbeat.cooccurrence.measures import Measure
-from offbeat.data.grouping import group, spans
+from offbeat.data.grouping import spans
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.expected_rating import ExpectedRating, item_bias
 from offbeat.models.training import ContextKind, Training
-from offbeat.parallel import run_blocks
 from offbeat.settings import Count, NonNegative, Positive
 
-# An item's bias is shrunk as if it had this many more ratings, all average.
-_BIAS_DAMPING = 10
+_LONGEST_CONTEXT = 10_000
 
 
 class UsageContext(Model, frozen=True, kw_only=True):
@@ -56,19 +51,22 @@ class UsageContext(Model, frozen=True, kw_only=True):
     def significance(self) -> Significance:
         return Significance(self.measure, self.vector_size or 25, self.threshold)
 
+    @property
+    def context_kinds(self) -> tuple[ContextKind, ...]:
+        return (self.contexts,)
+
     def usage(self, training: Training) -> Usage:
         """The log's contexts under the agreement rules, ready to count."""
-        agreement = None
-        if training.scale.quarter and (self.agree_by_tolerance or self.agree_by_mean):
-            tolerance = training.scale.quarter if self.tolerance is None else self.tolerance
-            agreement = Agreement(
-                tolerance if self.agree_by_tolerance else None,
-                training.user_means(self.contexts, self.gap_minutes)
-                if self.agree_by_mean
-                else None,
-            )
-        contexts = training.contexts(self.contexts, self.gap_minutes)
-        return Usage.of(contexts, training.items, agreement)
+        contexts, means = training.contexts(self.contexts, self.gap_minutes), None
+        if self.agree_by_mean and training.scale.quarter:
+            means = training.user_means(self.contexts, self.gap_minutes)
+        contexts, origin = contexts.split(_LONGEST_CONTEXT)
+        tolerance = training.scale.quarter if self.tolerance is None else self.tolerance
+        agreement = Agreement(
+            tolerance if self.agree_by_tolerance else None, None if means is None else means[origin]
+        )
+        rated = training.scale.quarter and (self.agree_by_tolerance or self.agree_by_mean)
+        return Usage.of(contexts, training.items, agreement if rated else None)
 
     def fit(self, training: Training) -> "UsageVectors":
         return self.from_vectors(
@@ -79,46 +77,33 @@ class UsageContext(Model, frozen=True, kw_only=True):
         """The scorer for co-occurrences that are already selected."""
         bias = np.zeros(training.items)
         if self.bias_weight:
-            bias = self.item_bias(self.rating_surplus(training))
+            bias = self.bias_weight * item_bias(training.totals.rating_surplus)
         return self.restore({**vectors.normalized().to_arrays("vectors"), "bias": bias})
-
-    def rating_surplus(self, training: Training) -> Doubles:
-        """Per item: the sum of its ratings less their users' means, and how many those are."""
-        profiles = training.profiles
-        surplus = profiles.rating - profiles.mean_ratings()[profiles.row_of_each()]
-        rated = ~np.isnan(surplus)
-        weights = (surplus[rated], None)
-        return np.stack([np.bincount(profiles.item[rated], w, training.items) for w in weights])
-
-    def item_bias(self, rating_surplus: Doubles) -> Doubles:
-        total, count = rating_surplus
-        bias: Doubles = self.bias_weight * total / (count + _BIAS_DAMPING)
-        return bias
 
     def restore(self, arrays: Arrays) -> "UsageVectors":
         vectors = Links.from_arrays(arrays, "vectors")
         return UsageVectors(vectors, arrays["bias"], self.rank_by == "sum")
 
 
+def usage_vectors(profiles: Profiles, items: int) -> Links:
+    """Unit vectors for comparing items by usage, where a model has none of its own."""
+    usage = Usage.of(profiles.split(_LONGEST_CONTEXT)[0], items)
+    return select_each(usage, [Significance()])[0].normalized()
+
+
 class UsageVectors(Scorer):
     """A fitted `UsageContext`. `vectors` holds each item's co-occurrences, at unit length."""
 
     def __init__(self, vectors: Links, bias: Doubles, by_sum: bool) -> None:
-        self.vectors, self._holders, self._bias = vectors, vectors.transposed(), bias
+        self._vectors, self._holders, self._bias = vectors, vectors.transposed(), bias
         self.hops = (vectors, self._holders) if by_sum else ()
 
+    @property
+    def vectors(self) -> Links:
+        return self._vectors
+
     def predict(self, profiles: Profiles, row: Codes, item: Codes) -> Floats:
-        asked, order = group(row, profiles.rows)
-        predictions = np.full(len(item), np.nan, np.float32)
-
-        def predict(start: int, stop: int) -> None:
-            sums = np.zeros((self.vectors.rows, 3))
-            block = profiles.block(start, stop)[:3]
-            pairs = asked[start : stop + 1], order, item
-            _expected_ratings(*self.vectors, self._bias, *block, *pairs, sums, predictions)
-
-        run_blocks(predict, asked + profiles.offsets, max(1e5, self.vectors.rows), "Predicting")
-        return predictions
+        return ExpectedRating(self.vectors, self.vectors, self._bias).predict(profiles, row, item)
 
     def scores(self, profiles: Profiles) -> Floats:
         row, item = np.indices((profiles.rows, self.vectors.rows), np.int32).reshape(2, -1)
@@ -134,49 +119,3 @@ class UsageVectors(Scorer):
 
     def arrays(self) -> Arrays:
         return {**self.vectors.to_arrays("vectors"), "bias": self._bias}
-
-
-@kernel
-def _expected_ratings(
-    starts: Longs,
-    feature: Codes,
-    weight: Floats,
-    bias: Doubles,
-    offsets: Longs,
-    owned: Codes,
-    rating: Floats,
-    asked: Longs,
-    order: Codes,
-    item: Codes,
-    sums: Doubles,
-    predictions: Floats,
-) -> None:
-    """Equation 5: v_i · Σ r_j v_j / v_i · Σ v_j, over the profile's items j other than i.
-
-    It is an average, so a user's own bias cancels out and only the items' need be taken off.
-    """
-    for row in range(len(offsets) - 1):
-        if asked[row] == asked[row + 1]:
-            continue
-        for entry in range(offsets[row], offsets[row + 1]):
-            if not np.isnan(rating[entry]):
-                other = owned[entry]
-                residual = rating[entry] - bias[other]
-                sums[other, 2] = entry + 1
-                for link in range(unsigned(starts[other]), unsigned(starts[other + 1])):
-                    sums[unsigned_code(feature[link]), 0] += weight[link] * residual
-                    sums[unsigned_code(feature[link]), 1] += weight[link]
-        for pair in order[asked[row] : asked[row + 1]]:
-            target, rated, similarity = item[pair], 0.0, 0.0
-            own = int(sums[target, 2])
-            residual = rating[own - 1] - bias[target] if own else 0.0
-            for link in range(unsigned(starts[target]), unsigned(starts[target + 1])):
-                itself, shared = weight[link] * (own > 0), unsigned_code(feature[link])
-                rated += weight[link] * (sums[shared, 0] - itself * residual)
-                similarity += weight[link] * (sums[shared, 1] - itself)
-            if similarity > 0:
-                predictions[pair] = bias[target] + rated / similarity
-        for other in owned[offsets[row] : offsets[row + 1]]:
-            sums[other, 2] = 0
-            for link in range(unsigned(starts[other]), unsigned(starts[other + 1])):
-                sums[unsigned_code(feature[link]), 0] = sums[unsigned_code(feature[link]), 1] = 0

@@ -4,10 +4,10 @@ import numpy as np
 
 from offbeat.arrays import Codes, Floats
 from offbeat.data.grouping import offsets_of
-from offbeat.data.histories import Profiles
+from offbeat.data.histories import Histories, Profiles
 from offbeat.parallel import progress
 from offbeat.recommender.fitted import Fitted
-from offbeat.recommender.queries import Answerer, Query
+from offbeat.recommender.queries import Answerer, Askers, Query
 from offbeat.recommender.ranking import Lists
 from offbeat.recommender.results import Contribution, Reason
 from offbeat.recommender.top import FALLBACK, NEW, REPEAT
@@ -17,19 +17,30 @@ _NAMED = 3
 _TRIALS = 32
 
 
-def explain(
-    answerer: Answerer, profiles: Profiles, rows: Codes, query: Query, lists: Lists
-) -> list[Reason]:
-    """A reason for every entry of `lists`, which answer `query` for `profiles[rows]`."""
-    unboosted = answerer.lists(profiles, rows, query._replace(adventure=0)).item
+def explain(answerer: Answerer, askers: Askers, query: Query, lists: Lists) -> list[Reason]:
+    """A reason for every entry of `lists`, which answer `query`."""
+    fitted, rows = answerer.fitted, askers.rows
+    unboosted = answerer.lists(askers, query._replace(adventure=0)).item
     reasons = []
     with progress("Explaining", len(rows)) as advance:
         for at, shown in enumerate(lists.item >= 0):
-            entries = (column[at][shown] for column in lists)
-            profile = profiles.take(rows[at : at + 1])
-            reasons += _explain_list(answerer.fitted, profile, Lists(*entries), unboosted[at])  # type: ignore[arg-type]
+            entries = Lists(lists.item[at][shown], lists.score[at][shown], lists.source[at][shown])
+            found = _explain_list(
+                fitted, askers.profiles.take(rows[at : at + 1]), entries, unboosted[at]
+            )
+            context = current_context(fitted, askers.histories, rows[at])
+            suffix = f" (current context: {context})" if context else ""
+            reasons += [reason._replace(text=reason.text + suffix) for reason in found]
             advance()
     return reasons
+
+
+def current_context(fitted: Fitted, histories: Histories, row: int) -> str | None:
+    """What the items of a history's last context share, if the recommender follows contexts."""
+    if fitted.dance is None or row < 0:
+        return None
+    history = histories.block(row, row + 1).in_time_order()
+    return fitted.dance.describe(history.item[fitted.context_starts(history)[0] :])
 
 
 def _explain_list(

@@ -2,23 +2,34 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from offbeat.arrays import Codes, Floats, Longs
 from offbeat.data.catalog import Catalog
+from offbeat.data.grouping import row_of_each
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Ids
+from offbeat.data.interactions import Interactions
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
+from offbeat.diversity.base import Basis
 from offbeat.errors import InputError
 from offbeat.models.base import Model, Scorer
+from offbeat.models.usage_context import usage_vectors
+from offbeat.recommender.budget import Tuning
 from offbeat.recommender.new_items import borrow
 from offbeat.recommender.ranking import Ranker
 from offbeat.recommender.weighting import Weighting
+from offbeat.similarity import Similarity
+
+if TYPE_CHECKING:
+    from offbeat.context.dance import Dance
 
 #: What a prediction rests on.
 PREDICTION_SOURCES = ("model", "user_mean", "global_mean")
+_EVENTS_FOR_A_DETECTOR = 200_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +52,11 @@ class Fitted:
     fallback: Floats
     #: For each item without events, the items that it borrows links from.
     donors: Links | None = None
+    #: The detector of contexts, where the settings called for one.
+    dance: "Dance | None" = None
+    tuning: Tuning | None = None
+    #: The boosts: strengths × items.
+    lifts: Floats | None = None
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -52,10 +68,36 @@ class Fitted:
         """Every user's weighted history."""
         return self.weigh(self.histories)
 
+    @cached_property
+    def detector(self) -> "Dance":
+        """`dance`, or else one fitted on some of the stored histories."""
+        from offbeat.context.dance import Dance
+
+        if self.dance:
+            return self.dance
+        rows = int(self.histories.offsets[:-1].searchsorted(_EVENTS_FOR_A_DETECTOR))
+        offsets, item, _, time = self.histories.block(0, rows)
+        if not len(item):
+            raise InputError("this model holds no histories to learn about contexts from")
+        users, user = Ids(self.users.labels[:rows]), row_of_each(offsets)
+        events = Interactions(users, self.items, user, item, time=time if len(time) else None)
+        return Dance().fit(events, self.catalog)
+
+    @property
+    def has_attributes(self) -> bool:
+        return self.catalog is not None and not set(self.catalog.kinds.values()) <= {"text"}
+
     def weigh(self, histories: Histories) -> Profiles:
         if self.weighting.follows_order:
             histories = histories.in_time_order()
-        return self.weighting.profiles(histories, self.scale)
+        return self.weighting.profiles(histories, self.scale, self.dance)
+
+    def context_starts(self, histories: Histories) -> Longs:
+        """Where the current context of each history begins. They are in time order."""
+        change = self.detector.curves(histories.offsets, histories.item, histories.time).change
+        changes = np.append(0, np.flatnonzero(change))
+        latest = changes[np.maximum(changes.searchsorted(histories.offsets[1:]) - 1, 0)]
+        return np.maximum(latest, histories.offsets[:-1])
 
     def predict(self, profiles: Profiles, row: Codes, item: Codes) -> tuple[Floats, Codes]:
         """Ratings, and their `PREDICTION_SOURCES`. A negative row or item is unknown."""
@@ -83,7 +125,20 @@ class Fitted:
                 alike[donor] = likeness
         return np.where(alike > 0, alike, np.nan)
 
+    def similarity(self, basis: Basis) -> Similarity:
+        """How re-rankers compare items."""
+        return self._by_usage if basis == "usage" else self._by_attributes
+
     def name_of(self, item: int) -> str:
         """An item's title, or else its id."""
         titles = self.catalog.titles if self.catalog else None
         return str((titles is not None and titles[item]) or self.items.values[item])
+
+    @cached_property
+    def _by_attributes(self) -> Similarity:
+        return Similarity.of(self.catalog)
+
+    @cached_property
+    def _by_usage(self) -> Similarity:
+        vectors = self.scorer.vectors or usage_vectors(self.profiles, len(self.items))
+        return Similarity.of(vectors=vectors)

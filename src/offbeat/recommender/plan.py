@@ -9,3 +9,5 @@ class Plan(Settings, frozen=True, kw_only=True):
     accuracy_budget: Share | None
     n: Count
     repeats: bool
+    #: Whether a list is for the very next event, as in a player, or for the coming weeks.
+    next_item: bool

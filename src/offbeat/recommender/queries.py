@@ -6,13 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Flags
-from offbeat.data.histories import Profiles
+from offbeat.arrays import Codes, Doubles, Flags
+from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
-from offbeat.errors import InputError, LimitError
+from offbeat.diversity import MMR
+from offbeat.diversity.base import Reranker
+from offbeat.diversity.boosts import lift_at
+from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.ranking import Lists, Selection
+
+_WHOLE = (int, np.integer)
+_NUMBER = (int, float, np.number)
+_CANDIDATES_AT_ONCE = 5_000_000
+# After a change of context, the extra diversity halves every so many events.
+_SETTLING_EVENTS = 3
 
 
 class Query(NamedTuple):
@@ -24,6 +33,15 @@ class Query(NamedTuple):
     deny: list[Id] | None = None
     repeats: bool = False
     adventure: float | None = None
+    rerank: Reranker | None = None
+
+
+class Askers(NamedTuple):
+    """Whom lists are for: some `rows` of histories and of their profiles. -1 has no history."""
+
+    histories: Histories
+    profiles: Profiles
+    rows: Codes
 
 
 def listed(name: str, ids: Any) -> list[Id] | None:
@@ -35,6 +53,18 @@ def listed(name: str, ids: Any) -> list[Id] | None:
     return list(ids)
 
 
+def check_length(n: Any) -> None:
+    if not isinstance(n, _WHOLE) or n < 1:
+        raise InputError(f"n must be a whole number of at least 1, not {n!r}")
+    if n > MAX_LIST_LENGTH:
+        raise LimitError(f"n is {n:,}; the limit is {MAX_LIST_LENGTH:,}")
+
+
+def check_reranker(reranker: Any) -> None:
+    if not isinstance(reranker, Reranker):
+        raise SettingsError(f"rerank must be a re-ranker such as offbeat.MMR(), not {reranker!r}")
+
+
 class Answerer:
     """Answers queries from one `Fitted`, remembering the filters that it was last asked for."""
 
@@ -43,37 +73,83 @@ class Answerer:
         self._passing = lru_cache(32)(self._find_passing)
         self._usual_selection = lru_cache(16)(self._select)
 
-    def lists(self, profiles: Profiles, rows: Codes, query: Query) -> Lists:
-        """The lists of `profiles[rows]`; a negative row is an empty profile."""
-        repeat_weight = self.fitted.weighting.for_repeats(query.repeats)
-        return self.fitted.ranker.rank(
-            profiles, rows, query.n, self.selection(query), repeat_weight
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Answerer, (self.fitted,)
+
+    def lists(self, askers: Askers, query: Query) -> Lists:
+        fitted, selection = self.fitted, self.selection(query)
+        if query.rerank is None and not fitted.weighting.change_diversity:
+            repeat_weight = fitted.weighting.for_repeats(query.repeats)
+            return fitted.ranker.rank(
+                askers.profiles, askers.rows, query.n, selection, repeat_weight
+            )
+        reranker = query.rerank or MMR(
+            diversity=0, on="attributes" if fitted.has_attributes else "usage"
         )
+        check_reranker(reranker)
+        depth = reranker.depth(query.n, len(askers.rows), len(fitted.items))
+        batches = 1 if reranker.joint else 1 + len(askers.rows) * depth // _CANDIDATES_AT_ONCE
+        parts = [
+            self._reranked(askers._replace(rows=rows), query, selection, reranker, depth)
+            for rows in np.array_split(askers.rows, batches)
+        ]
+        return Lists(*map(np.concatenate, zip(*parts, strict=True)))
 
     def selection(self, query: Query) -> Selection:
         """The query's boosts and filters, once its options have been checked."""
-        n, adventure = query.n, query.adventure
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise InputError(f"n must be a whole number of at least 1, not {n!r}")
-        if n > MAX_LIST_LENGTH:
-            raise LimitError(f"n is {n:,}; the limit is {MAX_LIST_LENGTH:,}")
-        if adventure is not None and not (
-            isinstance(adventure, int | float | np.number) and 0 <= adventure <= 1
-        ):
+        check_length(query.n)
+        adventure = query.adventure
+        if not (adventure is None or (isinstance(adventure, _NUMBER) and 0 <= adventure <= 1)):
             raise InputError(f"adventure must be a number from 0 to 1, not {adventure!r}")
+        if not (query.where is None or isinstance(query.where, str)):
+            raise InputError(f"where must be text, as in 'price < 5', not {query.where!r}")
         if query.allow is None and query.deny is None:
             return self._usual_selection(adventure, query.where)
         return self._select(adventure, query.where, query.allow, query.deny)
 
+    def _reranked(
+        self, askers: Askers, query: Query, selection: Selection, reranker: Reranker, depth: int
+    ) -> Lists:
+        fitted = self.fitted
+        repeat_weight = fitted.weighting.for_repeats(query.repeats)
+        lists = fitted.ranker.rank(askers.profiles, askers.rows, depth, selection, repeat_weight)
+        boosted = fitted.ranker.boosted(lists, selection)
+        order = np.argsort(-boosted, axis=1, kind="stable")
+        chosen = reranker.rerank(
+            np.take_along_axis(lists.item, order, 1),
+            np.take_along_axis(boosted, order, 1),
+            min(query.n, order.shape[1]),
+            popularity=fitted.popularity,
+            similarity=reranker.basis and fitted.similarity(reranker.basis),
+            diversity=self._diversity(askers, reranker),
+        )
+        place = np.where(chosen < 0, order.shape[1] - 1, np.take_along_axis(order, chosen, 1))
+        place = np.sort(place) if reranker.joint else place  # those keep to plain relevance
+        return Lists(*(np.take_along_axis(column, place, 1) for column in lists))
+
+    def _diversity(self, askers: Askers, reranker: Reranker) -> Doubles | None:
+        """Each list's diversity: highest just after a change of context."""
+        if not (reranker.basis and (rise := self.fitted.weighting.change_diversity)):
+            return None
+        histories = askers.histories.take(askers.rows).in_time_order()
+        since = histories.offsets[1:] - self.fitted.context_starts(histories)
+        usual = getattr(reranker, "diversity", 0.0)
+        return usual + (1 - usual) * rise * 0.5 ** (np.maximum(since - 1, 0) / _SETTLING_EVENTS)
+
     def _select(
         self, adventure: float | None, where: str | None, allow: Any = None, deny: Any = None
     ) -> Selection:
+        fitted, lift = self.fitted, None
+        if fitted.lifts is not None and fitted.tuning:
+            lift = lift_at(
+                fitted.lifts, fitted.tuning.chosen.adventure if adventure is None else adventure
+            )
         allowed = None if where is None else self._passing(where)
         if allow is not None:
             allowed = self._flags(allow) & (True if allowed is None else allowed)
         if deny is not None:
             allowed = ~self._flags(deny) & (True if allowed is None else allowed)
-        return self.fitted.ranker.selection(None, allowed)
+        return fitted.ranker.selection(lift, allowed)
 
     def _flags(self, ids: list[Id]) -> Flags:
         flags = np.zeros(len(self.fitted.items) + 1, np.bool_)  # unknown ids land in the spare slot

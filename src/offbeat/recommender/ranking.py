@@ -1,7 +1,7 @@
 """The one ranking path: scores × boosts, less the seen and the filtered, top n, then the fill."""
 
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Ranker:
         self, scorer: Scorer, fallback: Floats, new: Flags, hops: tuple[Links, ...] | None = None
     ) -> None:
         """`hops` stands in for the scorer's own, once the `new` items have borrowed links."""
-        self.scorer, self.items = scorer, len(fallback)
+        self.scorer, self.items, self._fallback = scorer, len(fallback), fallback
         self.hops = scorer.hops if hops is None else hops
         self._hop_arrays = sum((*self.hops, _NO_LINKS, _NO_LINKS)[:2], ())
         self._dense = not self.hops and scorer.common is None
@@ -56,6 +56,9 @@ class Ranker:
         self._fill = np.argsort(-order, kind="stable").astype(np.int32)
         self._source = np.where(new, NEW, MODEL).astype(np.uint8)
         self._local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ranker, (self.scorer, self._fallback, self._source == NEW, self.hops)
 
     def selection(self, lift: Floats | None = None, allowed: Flags | None = None) -> Selection:
         """`lift` is each item's boost, on the scale of `level`."""
@@ -70,10 +73,16 @@ class Ranker:
 
         It is -inf for the entries that the model did not score.
         """
-        scored = (lists.item >= 0) & (lists.source != FALLBACK)
+        scored = lists.source != FALLBACK
         if not self.hops:
             return np.where(scored, lists.score, -np.inf)
         return np.log(lists.score, out=np.full_like(lists.score, -np.inf), where=scored)
+
+    def boosted(self, lists: Lists, selection: Selection) -> Floats:
+        """The scores by which the entries were chosen; -inf for those that only fill a list."""
+        boost = selection.boost[lists.item]
+        boosted = lists.score * boost if self.hops else lists.score + boost
+        return np.where(lists.source == FALLBACK, -np.inf, boosted)
 
     def rank(
         self,

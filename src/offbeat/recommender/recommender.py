@@ -13,23 +13,31 @@ from offbeat.arrays import Codes, Floats, Longs
 from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
 from offbeat.data.ids import UNKNOWN, Id, Ids, id_column
+from offbeat.diversity.base import Reranker
 from offbeat.errors import InputError, OffbeatError, SettingsError
 from offbeat.io.atomic import StrPath
 from offbeat.io.model_file import read_model_file, write_model_file
-from offbeat.models import UsageContext, model_from_dict, model_to_dict
+from offbeat.models import LearnedContext, model_from_dict, model_to_dict
 from offbeat.models.base import Model
-from offbeat.models.training import Training
 from offbeat.recommender import explanation, storage
+from offbeat.recommender.budget import Tuning
+from offbeat.recommender.catalogs import refreshed, with_catalog
 from offbeat.recommender.fitted import PREDICTION_SOURCES, Fitted
-from offbeat.recommender.fitting import assemble, refreshed, with_catalog
 from offbeat.recommender.history import History, encode_history
 from offbeat.recommender.plan import Plan
-from offbeat.recommender.queries import Answerer, Query, listed
+from offbeat.recommender.queries import Answerer, Askers, Query, listed
 from offbeat.recommender.ranking import Lists
-from offbeat.recommender.results import Recommendations, lists_frame, reasons_frame, some_of
+from offbeat.recommender.results import (
+    Contexts,
+    Recommendations,
+    lists_frame,
+    reasons_frame,
+    some_of,
+)
 from offbeat.recommender.weighting import Weighting
 
 logger = logging.getLogger("offbeat")
+_FIRST_ROW = np.zeros(1, np.int32)
 
 
 class Recommender:
@@ -37,10 +45,9 @@ class Recommender:
 
     The budget is the share of nDCG that may be given up, for lists of `n` items with or without
     `repeats`; those two are also the defaults of every query. None means no validation, no tuning
-    and no boosts. A fitted recommender can be shared between threads.
+    and no boosts. `next_item` fits for the very next event, as in a player, and not for the coming
+    weeks. A fitted recommender can be shared between threads.
     """
-
-    tuning = None
 
     def __init__(
         self,
@@ -49,12 +56,13 @@ class Recommender:
         *,
         n: int = 10,
         repeats: bool = False,
+        next_item: bool = False,
         weighting: Weighting | None = None,
     ) -> None:
         if not isinstance(model, Model | None):
             raise SettingsError(f"model must be one such as offbeat.UsageContext(), not {model!r}")
-        self.model = model or UsageContext()
-        self.plan = Plan(accuracy_budget=accuracy_budget, n=n, repeats=repeats)
+        self.model = model or LearnedContext()
+        self.plan = Plan(accuracy_budget=accuracy_budget, n=n, repeats=repeats, next_item=next_item)
         self.weighting = weighting or Weighting()
         #: JSON values of the caller's, kept in the model file.
         self.metadata: dict[str, Any] = {}
@@ -72,12 +80,10 @@ class Recommender:
         """Learn from a log and, if given, a catalogue: whatever `read` and `read_items` take."""
         from offbeat.io.items import read_items
         from offbeat.io.log import read
+        from offbeat.recommender.fitting import fit
 
         events, catalog = with_catalog(read(events), None if items is None else read_items(items))
-        training = Training(events, self.model.scale)
-        return self.adopt(
-            assemble(self.model, self.weighting, self.model.fit(training), training, catalog)
-        )
+        return self.adopt(fit(self.model, self.weighting, self.plan, events, catalog))
 
     def adopt(self, fitted: Fitted) -> Self:
         """Answer from `fitted` from now on."""
@@ -95,33 +101,33 @@ class Recommender:
         deny: Iterable[Id] | None = None,
         repeats: bool | None = None,
         adventure: float | None = None,
+        rerank: Reranker | None = None,
         explain: bool = False,
     ) -> Recommendations:
         """One list, for a user of the log, for any history, or for a user with further events.
 
         Only items that pass `where`, are in `allow` and are not in `deny` are shown. `repeats`
         lets the history's own items return. `adventure` runs from 0 (no boosts) to 1; by default
-        it is what the budget bought.
+        it is what the budget bought. `rerank` picks the list from a longer one.
         """
         answerer = self._ready()
         fitted = answerer.fitted
-        query = self._query(n, where, allow, deny, repeats, adventure)
-        code = row = UNKNOWN if user is None else fitted.users.code(user)
+        query = self._query(n, where, allow, deny, repeats, adventure, rerank)
+        code = UNKNOWN if user is None else fitted.users.code(user)
         unknown: list[Id] = []
         if history is not None:
-            earlier = None if code == UNKNOWN else fitted.histories.block(code, code + 1)
-            events, unknown = encode_history(history, fitted.items, earlier)
-            profiles, row = fitted.weigh(events), 0
+            events, unknown = self._continued(code, history)
+            askers = Askers(events, fitted.weigh(events), _FIRST_ROW)
         elif user is not None:
-            profiles = fitted.profiles
+            askers = Askers(fitted.histories, fitted.profiles, np.array([code], np.int32))
         else:
             raise InputError("give a user or a history; recommend_all() lists every user")
-        rows = np.array([row], np.int32)
-        lists = answerer.lists(profiles, rows, query)
+        lists = answerer.lists(askers, query)
         result = Recommendations(lists, fitted.items)
         result.unknown_items, result.unknown_user = unknown, user is not None and code == UNKNOWN
         if explain:
-            result.reasons = explanation.explain(answerer, profiles, rows, query, lists)
+            result.reasons = explanation.explain(answerer, askers, query, lists)
+            result.context = explanation.current_context(fitted, askers.histories, askers.rows[0])
         return result
 
     def recommend_all(
@@ -134,23 +140,25 @@ class Recommender:
         deny: Iterable[Id] | None = None,
         repeats: bool | None = None,
         adventure: float | None = None,
+        rerank: Reranker | None = None,
         explain: bool = False,
     ) -> pl.DataFrame:
         """Lists for `users`, by default all of the log's: user, item, rank, score and source."""
         answerer = self._ready()
         fitted = answerer.fitted
-        query = self._query(n, where, allow, deny, repeats, adventure)
+        query = self._query(n, where, allow, deny, repeats, adventure, rerank)
         labels, rows = fitted.users.labels, np.arange(len(fitted.users), dtype=np.int32)
         if users is not None:
             labels = id_column(pl.Series("user", listed("users", users), strict=False))
             rows = fitted.users.encode(labels)
             if len(unknown := labels.filter(rows == UNKNOWN)):
                 logger.warning(f"Unknown users get best-sellers: {some_of(unknown.to_list())}.")
-        lists = answerer.lists(fitted.profiles, rows, query)
+        askers = Askers(fitted.histories, fitted.profiles, rows)
+        lists = answerer.lists(askers, query)
         frame = lists_frame(lists, labels, fitted.items)
         if not explain:
             return frame
-        reasons = explanation.explain(answerer, fitted.profiles, rows, query, lists)
+        reasons = explanation.explain(answerer, askers, query, lists)
         return frame.hstack(reasons_frame(reasons, fitted.items))
 
     def similar(
@@ -182,6 +190,17 @@ class Recommender:
             prediction=pl.Series(rating), source=pl.Series(PREDICTION_SOURCES).gather(source)
         )
 
+    def contexts(self, user: Id | None = None, history: History | None = None) -> Contexts:
+        """The changes of context in a user's events, a history, or both, as confirmed so far."""
+        code = UNKNOWN if user is None else self.users.code(user)
+        events = self._continued(code, [] if history is None else history)[0].in_time_order()
+        dance = self.fitted.detector
+        curves = dance.curves(events.offsets, events.item, events.time)
+        start = int(np.flatnonzero(curves.change).max(initial=0))
+        frame = pl.DataFrame({"item": self.items.decode(events.item), **curves._asdict()})
+        frame = frame.fill_nan(None).with_row_index("position")
+        return Contexts(frame, start, dance.describe(events.item[start:]))
+
     def with_items(self, items: Any) -> Self:
         """A copy in which the columns of `items`, such as today's stock, replace those fitted.
 
@@ -207,7 +226,8 @@ class Recommender:
     ) -> Lists:
         """`recommend_all` on codes; -1 is an unknown user."""
         query = self._query(n, None, None, None, repeats, adventure)
-        return self._ready().lists(self.fitted.profiles, np.array(users, np.int32), query)
+        askers = Askers(self.fitted.histories, self.fitted.profiles, np.array(users, np.int32))
+        return self._ready().lists(askers, query)
 
     def predict_codes(self, user: Codes, item: Codes) -> Floats:
         """`predict` on codes; -1 is unknown."""
@@ -217,6 +237,11 @@ class Recommender:
     def fitted(self) -> Fitted:
         """What the fit produced; `fitted.model` and `fitted.weighting` hold the tuned settings."""
         return self._ready().fitted
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """What validation measured and the budget bought; None if there was no validation."""
+        return self.fitted.tuning
 
     @property
     def users(self) -> Ids:
@@ -239,6 +264,10 @@ class Recommender:
             raise OffbeatError("this recommender is not fitted; call fit() or offbeat.load() first")
         return self._answerer
 
+    def _continued(self, user: int, history: History) -> tuple[Histories, list[Id]]:
+        earlier = None if user == UNKNOWN else self.fitted.histories.block(user, user + 1)
+        return encode_history(history, self.items, earlier)
+
     def _query(
         self,
         n: int | None,
@@ -247,12 +276,15 @@ class Recommender:
         deny: Any,
         repeats: bool | None,
         adventure: float | None,
+        rerank: Reranker | None = None,
     ) -> Query:
         n, repeats = (
             self.plan.n if n is None else n,
             self.plan.repeats if repeats is None else repeats,
         )
-        return Query(n, where, listed("allow", allow), listed("deny", deny), repeats, adventure)
+        return Query(
+            n, where, listed("allow", allow), listed("deny", deny), repeats, adventure, rerank
+        )
 
 
 def load(path: StrPath) -> Recommender:

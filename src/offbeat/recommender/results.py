@@ -28,6 +28,16 @@ class Reason(NamedTuple):
     lifted: bool
 
 
+class Contexts(NamedTuple):
+    """One history as DANCE sees it."""
+
+    #: Columns position, item, diversity, score and change.
+    events: pl.DataFrame
+    #: The position at which the current context began, and what its items share.
+    start: int
+    description: str
+
+
 class Recommendations:
     """One list, best first. Iterating gives its items."""
 

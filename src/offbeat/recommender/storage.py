@@ -9,6 +9,7 @@ from offbeat.data.links import Links
 from offbeat.data.scale import Scale
 from offbeat.io.model_file import Arrays, array_to_frame, frame_to_array, named, section
 from offbeat.models import model_from_dict, model_to_dict
+from offbeat.recommender.budget import Tuning
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.weighting import Weighting
 
@@ -33,15 +34,26 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         arrays["catalog"] = frame_to_array(fitted.catalog.attributes)
     if fitted.donors:
         arrays |= fitted.donors.to_arrays("donors")
+    if fitted.dance:
+        header["dance"], learned = fitted.dance.state()
+        arrays |= named("dance", learned)
+    if fitted.tuning:
+        header["tuning"] = fitted.tuning.to_dict()
+    if fitted.lifts is not None:
+        arrays["lifts"] = fitted.lifts
     return header, arrays
 
 
 def unpack(header: dict[str, Any], arrays: Arrays) -> Fitted:
     model = model_from_dict(header["model"])
     users, items = (Ids(array_to_frame(arrays[name])["id"]) for name in ("users", "items"))
-    catalog = None
+    catalog = dance = None
     if "catalog" in header:
         catalog = Catalog(items, array_to_frame(arrays["catalog"]), **header["catalog"])
+    if "dance" in header:
+        from offbeat.context.dance import Dance
+
+        dance = Dance.from_state(header["dance"], section(arrays, "dance"), items, catalog)
     return Fitted(
         model=model,
         weighting=Weighting.from_dict(header["weighting"]),
@@ -55,4 +67,7 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Fitted:
         popularity=arrays["popularity"],
         fallback=arrays["fallback"],
         donors=Links.from_arrays(arrays, "donors") if "donors.item" in arrays else None,
+        dance=dance,
+        tuning=Tuning.from_dict(header["tuning"]) if "tuning" in header else None,
+        lifts=arrays.get("lifts"),
     )

@@ -1,13 +1,19 @@
 """How much each event of a history counts towards the next list."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from offbeat.arrays import Flags, Floats, Longs, kernel
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.scale import Scale
+from offbeat.recommender.plan import Plan
 from offbeat.settings import NonNegative, Settings, Share
 
-NO_CHANGES: Flags = np.empty(0, np.bool_)
+if TYPE_CHECKING:
+    from offbeat.context.dance import Dance
+
+_NONE: Flags = np.empty(0, np.bool_)
 _DEFAULT_REPEAT_WEIGHT = 2.0
 # However old, a liked item keeps some weight: zero means disliked.
 _LEAST = 1e-6
@@ -22,6 +28,8 @@ class Weighting(Settings, frozen=True, kw_only=True):
     change_decay: Share | None = None
     #: With `repeats`, a user's most used item gains this many times their best score.
     repeat_weight: NonNegative | None = None
+    #: A list's diversity just after a change of context. It falls as the context settles.
+    change_diversity: Share = 0
 
     @property
     def follows_context(self) -> bool:
@@ -37,13 +45,30 @@ class Weighting(Settings, frozen=True, kw_only=True):
             return None
         return _DEFAULT_REPEAT_WEIGHT if self.repeat_weight is None else self.repeat_weight
 
-    def profiles(self, histories: Histories, scale: Scale, changes: Flags = NO_CHANGES) -> Profiles:
-        """Weigh histories that are in time order. `changes` flags the first event of a context."""
+    def choices(self, ordered: bool, plan: Plan) -> dict[str, list[Any]]:
+        """The values that tuning tries. Order matters only in an `ordered` log."""
+        decays = (
+            [0.995, 0.98, 0.93, 0.8, 0.6, 0.4] if plan.next_item else [0.998, 0.993, 0.98, 0.95]
+        )
+        return {
+            "decay": decays if ordered else [],
+            "repeat_weight": [6, 0.7, 0.25, 0.08, 0] if plan.repeats else [],
+            "change_decay": [0.6, 0.3] if plan.next_item else [],
+        }
+
+    def profiles(
+        self, histories: Histories, scale: Scale, dance: "Dance | None" = None
+    ) -> Profiles:
+        """Weigh histories that are in time order. `dance` finds their changes of context."""
         if not self.follows_order:
             return histories.profiles(scale)
-        recency = np.empty(len(histories.item), np.float32)
+        offsets, item, _, time = histories
+        changes = (
+            dance.curves(offsets, item, time).change if dance and self.follows_context else _NONE
+        )
+        recency = np.empty(len(item), np.float32)
         decays = (1.0 if decay is None else decay for decay in (self.decay, self.change_decay))
-        _recency(histories.offsets, histories.time, changes, *decays, recency)
+        _recency(offsets, time, changes, *decays, recency)
         return histories.profiles(scale, recency)
 
 

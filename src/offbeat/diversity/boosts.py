@@ -1,0 +1,163 @@
+"""Exposure boosts: one number per item, which spreads the hits over more of the catalogue.
+
+The goal is expected hits plus `strength` times the expected number of distinct items with a hit.
+If H is the hits that an item can expect over all lists, one more showing with chance p adds
+p · (1 + strength · exp(-H)) to that. The factor is the boost. It changes the lists, and so H,
+until the two settle.
+"""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from offbeat.arrays import Codes, Doubles, Flags, Floats, kernel, signed, unsigned_code
+from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best
+from offbeat.diversity.base import Candidates, Reranker
+from offbeat.parallel import run_blocks
+from offbeat.settings import NonNegative
+
+#: The strengths that a model keeps boosts for. `adventure` runs over them in even steps.
+STRENGTHS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+_ROUNDS = 12
+
+
+def candidate_depth(n: int) -> int:
+    return max(300, 3 * n)
+
+
+class Calibration(NamedTuple):
+    """The chance of a hit is exp(intercept + slope × level), where level rises with the score."""
+
+    intercept: float
+    slope: float
+
+    @classmethod
+    def of(cls, level: Floats, hit: Flags) -> "Calibration | None":
+        """By Poisson regression. None if a higher score makes a hit no likelier."""
+        scored = np.isfinite(level)
+        level, hit = level[scored], hit[scored]
+        if not hit.any() or not (spread := float(level.std(dtype=np.float64))):
+            return None
+        top = float(level.max())
+        standard = (level.astype(np.float64) - top) / spread
+        goal, slope = standard[hit].mean(), 0.0
+        for _ in range(20):
+            chance = np.exp(slope * standard)
+            mean = np.average(standard, weights=chance)
+            step = (goal - mean) / np.average((standard - mean) ** 2, weights=chance)
+            slope += np.clip(step, -1, 1)
+            if abs(step) < 1e-3 or not 0 < slope < 10:
+                break
+        if not slope > 0.01:
+            return None
+        intercept = np.log(hit.sum() / np.exp(slope * standard).sum()) - slope * top / spread
+        return cls(float(intercept), float(slope / spread))
+
+
+def settle(
+    item: Codes,
+    level: Floats,
+    calibration: Calibration,
+    n: int,
+    items: int,
+    audience: float,
+    strengths: tuple[float, ...] = STRENGTHS,
+) -> Floats:
+    """For each strength, what to add to each item's level.
+
+    `item` and `level` are rows of candidates, best first. Each row stands for `audience` users.
+    """
+    lifts = np.zeros((len(strengths), items), np.float32)
+
+    def expected_hits(lift: Floats) -> Doubles:
+        place = pick(item, level, lift, n)
+        row, place = np.nonzero(place >= 0)[0], place[place >= 0]
+        chance = np.exp(
+            np.minimum(calibration.intercept + calibration.slope * level[row, place], 0)
+        )
+        return audience * np.bincount(item[row, place], chance, items)
+
+    hits = expected_hits(lifts[0])
+    for lift, strength in zip(lifts, strengths, strict=True):
+        for done in range(_ROUNDS if strength else 0):
+            lift[:] = np.log1p(strength * np.exp(-hits)) / calibration.slope
+            # Ever smaller steps, or an item would swing between being shown to all and to none.
+            hits += (expected_hits(lift) - hits) / (done + 3)
+        lift[:] = np.log1p(strength * np.exp(-hits)) / calibration.slope
+    return lifts
+
+
+def pick(item: Codes, level: Floats, lift: Floats, n: int) -> Codes:
+    """The positions of each row's `n` best candidates once lifted, in their plain order."""
+    chosen, highest = np.full((len(item), n), -1, np.int32), lift.max()
+
+    def block(start: int, stop: int) -> None:
+        _pick(item[start:stop], level[start:stop], lift, highest, chosen[start:stop])
+
+    run_blocks(block, np.arange(len(item) + 1), 4000)
+    return chosen
+
+
+def lift_at(lifts: Floats, adventure: float) -> Floats:
+    """The boosts for any `adventure` from 0 to 1, between those of the two nearest strengths."""
+    position = adventure * (len(lifts) - 1)
+    below = min(int(position), len(lifts) - 2)
+    lift: Floats = lifts[below] + np.float32(position - below) * (lifts[below + 1] - lifts[below])
+    return lift
+
+
+class Boosts(Reranker, frozen=True, kw_only=True):
+    """Exposure boosts for candidates that come with no validation, such as another tool's.
+
+    The chance of a hit is taken to be in proportion to the score, and `hit_rate` in the plain
+    lists. Where a score is 0 or less, scores count from the lowest.
+    """
+
+    name = "boosts"
+    joint = True
+
+    strength: NonNegative = 1.0
+    #: The share of the plain lists' entries that would be hits.
+    hit_rate: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.2
+
+    def _usual_depth(self, n: int, rows: int, items: int) -> int:
+        return candidate_depth(n)
+
+    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+        item, n = candidates.item, chosen.shape[1]
+        if not (present := item >= 0).any():
+            return
+        score = candidates.falling_scores().astype(np.float64)
+        score = score - min(score[present].min(), 0)
+        score = np.maximum(score / (score[:, :n][present[:, :n]].mean() or 1), 1e-9)
+        level = np.where(present, np.log(score), -np.inf).astype(np.float32)
+        calibration = Calibration(np.log(self.hit_rate), 1)
+        steps = (0.0, self.strength / 4, self.strength / 2, self.strength)
+        lifts = settle(item, level, calibration, n, item.max() + 1, 1, steps)
+        chosen[:] = pick(item, level, lifts[-1], n)
+
+
+@kernel
+def _pick(item: Codes, level: Floats, lift: Floats, highest: np.float32, chosen: Codes) -> None:
+    n = chosen.shape[1]
+    keys, ordered = np.empty(2 * n + 8, np.int64), np.empty(n, np.int64)
+    for row in range(len(item)):
+        size, floor = signed(0), np.float32(-3e38)
+        for at in range(item.shape[1]):
+            if level[row, at] + highest < floor:
+                break
+            lifted = level[row, at] + lift[unsigned_code(item[row, at])]
+            if lifted >= floor:
+                keys[size] = pack(lifted, at)
+                size += 1
+                if size == len(keys):
+                    floor, size = score_of(keep_best(keys, size, n)), n
+        if size > n:
+            keep_best(keys, size, n)
+            size = n
+        for at in range(size):
+            keys[at] = -item_of(keys[at])
+        sort_best(keys, size, ordered)
+        for at in range(size):
+            chosen[row, at] = -ordered[at]
