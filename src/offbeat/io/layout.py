@@ -54,8 +54,9 @@ def find_layout(lines: list[str], name: str, hints: Hints) -> Layout:
     rows = [_cells(line, separator) for line in lines[start:] if line.strip()] or [[""]]
     has_header = is_header(rows, hints)
     if not hints.header and not hints.separator and count_known(rough[start], hints.columns) < 2:
+        first = "\n".join(lines[:2])[:2000].splitlines()[:2]
         for pattern, known, names in _FORMATS:
-            if any(len(line) < 2000 and re.fullmatch(pattern, line) for line in lines[:2]):
+            if any(re.fullmatch(pattern, line) for line in first):
                 sample = [_cells(line, known) for line in lines]
                 return Layout(0, known, names, sample, quoted=known == ",")
     cells = rows[0] if has_header else [""] * len(rows[0])

@@ -60,7 +60,7 @@ def read_ids(path: StrPath) -> pl.Series:
     names = [*USUAL["item"], "id", "ids", "items"]
     table = read_table(path, Hints(header=False, separator="\x1f"), "items")
     first = table.frame.head(1).row(0)[0]
-    if table.separator and any(mark in first for mark in ",;\t"):
+    if table.separator and first and any(mark in first for mark in ",;\t"):
         wide = read_table(path, Hints(header=True), "items")
         table = wide if matching(wide.frame.columns, names) else table
     found = matching(table.frame.columns, names)

@@ -1,5 +1,7 @@
 """What play logs add: how long a play lasted, whether it was skipped, and when it began."""
 
+import re
+
 import polars as pl
 
 from offbeat.data.attributes import TRUTH
@@ -15,11 +17,14 @@ SHORTEST_LISTEN = 30 * SECOND
 _LONGEST_PLAY = 1e15
 
 
+def unit_of(name: str) -> int:
+    """The microseconds in one unit of a column of lengths: a second, unless it says otherwise."""
+    return SECOND // 1000 if re.search(r"^ms|playedms$|milli", name_key(name)) else SECOND
+
+
 def read_durations(table: Table, name: str) -> pl.Series:
-    """A column of play times in microseconds. Its name tells seconds from milliseconds."""
-    key = name_key(name)
-    unit = SECOND if "seconds" in key and "milli" not in key else SECOND // 1000
-    durations = read_numbers(table, name) * unit
+    """A column of play times in microseconds."""
+    durations = read_numbers(table, name) * unit_of(name)
     table.refuse(~durations.is_between(0, _LONGEST_PLAY), name, "is not a length of time")
     return durations.round().cast(pl.Int64)
 

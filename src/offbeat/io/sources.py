@@ -19,6 +19,7 @@ from offbeat.io.decoding import to_utf8
 from offbeat.io.files import Part, Purpose, find_parts
 from offbeat.io.header import column_names
 from offbeat.io.names import name_key
+from offbeat.io.plays import unit_of
 from offbeat.io.table import Hints, Table, is_text, some
 
 _UNIT = r"[-–$€£%]|[(\[].*[)\]]"
@@ -161,16 +162,28 @@ def _from_pandas(source: Any) -> pl.DataFrame:
 
 
 def _flat(table: Table) -> Table:
-    """With the fields of a nested record as columns, such as `user.id`, and blank text as null."""
+    """With the fields of a nested record as columns, such as `user.id`."""
     columns, pending = [], table.frame.get_columns()[::-1]
     while pending:
         column = pending.pop()
         if column.dtype == pl.Struct:
             fields = column.struct.unnest().get_columns()
             pending += [field.alias(f"{column.name}.{field.name}") for field in fields[::-1]]
-        elif is_text(column) and per_distinct(column, lambda text: text == "").any():
-            columns.append(column.cast(pl.String).replace("", None))
         else:
-            columns.append(column)
+            columns.append(_plain(column))
     names = column_names(table.name, [column.name for column in columns])
     return replace(table, frame=pl.DataFrame(dict(zip(names, columns, strict=True))))
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Bytes as text, a length of time as a number, and blank text as null."""
+    if column.dtype == pl.Binary:
+        try:
+            column = column.cast(pl.String)
+        except pl.exceptions.ComputeError:  # a UUID, say
+            column = column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / unit_of(column.name)
+    if is_text(column) and per_distinct(column, lambda text: text == "").any():
+        return column.cast(pl.String).replace("", None)
+    return column
