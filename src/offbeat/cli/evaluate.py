@@ -108,9 +108,7 @@ def _models(
 
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
-    first = make_recommender(
-        name or Recommender().model.name, settings or [], budget or "1%", 10, False
-    )
+    first = make_recommender(name or Recommender().model.name, settings or [], budget or "1%")
     return [first, *(against or ["baselines"])]
 
 

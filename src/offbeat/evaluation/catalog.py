@@ -28,7 +28,7 @@ from offbeat.metrics.intra_list import intra_list_diversity
 from offbeat.models import BiasedMF, ItemKNN, Popular, UsageContext
 from offbeat.models.base import Model
 from offbeat.models.training import Training
-from offbeat.recommender.fitting import with_catalog
+from offbeat.recommender.catalogs import with_catalog
 from offbeat.recommender.holdout import HoldOut
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.recommender import Recommender
@@ -54,7 +54,8 @@ def evaluate_catalog(
     test: Any = None,
 ) -> Evaluation:
     """`lists` were made elsewhere, from the same training part. `test` replaces the split."""
-    plan = Plan(accuracy_budget=None, n=n, repeats=repeats)
+    default = Recommender(n=n, repeats=repeats)
+    plan = default.plan
     splitting = Splitting(
         split=split, test_share=test_share, test_from=test_from, folds=folds, seed=seed
     )
@@ -68,7 +69,7 @@ def evaluate_catalog(
     board, lineup, notes = Scoreboard(("coverage", "ndcg")), None, []
     for training, held_out in parts:
         baselines = _baselines(training, plan.repeats)
-        lineup = lineup or Lineup(models, Recommender(), baselines, n=plan.n, repeats=plan.repeats)
+        lineup = lineup or Lineup(models, default, baselines, n=plan.n, repeats=plan.repeats)
         fold = _Fold(training, held_out, items, plan, board)
         for name, recommender in lineup.fit(training, items):
             fold.enter(name, recommender)
@@ -145,7 +146,7 @@ class _Fold:
         if leads and recommender.tuning is not None:
             self.twin, self.frontier = f"{name}, no boosts", recommender.tuning.frontier
             self._score(self.twin, *self._rank(recommender, 0))
-            for adventure in np.linspace(0, 1, self.frontier.height).tolist():
+            for adventure in self.frontier["adventure"]:
                 scores = self.holdout.score(self._rank(recommender, adventure)[0])
                 self.adventures.append(pl.DataFrame([{"adventure": adventure} | scores]))
 

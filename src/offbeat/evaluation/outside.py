@@ -35,7 +35,7 @@ def encode_outside(
 ) -> tuple[Codes, list[str]]:
     """The first `n` of each of `users`' items, and notes on what was missing.
 
-    An item that is unknown, or listed again, leaves its place empty: it was shown and was no hit.
+    An unknown item leaves its place empty: it took a slot and was no hit.
     """
     user, item = users.encode(table["user"]), items.encode(table["item"])
     for kind, codes, ids in (("user", user, users), ("item", item, items)):
@@ -44,19 +44,13 @@ def encode_outside(
                 f"{name} and the test data share no {kind}: the lists have "
                 f"{table[kind].head(3).to_list()}, the test has {ids.values[:3]}"
             )
-    slots = (
-        pl.DataFrame({"user": user, "item": item, "rank": table["rank"]})
-        .filter(pl.col("user") >= 0)
-        .sort("user", "rank", "item")
-        .with_columns(place=pl.int_range(pl.len()).over("user"))
-        .filter(pl.col("place") < n)
-    )
-    first = slots.unique(["user", "item"], keep="first")
+    place = table["rank"].to_numpy() - 1
+    kept = (user >= 0) & (place < n)
     lists = np.full((len(users), n), -1, np.int32)
-    lists[first["user"].to_numpy(), first["place"].to_numpy()] = first["item"].to_numpy()
+    lists[user[kept], place[kept]] = item[kept]
     notes = []
-    if missing := len(users) - slots["user"].n_unique():
+    if missing := np.count_nonzero(np.bincount(user[kept], minlength=len(users)) == 0):
         notes.append(f"{name} has no list for {missing:,} of the test users, who score 0.")
-    if wasted := slots.height - np.count_nonzero(lists >= 0):
-        notes.append(f"In {name}, {wasted:,} entries are unknown or listed twice, and are misses.")
+    if unknown := np.count_nonzero(item[kept] < 0):
+        notes.append(f"In {name}, {unknown:,} entries are unknown items, and count as misses.")
     return lists, notes

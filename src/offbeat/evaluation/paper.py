@@ -19,11 +19,10 @@ from offbeat.evaluation.rated import BASELINES, RatedFold, RatedFolds
 from offbeat.evaluation.result import Evaluation
 from offbeat.metrics.accuracy import precision, rmse
 from offbeat.metrics.exposure import aggregate_diversity, epc
-from offbeat.models import UsageContext
+from offbeat.models import Popular, UsageContext
 from offbeat.models.training import Training
 from offbeat.parallel import progress
-from offbeat.recommender.fitting import assemble
-from offbeat.recommender.weighting import Weighting
+from offbeat.recommender.recommender import Recommender
 
 if TYPE_CHECKING:
     from offbeat.report.page import Page
@@ -90,7 +89,8 @@ def grid_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:
     training, model = Training(fold.training, fold.scale), UsageContext()
     widest = [model.replace(measure=m, vector_size=max(VECTOR_SIZES)) for m in MEASURES]
     selected = select_each(model.usage(training), [each.significance for each in widest])
-    fitted = assemble(model, Weighting(), model.from_vectors(selected[0], training), training, None)
+    # The cheapest fit that brings the means which stand in for a missing prediction.
+    fitted = Recommender(Popular(scale=fold.scale), None).fit(fold.training).fitted
     for name, vectors in zip(MEASURES, selected, strict=True):
         for size in VECTOR_SIZES:
             cut = replace(fitted, scorer=model.from_vectors(_first(vectors, size), training))
@@ -121,10 +121,8 @@ def _first(vectors: Links, size: int) -> Links:
 
 
 def _baseline_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:
-    training = Training(fold.training, fold.scale)
     for name, model in BASELINES.items():
-        fitted = assemble(model, Weighting(), model.fit(training), training, None)
-        yield (name, None), fold.predict(fitted)
+        yield (name, None), fold.predict(Recommender(model, None).fit(fold.training).fitted)
 
 
 def _rerank(fold: RatedFold, model: str, predicted: Floats) -> Iterator[dict[str, Any]]:

@@ -24,7 +24,7 @@ ACCURACY = {
         "Hits, each weighing 1 / log₂(rank + 1), over the same sum for an ideal list. "
         "1 is perfect.",
     ),
-    "ndcg_returning": Column("nDCG, returning", "The same, for users who have training events."),
+    "ndcg_returning": Column("nDCG, returning", "nDCG over the users who have training events."),
     "precision": Column("Precision", "The share of a full list's slots that are hits."),
     "recall": Column("Recall", "The share of a user's relevant test items that the list holds."),
     "hit_rate": Column("Hit rate", "The share of lists with at least one hit."),

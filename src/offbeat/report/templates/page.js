@@ -1,4 +1,10 @@
-const axis = { gridcolor: "#ece9e3", linecolor: "#b9b4aa", zeroline: false, automargin: true };
+const axis = {
+  gridcolor: "#ece9e3",
+  linecolor: "#b9b4aa",
+  zeroline: false,
+  automargin: true,
+  ticklabelstandoff: 6,
+};
 const look = {
   font: { family: getComputedStyle(document.body).fontFamily, size: 13, color: "#22201c" },
   margin: { l: 10, r: 10, t: 16, b: 10 },
