@@ -27,32 +27,51 @@ def candidate_depth(n: int) -> int:
 
 
 class Calibration(NamedTuple):
-    """The chance of a hit is exp(intercept + slope × level), where level rises with the score."""
+    """How the chance of a hit follows from a candidate's level, which rises with its score.
+
+    Its logarithm is `intercept`, plus `slope` times the level's distance from the usual level of
+    that user's list, plus `between_users` times that usual level. The two slopes differ widely: a
+    long history raises all of its scores, and hardly its chances.
+    """
 
     intercept: float
     slope: float
+    between_users: float
 
     @classmethod
-    def of(cls, level: Floats, hit: Flags) -> "Calibration | None":
+    def of(cls, level: Floats, hit: Flags, n: int) -> "Calibration | None":
         """By Poisson regression. None if a higher score makes a hit no likelier."""
         scored = np.isfinite(level)
-        level, hit = level[scored], hit[scored]
-        if not hit.any() or not (spread := float(level.std(dtype=np.float64))):
+        if not (hit := hit[scored]).any():
             return None
-        top = float(level.max())
-        standard = (level.astype(np.float64) - top) / spread
-        goal, slope = standard[hit].mean(), 0.0
-        for _ in range(20):
-            chance = np.exp(slope * standard)
-            mean = np.average(standard, weights=chance)
-            step = (goal - mean) / np.average((standard - mean) ** 2, weights=chance)
-            slope += np.clip(step, -1, 1)
-            if abs(step) < 1e-3 or not 0 < slope < 10:
+        usual = np.broadcast_to(_usual_level(level, n)[:, None], level.shape)[scored]
+        features = np.stack([np.ones(len(hit)), level[scored] - usual, usual - usual.mean()])
+        spread = np.append(1, features[1:].std(axis=1) + 1e-9)
+        features /= spread[:, None]
+        weights = np.array([np.log(hit.mean()), 0, 0])
+        for _ in range(25):
+            chance = np.exp(np.minimum(np.einsum("f,fi", weights, features), 3))
+            curvature = np.einsum("fi,gi", features * chance, features) + np.eye(3)
+            step = np.linalg.solve(curvature, np.einsum("fi,i", features, hit - chance))
+            weights += step / max(1, 2 * np.abs(step).max())
+            if np.abs(step).max() < 1e-2:
                 break
-        if not slope > 0.01:
-            return None
-        intercept = np.log(hit.sum() / np.exp(slope * standard).sum()) - slope * top / spread
-        return cls(float(intercept), float(slope / spread))
+        intercept, slope, between = (weights / spread).tolist()
+        return (
+            cls(intercept - between * usual.mean(), slope, between) if weights[1] > 0.01 else None
+        )
+
+    def chances(self, level: Floats, n: int) -> Floats:
+        """For rows of candidates, best first."""
+        offset = self.intercept + (self.between_users - self.slope) * _usual_level(level, n)
+        logarithm = np.float32(self.slope) * level + offset.astype(np.float32)[:, None]
+        return np.exp(np.minimum(logarithm, 0, out=logarithm), out=logarithm)
+
+
+def _usual_level(level: Floats, n: int) -> Doubles:
+    scored = np.isfinite(level[:, :n])
+    total: Doubles = level[:, :n].sum(axis=1, where=scored, dtype=np.float64)
+    return total / np.maximum(scored.sum(axis=1), 1)
 
 
 def settle(
@@ -69,14 +88,13 @@ def settle(
     `item` and `level` are rows of candidates, best first. Each row stands for `audience` users.
     """
     lifts = np.zeros((len(strengths), items), np.float32)
+    chance = calibration.chances(level, n)
+    row_starts = np.arange(0, item.size, item.shape[1])[:, None]
 
     def expected_hits(lift: Floats) -> Doubles:
         place = pick(item, level, lift, n)
-        row, place = np.nonzero(place >= 0)[0], place[place >= 0]
-        chance = np.exp(
-            np.minimum(calibration.intercept + calibration.slope * level[row, place], 0)
-        )
-        return audience * np.bincount(item[row, place], chance, items)
+        shown = (row_starts + place)[place >= 0]
+        return audience * np.bincount(item.take(shown), chance.take(shown), items)
 
     hits = expected_hits(lifts[0])
     for lift, strength in zip(lifts, strengths, strict=True):
@@ -132,7 +150,7 @@ class Boosts(Reranker, frozen=True, kw_only=True):
         score = score - min(score[present].min(), 0)
         score = np.maximum(score / (score[:, :n][present[:, :n]].mean() or 1), 1e-9)
         level = np.where(present, np.log(score), -np.inf).astype(np.float32)
-        calibration = Calibration(np.log(self.hit_rate), 1)
+        calibration = Calibration(np.log(self.hit_rate), 1, 1)
         steps = (0.0, self.strength / 4, self.strength / 2, self.strength)
         lifts = settle(item, level, calibration, n, item.max() + 1, 1, steps)
         chosen[:] = pick(item, level, lifts[-1], n)

@@ -74,7 +74,7 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             ] * training.has_sessions
         return {
             "contexts": contexts,
-            "ridge": [10, 100, 300],
+            "ridge": [10, 100, 400],
             "exponent": [1, 0.75],
             "trend": [0, 0.6, 1] if timed else [],
             "popularity_penalty": [0, 0.2],

@@ -10,14 +10,16 @@ from offbeat.data.histories import Profiles
 from offbeat.diversity.boosts import STRENGTHS, Calibration, candidate_depth, lift_at, settle
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ndcg
-from offbeat.recommender.holdout import HoldOut
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.ranking import Lists, Ranker
 from offbeat.recommender.tuning import standard_error
+from offbeat.recommender.validation import BY_TIME, Validation
 
 _LEVELS = np.linspace(0, 1, len(STRENGTHS))
 # Even two standard errors worse than measured, the loss may pass the budget by only this much.
 _MARGIN = 0.01
+# A later period can lose this many times what the validated one did, as tastes and seasons move.
+_DRIFT = 2
 
 
 class Point(NamedTuple):
@@ -98,15 +100,16 @@ class Audience(NamedTuple):
 
 
 def spend(
-    audience: Audience, holdout: HoldOut, users: float, method: str
+    audience: Audience, validation: Validation, users: float
 ) -> tuple[Tuning, Calibration | None]:
     """Measure each strength on held-out events, and pick the widest exposure in budget."""
-    plan = audience.plan
+    plan, holdout, method = audience.plan, validation.holdout, validation.method
+    caution = _DRIFT if method == BY_TIME else 1
     item, level = candidates = audience.candidates()
-    judged = holdout.users, slice(0, 5 * plan.n)
+    judged = holdout.users, slice(0, 3 * plan.n)
     found, hit = holdout.hits(item[judged]), np.zeros(level[judged].shape, np.bool_)
     hit[found.row, found.rank] = True
-    calibration = Calibration.of(level[judged], hit)
+    calibration = Calibration.of(level[judged], hit, plan.n)
 
     def measure(adventure: float, lift: Floats | None) -> tuple[Point, Doubles]:
         lists = audience.lists(holdout.users, plan.n, lift).item
@@ -127,7 +130,8 @@ def spend(
     for adventure, lift in zip(_LEVELS[1:], lifts[1:], strict=True):
         point, accuracy = measure(adventure, lift)
         loss = (plain_accuracy - accuracy) / plain.ndcg
-        overspent.append(overspent[0] + loss.mean() + max(0, 2 * standard_error(loss) - _MARGIN))
+        feared = max(caution * loss.mean(), loss.mean() + 2 * standard_error(loss) - _MARGIN)
+        overspent.append(overspent[0] + feared)
         points.append(point)
     adventure = min(_last_within(np.array(overspent)), max(points, key=_breadth).adventure)
     chosen = measure(adventure, lift_at(lifts, adventure))[0] if adventure else plain

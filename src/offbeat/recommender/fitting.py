@@ -103,9 +103,7 @@ class Recipe:
         )
         profiles = weighting.profiles(validation.histories.in_time_order(), scale, dance)
         audience = Audience(ranker, profiles, self.plan, weighting.for_repeats(self.plan.repeats))
-        tuning, calibration = spend(
-            audience, validation.holdout, sample.audience, validation.method
-        )
+        tuning, calibration = spend(audience, validation, sample.audience)
         return replace(
             self, model=model, weighting=weighting, tuning=tuning, calibration=calibration
         )

@@ -20,6 +20,7 @@ from offbeat.recommender.plan import Plan
 
 #: With fewer lists to judge than this, differences between settings are mostly noise.
 FEWEST_LISTS = 100
+BY_TIME = "the latest events"
 _HELD_OUT = 0.2
 _MOST_MOMENTS, _MOMENT_HISTORY = 4_000, 200
 
@@ -39,7 +40,7 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
     if plan.next_item:
         found = next_item_validation(events, latest_share(events, _HELD_OUT), scale, plan.repeats)
         return found if len(found.holdout) >= FEWEST_LISTS else None
-    splits = {"the latest events": time_split} if spans_time(events) else {}
+    splits = {BY_TIME: time_split} if spans_time(events) else {}
     for method, split in (splits | {"a random part of the log": random_split}).items():
         test = split(events, _HELD_OUT)
         if test.all():
