@@ -60,7 +60,7 @@ def encode_history(
         rating = np.append(
             earlier.rating if len(earlier.rating) else np.full(size, np.nan, np.float32), rating
         )
-        time = np.append(earlier.time if len(earlier.time) else np.zeros(size, np.int64), time)
+        time = np.append(earlier.time if len(earlier.time) else np.arange(-size, 0), time)
     return Histories(np.array([0, len(item)]), item, rating, time), unknown
 
 

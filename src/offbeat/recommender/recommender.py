@@ -119,6 +119,7 @@ class Recommender:
             events, unknown = self._continued(code, history)
             askers = Askers(events, fitted.weigh(events), _FIRST_ROW)
         elif user is not None:
+            fitted.require_users()
             askers = Askers(fitted.histories, fitted.profiles, np.array([code], np.int32))
         else:
             raise InputError("give a user or a history; recommend_all() lists every user")
@@ -147,6 +148,7 @@ class Recommender:
         answerer = self._ready()
         fitted = answerer.fitted
         query = self._query(n, where, allow, deny, repeats, adventure, rerank)
+        fitted.require_users()
         labels, rows = fitted.users.labels, np.arange(len(fitted.users), dtype=np.int32)
         if users is not None:
             labels = id_column(pl.Series("user", listed("users", users), strict=False))
@@ -183,12 +185,23 @@ class Recommender:
         """The rating expected for each user and item of a table: user, item, prediction, source."""
         from offbeat.io.pairs import read_pairs
 
+        self.fitted.require_users()
         table = read_pairs(pairs)
         user, item = self.users.encode(table["user"]), self.items.encode(table["item"])
         rating, source = self.fitted.predict(self.fitted.profiles, user, item)
         return table.with_columns(
             prediction=pl.Series(rating), source=pl.Series(PREDICTION_SOURCES).gather(source)
         )
+
+    def predict_items(
+        self, items: Iterable[Id], user: Id | None = None, history: History = ()
+    ) -> list[tuple[float, str]]:
+        """The rating expected for each item, and its source, for a user, a history or both."""
+        events = self._continued(UNKNOWN if user is None else self.users.code(user), history)[0]
+        item, fitted = self.items.codes(items), self.fitted
+        row = np.full(len(item), 0 if len(events.item) else UNKNOWN, np.int32)
+        rating, source = fitted.predict(fitted.weigh(events), row, item)
+        return list(zip(rating.tolist(), (PREDICTION_SOURCES[at] for at in source), strict=True))
 
     def contexts(self, user: Id | None = None, history: History | None = None) -> Contexts:
         """The changes of context in a user's events, a history, or both, as confirmed so far."""
