@@ -21,6 +21,17 @@ _ROWS_ON_A_TERMINAL = 100
 _CHARACTERS_IN_A_CELL = 200
 
 
+def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, an output that has no known format or is one of the inputs."""
+    from offbeat.io.atomic import check_output
+    from offbeat.io.files import find_files
+    from offbeat.io.results import check_table_path
+
+    if output is not None:
+        check_output(output, [path for name in inputs if name for path in find_files(name)])
+        check_table_path(output)
+
+
 def present(frame: "pl.DataFrame", output: Path | None, title: str | None = None) -> None:
     """Write `frame` to `output`, or else to standard output."""
     from offbeat.io.results import flattened, write_delimited, write_table

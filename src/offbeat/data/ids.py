@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offbeat.arrays import Codes, Flags
 from offbeat.errors import InputError
@@ -13,8 +14,9 @@ from offbeat.parallel import run_all, threads
 
 Id = str | int
 UNKNOWN = -1
+_Number = TypeVar("_Number", bound=np.number[Any])
 _MANY_ROWS = 50_000
-_PIECE_ROWS = 1 << 18
+_PIECE_ROWS = 1 << 17
 
 
 class Ids:
@@ -65,7 +67,7 @@ class Ids:
         if rows is None:
             return codes
         filled = rows.fill_null(len(codes)) if rows.null_count() else rows
-        return _looked_up(np.append(codes, np.int32(UNKNOWN)), filled)
+        return mapped(filled, np.int32, np.append(codes, np.int32(UNKNOWN)).take)
 
     def code(self, value: Any) -> int:
         """One id's code, or `UNKNOWN`."""
@@ -136,6 +138,17 @@ def per_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -
     return convert(table) if rows is None else convert(table).gather(rows)
 
 
+def mapped(
+    values: pl.Series, dtype: type[_Number], convert: Callable[[NDArray[Any]], NDArray[Any]]
+) -> NDArray[_Number]:
+    """`convert` of a column without nulls, piece by piece on the pool."""
+    result = np.empty(len(values), dtype)
+    parts = np.split(result, range(_PIECE_ROWS, len(values), _PIECE_ROWS))
+    tasks = list(zip(parts, _pieces(values), strict=False))
+    run_all(lambda task: np.copyto(task[0], convert(task[1].to_numpy())), tasks)
+    return result
+
+
 def _tabulated(values: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """A short table and each row's place in it; or, where that saves nothing, `values` and None.
 
@@ -172,11 +185,3 @@ def _occurring(rows: pl.Series, size: int) -> Flags:
     pieces, count = _pieces(rows), threads()
     used: Flags = np.any(run_all(mark, [pieces[at::count] for at in range(count)]), axis=0)
     return used
-
-
-def _looked_up(table: Codes, rows: pl.Series) -> Codes:
-    codes = np.empty(len(rows), np.int32)
-    parts = np.split(codes, range(_PIECE_ROWS, len(rows), _PIECE_ROWS))
-    tasks = list(zip(_pieces(rows), parts, strict=True))
-    run_all(lambda task: table.take(task[0].to_numpy(), out=task[1], mode="clip"), tasks)
-    return codes

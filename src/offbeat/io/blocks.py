@@ -7,6 +7,7 @@ Left to itself, the parser swallows the rows after an unclosed quote, and drops 
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
 from offbeat.io.files import Data
-from offbeat.parallel import threads
+from offbeat.parallel import run_all, threads
 
 #: Each block pays for its distinct values again, so blocks are as large as keeps threads busy.
 BLOCK_BYTES = 16 << 20
@@ -33,18 +34,26 @@ def cut_blocks(
     data: Data, start: int, name: str, separator: bytes, quoted: bool
 ) -> Iterator[Block]:
     """The blocks of `data` from `start` on."""
-    array = np.frombuffer(data, np.uint8)
+
+    def is_regular(span: tuple[int, int]) -> bool:
+        check_line_lengths(data, *span, name)
+        has_quotes = quoted and data.find(b'"', *span) >= 0
+        return not has_quotes or _well_quoted(
+            np.frombuffer(data, np.uint8)[slice(*span)], separator
+        )
+
     rounds = math.ceil(len(data) / BLOCK_BYTES / threads()) or 1
-    size = max(BLOCK_BYTES // 16, len(data) // (rounds * threads()))
-    while start < len(data):
-        stop = _line_end(data, start + size)
-        check_line_lengths(data, start, stop, name)
-        text: bytes | memoryview = memoryview(data)[start:stop]
-        has_quotes = quoted and data.find(b'"', start, stop) >= 0
-        if has_quotes and not _well_quoted(array[start:stop], separator):
+    size = max(BLOCK_BYTES // 16, len(data) // (rounds * threads()), 1)
+    ends = {_line_end(data, at) for at in range(start + size, len(data), size)}
+    spans = list(pairwise(sorted({start, *ends, len(data)})))
+    for (first, stop), regular in zip(spans, run_all(is_regular, spans), strict=True):
+        if regular and first == start:
+            yield Block(memoryview(data)[start:stop], start)
+            start = stop
+        elif start < stop:
             text, stop = _requoted(data, start, stop, name, separator)
-        yield Block(text, start)
-        start = stop
+            yield Block(text, start)
+            start = stop
 
 
 def check_line_lengths(data: Data, start: int, stop: int, name: str) -> None:

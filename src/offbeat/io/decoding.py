@@ -7,14 +7,16 @@ import numpy as np
 
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.files import Data
+from offbeat.parallel import run_all
 
 _LIKELY = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 1 << 16
+_PIECE_BYTES = 32 << 20
 
 
 def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Data:
     """The same text in UTF-8, without a byte-order mark."""
-    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
+    if encoding is None and _is_ascii(data):
         return data
     chosen = encoding or _detect(data, name)
     try:
@@ -31,6 +33,11 @@ def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Da
     if chosen == "utf_8" and data[:3] != codecs.BOM_UTF8:
         return data
     return text.removeprefix(codecs.BOM_UTF8.decode()).encode(errors="replace")
+
+
+def _is_ascii(data: Data) -> bool:
+    pieces = np.array_split(np.frombuffer(data, np.uint8), len(data) // _PIECE_BYTES + 1)
+    return all(run_all(lambda piece: piece.max(initial=0) < 128, pieces))
 
 
 def _detect(data: Data, name: str) -> str:

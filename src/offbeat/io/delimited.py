@@ -26,6 +26,7 @@ _FIRST_LINES = re.compile(
     rb'((?<![^,;\t|\n])"[^"]{0,200}+"(?![^,;\t|\r\n])|[^\r\n])*+(\r\n?|\n|\Z)'
 )
 _EPOCH = re.compile(r"[1-9]\d{8,18}(\.\d+)?")
+_RATING = re.compile(r"\d\d?(\.\d\d?)?")
 _DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+[T ]\d+:\d\d")
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 
@@ -79,11 +80,16 @@ def tidy(text: pl.Series) -> pl.Series:
 def _column_types(layout: Layout, hints: Hints) -> dict[str, Any]:
     """Ids and labels repeat, so they are kept as codes. Times seldom do."""
     types = {}
+    plain_log = (
+        layout.separator != ";" and not hints.decimal and matching(layout.names, USUAL["user"])
+    )
     for at, name in enumerate(layout.names):
         cells = [row[at].strip() for row in layout.sample[:5] if at < len(row)]
         timed = matching([name], USUAL["time"]) if layout.named else at >= 2
         if (timed or name == hints.time_column) and any(map(_EPOCH.fullmatch, cells)):
             types[name] = pa.int64()
+        elif plain_log and name_key(name) == "rating" and all(map(_RATING.fullmatch, cells)):
+            types[name] = pa.float32()
         elif any(map(_DATE_AND_TIME.match, cells)):
             types[name] = pa.string()
         else:
@@ -119,11 +125,11 @@ def _parse(
     except pa.ArrowInvalid:
         if odd and on_odd_row(odd[-1]) == "error":
             raise _RaggedRowError(odd[-1]) from None
-        if pa.int64() not in types.values():
+        texts = {name: pa.string() for name, each in types.items() if pa.types.is_primitive(each)}
+        if not texts:
             raise
-        # A time that is no whole number stays text, to be read or refused with its line.
-        texts = {name: pa.string() if each == pa.int64() else each for name, each in types.items()}
-        return _parse(text, separator, quoted, texts)
+        # A time or rating that is no plain number stays text, to be read or refused with its line.
+        return _parse(text, separator, quoted, types | texts)
     columns = [_column(name, table[name]) for name in types]
     frame = pl.DataFrame([column for column, _ in columns])
     breaks = [counts.to_numpy() for _, counts in columns if counts is not None]

@@ -1,9 +1,11 @@
-"""The chosen columns of a log, each in the type that `Interactions` takes."""
+"""From the chosen columns of a log to its events, one for each row."""
 
 from dataclasses import replace
 
 import polars as pl
 
+from offbeat.arrays import Longs
+from offbeat.data.interactions import Interactions
 from offbeat.io.exports import OWNER, track_ids
 from offbeat.io.id_columns import read_id_column
 from offbeat.io.names import USUAL, matching, name_key
@@ -23,8 +25,8 @@ def is_shop(names: dict[str, str]) -> bool:
     return "quantity" in names or name_key(names.get("session", "")).startswith(_PURCHASES)
 
 
-def event_columns(table: Table, names: dict[str, str]) -> pl.DataFrame:
-    """Clean columns, from the name of the table's column for each role."""
+def read_events(table: Table, names: dict[str, str]) -> Interactions:
+    """Every row as an event, from the name of the table's column for each role."""
     shop = is_shop(names)
     columns = {"item": _items(table, names["item"])}
     for role in sorted(names.keys() & {"user", "session"}):
@@ -38,17 +40,17 @@ def event_columns(table: Table, names: dict[str, str]) -> pl.DataFrame:
         table.refuse(columns["user"].is_null(), names["user"], "is blank, here and on every row")
     if "rating" in names:
         columns["rating"] = _ratings(table, names["rating"])
-    if "time" in names:
-        columns["time"] = _times(table, names["time"])
     if "played" in names:
         columns["duration"] = read_durations(table, names["played"])
         columns["skipped"] = columns["duration"] < SHORTEST_LISTEN
     if "skipped" in names:
         flags = read_flags(table, names["skipped"])
         columns["skipped"] = flags.fill_null(columns["skipped"]) if "played" in names else flags
-    return pl.DataFrame(
-        {role: each for role, each in columns.items() if each.count() or role == "user"}
-    )
+    filled = {role: each for role, each in columns.items() if each.count() or role == "user"}
+    events = Interactions.from_frame(pl.DataFrame(filled))
+    if "time" in names and table.frame[names["time"]].count():
+        return replace(events, time=_times(table, names["time"]))
+    return events
 
 
 def _items(table: Table, name: str) -> pl.Series:
@@ -77,7 +79,7 @@ def _ratings(table: Table, name: str) -> pl.Series:
     return ratings
 
 
-def _times(table: Table, name: str) -> pl.Series:
+def _times(table: Table, name: str) -> Longs:
     """The time column, or the date and the time of day where each has a column of its own."""
     frame = table.frame
     dates, clocks = (

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from offbeat.data.interactions import SECOND
+from offbeat.data.interactions import NO_TIME, SECOND
 from offbeat.errors import InputError
 from offbeat.io.names import LAST_RESORT, USUAL, matching, name_key
 from offbeat.io.plays import SHORTEST_LISTEN, read_flags
@@ -62,7 +62,7 @@ def track_ids(artist: pl.Expr, track: pl.Expr) -> pl.Expr:
 
 
 def _dated(plays: Table, time: str) -> pl.Series:
-    times = read_times(plays, time)
+    times = pl.Series(read_times(plays, time)).replace(NO_TIME, None)
     # Last.fm stamps undated plays with a count from 1970.
     undated = (times < _YEAR_2001).fill_null(False) & (times >= _YEAR_2001).any()
     return times.set(undated, None).cast(pl.Datetime("us")).alias(time)

@@ -1,13 +1,14 @@
 """Columns of ids, cleared of what a spreadsheet or a data frame did to them on the way."""
 
+import numpy as np
 import polars as pl
 
 from offbeat.data.attributes import MISSING
 from offbeat.data.ids import Ids, id_column, is_coded, per_distinct
 from offbeat.io.table import Table, is_text, some
 
-_NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
-_NUMBER = r"^-?\d+([.,]0+)?$"
+NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
+WHOLE_NUMBER = r"^-?\d+([.,]0+)?$"
 
 
 def read_id_column(table: Table, name: str, *, required: bool, shop: bool = False) -> pl.Series:
@@ -25,9 +26,10 @@ def read_id_column(table: Table, name: str, *, required: bool, shop: bool = Fals
 def _may_need_clearing(coded: pl.Series) -> bool:
     """A quick look at the column's table of values, which spares a pass over its rows."""
     codes = coded.to_physical()
-    every = pl.int_range(codes.max() or 0, -1, -1, eager=True).cast(codes.dtype)
-    text = every.cat.to(coded.dtype).cast(pl.String) if codes.count() else coded.cast(pl.String)
-    return (text.str.contains(r"\d[.,]\d") | text.str.to_lowercase().is_in(_NOBODY)).any()
+    if not isinstance(last := codes.max(), int):
+        return False
+    text = pl.Series(np.arange(last + 1)).cast(codes.dtype).cat.to(coded.dtype).cast(pl.String)
+    return (text.str.contains(r"\d[.,]\d") | text.str.to_lowercase().is_in(NOBODY)).any()
 
 
 def _from_text(table: Table, column: pl.Series, required: bool, shop: bool) -> pl.Series:
@@ -38,8 +40,8 @@ def _from_text(table: Table, column: pl.Series, required: bool, shop: bool) -> p
     if len(rounded):
         problem = "is an id that a spreadsheet has rounded; export the column as text"
         table.refuse(column.cast(pl.String) == rounded[0], column.name, problem)
-    placeholder = labels.str.to_lowercase().is_in(_NOBODY)
-    numeric = labels.filter(~placeholder).str.contains(_NUMBER).all() and not placeholder.all()
+    placeholder = labels.str.to_lowercase().is_in(NOBODY)
+    numeric = labels.filter(~placeholder).str.contains(WHOLE_NUMBER).all() and not placeholder.all()
     blanks = labels.filter(placeholder & (not required and (numeric or shop))).to_list()
     has_points = numeric and labels.str.contains("[.,]").any()
     if blanks:

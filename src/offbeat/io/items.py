@@ -75,37 +75,58 @@ def catalog_from_log(
     table: Table, events: Interactions, used: set[str], kinds: Kinds | None
 ) -> Catalog | None:
     """Each item's commonest name, its median price, and the columns that are constant for it."""
+    described = describing_columns(table, events, used, kinds)
+    return catalog_from_columns(table, events, described, kinds)
+
+
+def describing_columns(
+    table: Table, events: Interactions, used: set[str], kinds: Kinds | None
+) -> dict[str, str]:
+    """The columns of a log that describe its items, each with the name of its attribute."""
     free = [
         column.name
         for column in table.frame
         if column.name not in used and column.count() and _is_plain(column.dtype)
     ]
     if not kinds and not free:
-        return None
-    ids, item, columns = events.items, pl.Series(events.item), []
-    wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
-    rows = _witnesses(events)
+        return {}
+    wanted = [find_column(table, name, "--kind") for name in kinds or ()]
+    item, rows = pl.Series(events.item), _witnesses(events)
     title = next(iter(matching(free, USUAL["title"] + ITEM_NOUNS.split())), None)
     # A bare `name` or `title` may be the customer's or a review's.
     if title and name_key(title) in ("name", "title"):
         title = title if is_near_constant(item[rows], table.frame[title][rows], 0.5) else None
     price = next(iter(matching(free, USUAL["price"])), None)
     renamed = {old: new for old, new in ((title, "title"), (price, "price")) if old}
-    for name in dict.fromkeys([*free, *wanted]):
+    return {
+        name: renamed.get(name, name)
+        for name in [*free, *wanted]
+        if name in renamed
+        or (
+            name not in renamed.values()
+            and (name in wanted or is_near_constant(item[rows], table.frame[name][rows]))
+        )
+    }
+
+
+def catalog_from_columns(
+    table: Table, events: Interactions, described: dict[str, str], kinds: Kinds | None
+) -> Catalog | None:
+    """The catalogue that a log's `describing_columns` make."""
+    ids, item, columns = events.items, pl.Series(events.item), []
+    for name, attribute in described.items():
         column = table.frame[name]
-        if name == price:
+        if attribute == "price":
             prices = per_distinct(column, partial(as_numbers, table)).cast(pl.Float64)
             column = median_by_item(
                 item, prices.set((prices <= 0).fill_null(False), None), len(ids)
             )
-        elif name == title or name in wanted or is_near_constant(item[rows], column[rows]):
-            column = commonest_by_item(item, column, len(ids))
         else:
-            continue
-        if name in renamed or name not in renamed.values():
-            columns.append(column.alias(renamed.get(name, name)))
-    kinds = {renamed.get(name, name): kind for name, kind in wanted.items()}
-    return _catalog(table, ids, columns, title and "title", kinds) if columns else None
+            column = commonest_by_item(item, column, len(ids))
+        columns.append(column.alias(attribute))
+    wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
+    kinds = {described.get(name, name): kind for name, kind in wanted.items()}
+    return _catalog(table, ids, columns, "title", kinds) if columns else None
 
 
 def _witnesses(events: Interactions) -> pl.Series:

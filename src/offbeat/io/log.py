@@ -16,7 +16,7 @@ from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
 from offbeat.io import orders
 from offbeat.io.columns import NONE, Choice, choose_columns, looks_like_ratings, missing_column
-from offbeat.io.event_columns import event_columns, is_shop
+from offbeat.io.event_columns import is_shop, read_events
 from offbeat.io.exports import as_play_log
 from offbeat.io.files import has_movies
 from offbeat.io.items import Kinds, catalog_from_log, read_items
@@ -29,6 +29,7 @@ from offbeat.io.table import Hints, Table, counted, some
 #: The roles for which a column can be named.
 NAMED_ROLES = ("user", "item", "rating", "time", "session", "quantity")
 _ROLES = (*NAMED_ROLES, "played", "skipped", "status")
+_ROWS_THAT_TELL = 1_000_000  # whether a file runs newest first
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def read_log(
     if not columns.keys() & {"user", "session"} and given.get("user") != NONE:
         raise missing_column(table, "user")
     names = {role: choice.column for role, choice in columns.items()}
-    events = Interactions.from_frame(event_columns(table, names))
+    events = read_events(table, names)
     catalog = catalog_from_log(table, events, set(names.values()), kinds)
     if catalog is None and isinstance(source, str | os.PathLike) and has_movies(source):
         catalog = read_items(source, encoding=hints.encoding).aligned(events.items)
@@ -206,7 +207,8 @@ def _in_order(events: Interactions, timed_at_end: bool, notes: list[str]) -> Int
     """Equal times in the order that they happened, and each time as that of the event's start."""
     if events.time is None:
         return events
-    time, own = events.time, events.user[1:] == events.user[:-1]
+    time, user = events.time[:_ROWS_THAT_TELL], events.user[:_ROWS_THAT_TELL]
+    own = user[1:] == user[:-1]
     earlier, later = time[1:] < time[:-1], time[1:] > time[:-1]
     for pairs in (own, np.True_):  # Within each user's rows, or else down the whole file.
         falls, rises = np.count_nonzero(earlier & pairs), np.count_nonzero(later & pairs)

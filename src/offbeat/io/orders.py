@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.arrays import Flags
+from offbeat.arrays import Flags, Longs
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import Ids
+from offbeat.data.ids import Id, Ids, id_text
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
 
+GUEST_ACCOUNTS = ("0", "-1")
 _QUALIFIER = (
     "standard|express|next|day|free|flat|rate|local|international|uk|eu|us|dotcom|order|bank|"
     "service|packing|packaging|handling|card|payment|sales|bad|debt|and|cost|costs"
@@ -52,13 +53,18 @@ def with_customers(user: pl.Series, basket: pl.Series) -> pl.Series:
 
 def guest_account(events: Interactions) -> int:
     """The code of a customer 0 or -1 who has far more baskets than any other, or else `GUEST`."""
-    suspects = [code for code in events.users.codes(["0", "-1"]) if code != GUEST]
-    if not suspects or events.session is None:
+    if (events.users.codes(GUEST_ACCOUNTS) == GUEST).all() or events.session is None:
         return GUEST
     first_lines = np.unique(events.session, return_index=True)[1]
     baskets = np.bincount(events.user[first_lines] + 1, minlength=len(events.users) + 1)[1:]
-    most, rest = int(baskets.argmax()), np.sort(baskets)[:-1]
-    return most if most in suspects and baskets[most] > 3 * rest.max(initial=1) else GUEST
+    most = int(baskets.argmax())
+    return most if is_guest_account(events.users.labels[most], baskets) else GUEST
+
+
+def is_guest_account(busiest: Id, baskets: Longs) -> bool:
+    """Whether the customer with the most `baskets` stands for all guests."""
+    *rest, most = np.sort(baskets)[-2:]
+    return id_text(busiest) in GUEST_ACCOUNTS and bool(most > 3 * max(rest, default=1))
 
 
 def still_bought(events: Interactions, quantity: NDArray[np.float64]) -> Flags:

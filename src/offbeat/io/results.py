@@ -85,6 +85,6 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".csv": write_delimited,
     ".tsv": lambda frame, file: write_delimited(frame, file, "\t"),
     ".parquet": pl.DataFrame.write_parquet,
-    ".json": lambda frame, file: frame.write_json(file),
+    ".json": lambda frame, file: file.write(frame.write_json().encode()),
     ".jsonl": pl.DataFrame.write_ndjson,
 }

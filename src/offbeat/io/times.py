@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
-from offbeat.data.ids import per_distinct
-from offbeat.data.interactions import DAY, MINUTE, SECOND
+from offbeat.arrays import Longs
+from offbeat.data.ids import mapped, per_distinct
+from offbeat.data.interactions import DAY, MINUTE, NO_TIME, SECOND
 from offbeat.errors import InputError
 from offbeat.io.numbers import as_numbers, is_blank
 from offbeat.io.table import Table, is_text
@@ -26,13 +28,13 @@ _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _SERIAL_1970, _SERIAL_LOW, _SERIAL_HIGH = 25_569, 29_221, 60_000
 
 
-def read_times(table: Table, name: str) -> pl.Series:
-    """A column of times as Int64. A time without a zone is taken as UTC."""
-    column = table.frame[name]
+def read_times(table: Table, name: str) -> Longs:
+    """A column of times, `NO_TIME` where blank. A time without a zone is taken as UTC."""
+    column, unit = table.frame[name], 1
     if column.dtype in (pl.Date, pl.Datetime):
-        return column.dt.epoch("us")
-    if column.dtype.is_numeric() or column.dtype == pl.Null:
-        times = _from_numbers(table, column if column.dtype.is_integer() else _floats(column))
+        times = column.dt.epoch("us")
+    elif column.dtype.is_numeric() or column.dtype == pl.Null:
+        times, unit = _from_numbers(table, column if column.dtype.is_integer() else _floats(column))
     elif is_text(column):
         times = per_distinct(column, lambda text: as_times(table, text))
     else:
@@ -40,7 +42,10 @@ def read_times(table: Table, name: str) -> pl.Series:
     if times.null_count() > column.null_count():
         unread = times.is_null() & ~per_distinct(column, is_blank)
         table.refuse(unread, name, "is not a time (--time-col names another column, or none)")
-    return times
+    scaled = mapped(times.fill_null(0), np.int64, lambda piece: piece * unit)
+    if times.null_count():
+        scaled[times.is_null().to_numpy()] = NO_TIME
+    return scaled
 
 
 def as_times(table: Table, text: pl.Series) -> pl.Series:
@@ -48,7 +53,8 @@ def as_times(table: Table, text: pl.Series) -> pl.Series:
     text = text.cast(pl.String)
     sample = text.head(1000).drop_nulls()
     if sample.str.contains(r"^ *-?\d+([.,]\d+)?([eE]\+?\d+)? *$").sum() * 2 > len(sample):
-        return _from_numbers(table, as_numbers(table, text))
+        counts, unit = _from_numbers(table, as_numbers(table, text))
+        return counts * unit
     if len(sample) and (iso := _ISO.fullmatch(sample[0])):
         zone = {None: "", "Z": "Z"}.get(iso[3], "%z")
         layout = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
@@ -64,19 +70,20 @@ def _floats(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64).fill_nan(None)
 
 
-def _from_numbers(table: Table, numbers: pl.Series) -> pl.Series:
+def _from_numbers(table: Table, numbers: pl.Series) -> tuple[pl.Series, int]:
+    """Whole numbers, and the microseconds in one of their units."""
     low, high = numbers.min(), numbers.max()
     if not isinstance(low, int | float) or not isinstance(high, int | float):
-        return numbers.cast(pl.Int64)
+        return numbers.cast(pl.Int64), 1
     for layout, scale in (("%Y%m%d", 1e4), ("%Y%m%d%H%M", 1e8), ("%Y%m%d%H%M%S", 1e10)):
         if 1950 * scale < low and high < 2100 * scale:
             dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(layout, strict=False)
             if dates.null_count() == numbers.null_count():
-                return dates.dt.epoch("us")
+                return dates.dt.epoch("us"), 1
     if low > _SERIAL_LOW and high < _SERIAL_HIGH:
         table.notes.append(f"Read {numbers.name} as a spreadsheet's day numbers.")
         seconds: pl.Series = (_floats(numbers) - _SERIAL_1970) * (DAY // SECOND)
-        return seconds.round().cast(pl.Int64) * SECOND
+        return seconds.round().cast(pl.Int64), SECOND
     # The size tells the unit: 1e11 seconds is in the year 5138, and 1e11 milliseconds in 1973.
     thousands = sum(max(high, -low) >= size for size in (1e11, 1e14, 1e17))
     if thousands and low < 5e9 and numbers.is_between(5e8, 5e9).any():
@@ -85,9 +92,10 @@ def _from_numbers(table: Table, numbers: pl.Series) -> pl.Series:
             f"from {low:.0f} to {high:.0f}"
         )
     if numbers.dtype.is_float():
-        return (numbers * (SECOND / 1000**thousands)).round().cast(pl.Int64, strict=False)
-    whole = numbers.cast(pl.Int64, strict=False)
-    return whole // 1000 if thousands == 3 else whole * (SECOND // 1000**thousands)
+        scaled: pl.Series = numbers * (SECOND / 1000**thousands)
+        return scaled.round().cast(pl.Int64, strict=False), 1
+    whole: pl.Series = numbers.cast(pl.Int64, strict=False)
+    return (whole // 1000, 1) if thousands == 3 else (whole, SECOND // 1000**thousands)
 
 
 def _from_writing(table: Table, text: pl.Series) -> pl.Series:
