@@ -1,0 +1,37 @@
+"""`offbeat export-events`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offbeat.cli.terminal import say
+
+
+def export_events(
+    store: Annotated[
+        str,
+        typer.Argument(
+            metavar="STORE", envvar="OFFBEAT_STORE", help="The server's file, or redis://..."
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .parquet, .csv, .tsv, .json or .jsonl file."
+        ),
+    ],
+) -> None:
+    """Write a server's live events, for `offbeat fit --events`."""
+    from offbeat.io.atomic import check_output
+    from offbeat.io.results import check_table_path
+    from offbeat.server.nightly import export
+    from offbeat.server.stores import open_store
+
+    check_output(output, [store])
+    check_table_path(output)
+    with closing(open_store(store, create=False)) as opened:
+        table = export(opened, output)
+    deleted = int(table["deleted"].sum())
+    say(f"Wrote {output}. Events: {table.height - deleted:,}. Deleted users: {deleted:,}.")

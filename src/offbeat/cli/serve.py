@@ -1,0 +1,45 @@
+"""`offbeat serve`."""
+
+from typing import Annotated
+
+import typer
+
+from offbeat.cli.model_options import FreshItems, ModelFile
+
+
+def serve(
+    model: ModelFile,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Beyond loopback, set OFFBEAT_API_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    store: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH|redis://...",
+            envvar="OFFBEAT_STORE",
+            help="Where live events are kept; by default shop.events beside shop.offbeat.",
+        ),
+    ] = None,
+    items: FreshItems = None,
+    workers: Annotated[int, typer.Option(min=1, help="Processes that answer requests.")] = 1,
+    lossy_store: Annotated[
+        bool, typer.Option("--lossy-store", help="Accept a Redis that a crash could set back.")
+    ] = False,
+) -> None:
+    """Answer over HTTP, learn from each event, and show a page to try it."""
+    from offbeat.server.extras import needing
+
+    with needing("server"):
+        from offbeat.server import running
+
+    model = model.expanduser()
+    running.serve(
+        model,
+        store or str(model.parent / f"{model.stem}.events"),
+        host,
+        port,
+        items=items and items.expanduser(),
+        workers=workers,
+        lossy_store=lossy_store,
+    )

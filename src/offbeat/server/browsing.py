@@ -1,0 +1,59 @@
+"""What the page looks up: an overview of the model, its items and its users."""
+
+from functools import lru_cache
+
+import polars as pl
+
+from offbeat.recommender.recommender import Recommender
+from offbeat.server import messages
+
+_DESCRIBING_COLUMNS = 3
+
+
+def overview(recommender: Recommender) -> messages.Overview:
+    fitted, plan = recommender.fitted, recommender.plan
+    return messages.Overview(
+        model=fitted.model.name,
+        users=len(fitted.users),
+        items=len(fitted.items),
+        n=plan.n,
+        repeats=plan.repeats,
+        adventure=fitted.tuning.chosen.adventure
+        if fitted.tuning and fitted.lifts is not None
+        else None,
+        attributes=dict(fitted.catalog.kinds) if fitted.catalog else {},
+    )
+
+
+def find_items(recommender: Recommender, search: str, n: int) -> list[messages.Item]:
+    """The items that match every word: an exact id first, and then the most popular."""
+    words = [pl.col("text").str.contains(word, literal=True) for word in search.lower().split()]
+    found = _searchable(recommender).lazy().filter(True, *words)
+    found = found.sort(pl.col("item") != search, maintain_order=True).head(n).collect()
+    return [messages.Item(*row) for row in found.select("item", "title", "about").rows()]
+
+
+def find_users(recommender: Recommender, search: str, n: int) -> list[str]:
+    """The fitted users whose id begins with `search`."""
+    users = recommender.users.labels.cast(pl.String)
+    return users.filter(users.str.starts_with(search)).head(n).to_list()
+
+
+@lru_cache(1)
+def _searchable(recommender: Recommender) -> pl.DataFrame:
+    catalog = recommender.catalog
+    table = pl.DataFrame({"item": recommender.items.labels.cast(pl.String)})
+    title, about = pl.lit(None, pl.String), pl.lit("")
+    if catalog:
+        title = title if catalog.titles is None else pl.lit(catalog.titles)
+        columns = [
+            catalog.attributes[name].list.join(", ")
+            if kind == "terms"
+            else catalog.attributes[name]
+            for name, kind in catalog.kinds.items()
+            if kind in ("category", "terms") and name != catalog.title
+        ][:_DESCRIBING_COLUMNS]
+        about = pl.concat_str(columns, separator=" · ", ignore_nulls=True) if columns else about
+    text = pl.concat_str("item", "title", "about", separator=" ", ignore_nulls=True)
+    table = table.with_columns(title=title, about=about).with_columns(text=text.str.to_lowercase())
+    return table.sort(pl.Series(recommender.popularity), descending=True, maintain_order=True)

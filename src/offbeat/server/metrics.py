@@ -1,0 +1,89 @@
+"""What Prometheus scrapes. Several workers add up their figures through a shared folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from offbeat.arrays import Flags
+from offbeat.server import messages
+from offbeat.server.reloading import Reloader
+from offbeat.server.served import Served
+
+_SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
+_ROUTES = ("/recommend", "/similar", "/predict", "/events", "/contexts")
+
+
+class Metrics:
+    def __init__(self, reloader: Reloader, shared: Path | None) -> None:
+        self._reloader, self._shared = reloader, shared
+        self._counts = counts = CollectorRegistry()
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"offbeat_{name}", text, labels, registry=counts)
+
+        latency = Histogram(
+            "offbeat_request_seconds",
+            "Time to answer.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=counts,
+        )
+        self.latency = {route: latency.labels(route) for route in _ROUTES}
+        self.refusals = counter("refusals", "Requests that got a 4xx or a 5xx.", "status")
+        self.events = counter("events", "Events stored.")
+        self._items = counter("items", "Items recommended.")
+        self._fallbacks = counter("fallback_items", "Best-sellers that only filled a list.")
+        if shared:
+            self._counts = CollectorRegistry()
+            MultiProcessCollector(self._counts, str(shared))  # type: ignore[no-untyped-call]
+        self._follow(reloader.served)
+
+    def record(self, served: Served, answer: messages.Recommendations) -> None:
+        """Count a list that `/recommend` gave out."""
+        entries = answer.items
+        self._items.inc(len(entries))
+        if entries and entries[-1].source == "fallback":  # they come last
+            self._fallbacks.inc(sum(entry.source == "fallback" for entry in entries))
+        if served is not self._served:
+            self._follow(self._reloader.served)
+        items = [entry.item for entry in entries]
+        if not self._marked.issuperset(items) and served is self._served:
+            self._marked.update(items)
+            self._shown[served.recommender.items.codes(items)] = True
+
+    def text(self) -> bytes:
+        return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        counts = list(self._counts.collect())
+        yield from counts
+        totals = {sample.name: sample.value for metric in counts for sample in metric.samples}
+        if self._served is not self._reloader.served:
+            self._follow(self._reloader.served)
+        share = totals["offbeat_fallback_items_total"] / max(totals["offbeat_items_total"], 1)
+        for name, text, value in (
+            ("fallback_share", "Of the items recommended, those that only filled a list.", share),
+            (
+                "catalog_coverage",
+                "Of the catalogue, what this model has shown.",
+                self._shown.mean(),
+            ),
+            ("model_timestamp_seconds", "When it was written.", self._served.written.timestamp()),
+            ("model_stale", "1 if a newer file could not be loaded.", self._reloader.stale),
+        ):
+            yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
+
+    def _follow(self, served: Served) -> None:
+        """Start the coverage afresh, for a new model."""
+        size = len(served.recommender.items)
+        self._served = served
+        self._marked: set[str] = set()
+        self._shown: Flags = np.zeros(size, np.bool_)
+        if self._shared:
+            with open(self._shared / f"shown-{served.written.timestamp()}-{size}", "a+b") as file:
+                file.truncate(size)
+                self._shown = np.memmap(file, np.bool_, "r+", shape=size)

@@ -1,0 +1,148 @@
+"""The nightly loop: export a store, and fit on the export beside the old log.
+
+An export always holds the whole store, so each night starts again from the same old log. The model
+records the last position that it holds of each store, and the server applies only what came after.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.ids import Id, Ids
+from offbeat.data.interactions import GUEST, Interactions
+from offbeat.data.scale import Scale
+from offbeat.errors import InputError
+from offbeat.io.atomic import StrPath
+from offbeat.io.results import write_table
+from offbeat.server.store import Store
+
+#: The key of `Recommender.metadata` that maps each store's identity to the last position held.
+HELD = "live_events"
+
+logger = logging.getLogger("offbeat")
+_ENTRY = pl.Schema(
+    {"user": str, "position": int, "item": str, "rating": float, "time": int}  # type: ignore[arg-type]
+)
+_TIME = pl.Datetime("us", "UTC")
+_EXPORT = pl.Schema(
+    {"user": str, "item": str, "rating": float, "time": _TIME}  # type: ignore[arg-type]
+    | {"deleted": bool, "store": str, "position": int}
+)
+_IDS = pl.col("user", "item")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_READERS: dict[str, Any] = {".json": pl.read_json, ".jsonl": pl.read_ndjson}
+_ROWS_AT_ONCE = 100_000
+_BLANKS = {"session": -1, "duration": 0, "skipped": False}
+
+
+def export(store: Store, path: StrPath) -> pl.DataFrame:
+    """Write every event and deletion of a store, in order of arrival, and return the table."""
+    entries, parts = store.entries(), [pl.DataFrame(schema=_ENTRY)]
+    while rows := list(islice(entries, _ROWS_AT_ONCE)):
+        parts.append(pl.DataFrame(rows, _ENTRY, orient="row"))
+    table = pl.concat(parts).with_columns(
+        pl.col("time").cast(_TIME), deleted=pl.col("item").is_null(), store=pl.lit(store.identity())
+    )
+    table = table.select(_EXPORT.names()).sort("position")
+    # CSV guards a formula with an apostrophe. Doubling an id's own makes that reversible.
+    guarded = Path(path).suffix.lower() in _SEPARATORS
+    write_table(table.with_columns(_IDS.str.replace("^'", "''")) if guarded else table, path)
+    return table
+
+
+def with_exports(
+    log: Interactions,
+    paths: Sequence[StrPath],
+    left_out: Iterable[Id] = (),
+    scale: tuple[float, float] | None = None,
+) -> tuple[Interactions, dict[str, int]]:
+    """The log without deleted users and with the exported events, and the value for `HELD`.
+
+    Events of the items in `left_out` are dropped, as the log's own were.
+    """
+    table = _newest_of_each_store([_read_export(path) for path in paths])
+    held = dict(table.group_by("store").agg(pl.col("position").max()).rows())
+    deleted = table.filter("deleted").group_by("user").agg(pl.col("position").max().alias("end"))
+    live = table.join(deleted, "user", "left").filter(
+        pl.col("position") > pl.col("end").fill_null(0),
+        ~pl.col("item").is_in([str(item) for item in left_out]),
+    )
+    log = _without_users(log, deleted["user"])
+    live = _new_to(log, live).sort("time", "position")
+    logger.info(f"Live events added: {live.height:,}. Deleted users left out: {deleted.height:,}.")
+    return _joined(log, live, Scale(*scale) if scale else Scale.of(log.rating)), held
+
+
+def _read_export(path: StrPath) -> pl.DataFrame:
+    file = Path(path).expanduser()
+    suffix = file.suffix.lower()
+    if not file.is_file():
+        raise InputError(f"cannot read {path}: there is no such file")
+    try:
+        with file.open("rb") as source:
+            if separator := _SEPARATORS.get(suffix):
+                table = pl.read_csv(source, separator=separator, schema_overrides=_EXPORT)
+                table = table.with_columns(_IDS.str.strip_prefix("'"))
+            elif reader := _READERS.get(suffix):
+                table = reader(source, schema=_EXPORT)
+            else:
+                table = pl.read_parquet(source)
+        table = table.select(_EXPORT.names()).cast(_EXPORT)
+        if not any(column.has_nulls() for column in table.drop("item", "rating")):
+            return table
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    except pl.exceptions.PolarsError:
+        pass
+    raise InputError(f"{path} is not a file as `offbeat export-events` writes it")
+
+
+def _newest_of_each_store(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """An older export of the same store adds nothing."""
+    table = pl.concat(table.with_columns(file=at) for at, table in enumerate(tables))
+    return table.filter(pl.col("file") == pl.col("file").sort_by("position").last().over("store"))
+
+
+def _without_users(log: Interactions, users: pl.Series) -> Interactions:
+    codes = log.users.encode(users)
+    gone = np.isin(log.user, codes[codes != GUEST])
+    if not gone.any():
+        return log
+    # Their items stay known, so that the catalogue does not shrink.
+    return log.take(~gone).compact().with_items(log.items)
+
+
+def _new_to(log: Interactions, live: pl.DataFrame) -> pl.DataFrame:
+    """Without the events that the log holds too: the same user, item and time."""
+    if log.time is None:
+        return live
+    alike = log.take(np.isin(log.time, live["time"].to_physical().to_numpy())).to_polars()
+    return live.join(alike.with_columns(_IDS.cast(pl.String)), ["user", "item", "time"], "anti")
+
+
+def _joined(log: Interactions, live: pl.DataFrame, scale: Scale) -> Interactions:
+    """The log, then the events. The log decides whether there are ratings and times."""
+    users, items = log.users.union(Ids.of(live["user"])), log.items.union(Ids.of(live["item"]))
+    user = np.append(users.encode(log.users.labels), np.int32(GUEST))[log.user]
+    log = replace(log.with_items(items), users=users, user=user)
+    rating = live["rating"].to_numpy()
+    if log.rating is None and not np.isnan(rating).all():
+        logger.info("The log has no ratings, so those of the live events are not used.")
+    added: dict[str, Any] = _BLANKS | {
+        "user": users.encode(live["user"]),
+        "item": items.encode(live["item"]),
+        "rating": rating.clip(*scale),  # one stray rating must not stretch the scale
+        "time": live["time"].to_physical().to_numpy(),
+    }
+    columns: dict[str, Any] = {
+        name: np.append(old, np.broadcast_to(new, live.height).astype(old.dtype))
+        for name, new in added.items()
+        if (old := getattr(log, name)) is not None
+    }
+    return replace(log, **columns)

@@ -1,0 +1,76 @@
+"""What every store of live events promises.
+
+A store is a log. Each entry has a position: its arrival in microseconds, or one past the entry
+before. So a model needs one number to say which entries it holds, and a store that was restored
+from a backup never hands out a position again.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from offbeat.errors import OffbeatError
+
+FORMAT_VERSION = 1
+
+
+class StoreError(OffbeatError):
+    """A store that is down, full, damaged or not Offbeat's."""
+
+
+class Write(NamedTuple):
+    """An event to keep or, without an item, a user to delete."""
+
+    user: str
+    item: str | None = None
+    rating: float | None = None
+    #: Microseconds since 1970; by default the time of arrival.
+    time: int | None = None
+    #: A write whose receipt the store has seen is a retry. Receipts outlast a deletion.
+    receipt: bytes | None = None
+
+
+#: Position, item, rating and time. A deletion has no item, and is its user's first entry.
+Entry = tuple[int, str | None, float | None, int]
+
+
+class Store(ABC):
+    """One thread may write while another reads. Any failure is a `StoreError`."""
+
+    #: Whether a read waits for a network.
+    remote: bool
+
+    @abstractmethod
+    def identity(self) -> str:
+        """The name by which a model file knows this store. Asking shows that the store is up."""
+
+    @abstractmethod
+    def append(self, writes: Sequence[Write]) -> list[bool]:
+        """Make all of the writes durable, or none. Says for each whether it was new."""
+
+    @abstractmethod
+    def read(self, user: str, after: int, limit: int) -> list[Entry]:
+        """A user's entries past a position, in order: any deletion, and the last `limit` events."""
+
+    @abstractmethod
+    def entries(self) -> Iterator[tuple[str, int, str | None, float | None, int]]:
+        """Every entry, behind its user, with no gap below the highest position among them."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def check_durable(self) -> None:  # noqa: B027
+        """Refuse a store that is set up so that it could lose what it acknowledged."""
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def check_format(version: int, name: str) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"the event store {name} has format {version}, newer than the {FORMAT_VERSION} that "
+            "this release reads; upgrade Offbeat"
+        )

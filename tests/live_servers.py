@@ -1,0 +1,73 @@
+"""Real servers on free loopback ports, for the tests and the benchmarks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+OFFBEAT = str(Path(sys.executable).with_name("offbeat"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still false after {seconds} s: {condition}")
+        time.sleep(0.02)
+
+
+@contextmanager
+def listening(command, port, **options):
+    """A process that accepts connections. It and its children are killed at the end."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+
+    def accepts():
+        if process.poll() is not None:
+            raise RuntimeError(f"{command} ended with {process.returncode}")
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_for(accepts)
+        yield process
+    finally:
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextmanager
+def offbeat_server(model, *options, **environment):
+    """A client of `offbeat serve`, with the server's `process`."""
+    port = free_port()
+    command = [OFFBEAT, "serve", model, "--port", port, *options]
+    # A killed server cannot clear away its temporary folder, so that goes beside the model.
+    environment = os.environ | {"TMPDIR": str(Path(model).parent.absolute())} | environment
+    with (
+        listening(command, port, env=environment) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90, trust_env=False) as client,
+    ):
+        client.process = process
+        yield client
+
+
+@contextmanager
+def redis_server(folder, port=None):
+    """The address of a Redis that keeps every write in `folder`."""
+    port = port or free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
+    durable = ["--appendonly", "yes", "--appendfsync", "always"]
+    with listening([*command, *durable], port, stdout=subprocess.DEVNULL):
+        yield f"redis://127.0.0.1:{port}"
