@@ -12,6 +12,7 @@ import numpy as np
 
 from offbeat.arrays import (
     Codes,
+    Flags,
     Floats,
     Longs,
     kernel,
@@ -45,18 +46,7 @@ class Equations(NamedTuple):
     def of(cls, usage: Usage, neighbours: Links, start: int, stop: int) -> "Equations":
         """For the items from `start` to `stop`."""
         block = neighbours.block(start, stop)
-        starts = cell_offsets(block)
-        cells = np.empty(starts[-1], np.int32)
-        uses, order = group(block.item, neighbours.rows)
-        targets = block.offsets, block.item, row_of_each(block.offsets), start, starts, cells
-
-        def deal(first: int, last: int) -> None:
-            tally = np.zeros(neighbours.rows, np.int32)
-            _deal(*usage[:4], first, last, tally, uses, order, *targets)
-
-        cost = np.where(np.diff(uses) > 0, usage.work, 0) + 200 * np.diff(uses)
-        run_blocks(deal, offsets_of(cost), max(2e7, 30 * neighbours.rows), "Setting up regressions")
-        return cls(start, block, starts, cells)
+        return cls(start, block, cell_offsets(block), Rows.of(block).cells(usage, block, start))
 
     def solve(self, ridge: float, damping: float) -> Floats:
         """A weight for each neighbour, penalised by `ridge` plus `damping` times its own count."""
@@ -70,6 +60,35 @@ class Equations(NamedTuple):
 
         run_blocks(solve, self.starts, 3e6, "Solving regressions")
         return weights
+
+
+class Rows(NamedTuple):
+    """Rows of equations, end to end. Each needs the counts of only one item, its neighbour."""
+
+    #: The position of each row's neighbour among all the links, and the item that it predicts.
+    link: Longs
+    target: Codes
+    offsets: Longs
+
+    @classmethod
+    def of(cls, neighbours: Links, chosen: Flags | None = None) -> "Rows":
+        """The rows of the `chosen` links, or of all."""
+        link = np.arange(len(neighbours.item)) if chosen is None else np.flatnonzero(chosen)
+        target = row_of_each(link.searchsorted(neighbours.offsets))
+        return cls(link, target, offsets_of(link - neighbours.offsets[target] + 2))
+
+    def cells(self, usage: Usage, neighbours: Links, first_target: int = 0) -> Codes:
+        """Their co-counts. `neighbours` are those of the items from `first_target` on."""
+        items, cells = len(usage.work), np.empty(self.offsets[-1], np.int32)
+        uses, order = group(neighbours.item[self.link], items)
+        targets = *neighbours[:2], *self, first_target, cells
+
+        def deal(first: int, last: int) -> None:
+            _deal(*usage[:4], first, last, np.zeros(items, np.int32), uses, order, *targets)
+
+        cost = np.where(np.diff(uses) > 0, usage.work, 0) + 200 * np.diff(uses)
+        run_blocks(deal, offsets_of(cost), max(2e7, 30 * items), "Setting up regressions")
+        return cells
 
 
 def cell_offsets(neighbours: Links) -> Longs:
@@ -98,23 +117,21 @@ def _deal(
     order: Codes,
     offsets: Longs,
     neighbour: Codes,
-    row_of: Codes,
-    first_target: int,
+    link: Longs,
+    target: Codes,
     starts: Longs,
+    first_target: int,
     cells: Codes,
 ) -> None:
     for item in range(first, last):
         if uses[item] == uses[item + 1]:
             continue
         add_spans(members, spans, span_starts[item], span_starts[item + 1], tally)
-        for link in order[uses[item] : uses[item + 1]]:
-            row = row_of[link]
-            place = link - offsets[row]
-            others = neighbour[offsets[row] : link + 1]
-            out = cells[starts[row] + place * (place + 3) // 2 :]
+        for row in order[uses[item] : uses[item + 1]]:
+            others, out = neighbour[offsets[target[row]] : link[row] + 1], cells[starts[row] :]
             for at in range(len(others)):
                 out[at] = tally[unsigned_code(others[at])]
-            out[place + 1] = tally[first_target + row]
+            out[len(others)] = tally[first_target + target[row]]
         clear_spans(members, spans, span_starts[item], span_starts[item + 1], work[item], tally)
 
 

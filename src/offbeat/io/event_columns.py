@@ -16,7 +16,7 @@ from offbeat.io.table import Table, counted, is_text
 from offbeat.io.times import read_times
 
 _PURCHASES = ("basket", "invoice", "order", "transaction", "receipt", "cart")
-_TRACK_NAMES = ("track", "song", "trackname", "tracktitle", "songname", "songtitle")
+TRACK_NAMES = ("track", "song", "trackname", "tracktitle", "songname", "songtitle")
 _LARGEST_RATING = 1e30
 
 
@@ -27,6 +27,16 @@ def is_shop(names: dict[str, str]) -> bool:
 
 def read_events(table: Table, names: dict[str, str]) -> Interactions:
     """Every row as an event, from the name of the table's column for each role."""
+    events = Interactions.from_frame(untimed_columns(table, names))
+    if "time" in names and table.frame[names["time"]].count():
+        return replace(events, time=_times(table, names["time"]))
+    return events
+
+
+def untimed_columns(
+    table: Table, names: dict[str, str], whole_baskets: bool = True
+) -> pl.DataFrame:
+    """Clean columns for every role but the time. A piece of a log may lack `whole_baskets`."""
     shop = is_shop(names)
     columns = {"item": _items(table, names["item"])}
     for role in sorted(names.keys() & {"user", "session"}):
@@ -34,7 +44,7 @@ def read_events(table: Table, names: dict[str, str]) -> Interactions:
     if "user" not in names:
         nobody = None if "session" in names else OWNER
         columns["user"] = pl.repeat(nobody, table.frame.height, dtype=pl.String, eager=True)
-    elif shop and "session" in names:
+    elif shop and "session" in names and whole_baskets:
         columns["user"] = with_customers(columns["user"], columns["session"])
     if "session" not in names and not columns["user"].count():
         table.refuse(columns["user"].is_null(), names["user"], "is blank, here and on every row")
@@ -47,17 +57,14 @@ def read_events(table: Table, names: dict[str, str]) -> Interactions:
         flags = read_flags(table, names["skipped"])
         columns["skipped"] = flags.fill_null(columns["skipped"]) if "played" in names else flags
     filled = {role: each for role, each in columns.items() if each.count() or role == "user"}
-    events = Interactions.from_frame(pl.DataFrame(filled))
-    if "time" in names and table.frame[names["time"]].count():
-        return replace(events, time=_times(table, names["time"]))
-    return events
+    return pl.DataFrame(filled)
 
 
 def _items(table: Table, name: str) -> pl.Series:
     """The item column. Where one track name has several artists, the artist is part of the id."""
     items = read_id_column(table, name, required=True)
     artists = matching(table.frame.columns, USUAL["artist"])
-    if name_key(name) in _TRACK_NAMES and artists and is_text(table.frame[artists[0]]):
+    if name_key(name) in TRACK_NAMES and artists and is_text(table.frame[artists[0]]):
         tracks = pl.DataFrame({"artist": table.frame[artists[0]], "track": items})
         if tracks.drop_nulls().unique()["track"].is_duplicated().any():
             table.notes.append("Track names recur among artists, so an item is 'artist - track'.")

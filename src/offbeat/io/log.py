@@ -29,7 +29,7 @@ from offbeat.io.table import Hints, Table, counted, some
 #: The roles for which a column can be named.
 NAMED_ROLES = ("user", "item", "rating", "time", "session", "quantity")
 _ROLES = (*NAMED_ROLES, "played", "skipped", "status")
-_ROWS_THAT_TELL = 1_000_000  # whether a file runs newest first
+ROWS_THAT_TELL = 200_000  # whether a file runs newest first
 
 
 @dataclass(frozen=True)
@@ -106,11 +106,7 @@ def read_log(
         table = plays
         known: Kinds = {name: "category" for name in ("artist", "album") if name in plays.frame}
         kinds = {**known, **(kinds or {})}
-    columns = choose_columns(table, _ROLES, given)
-    if "item" not in columns:
-        raise missing_column(table, "item")
-    if not columns.keys() & {"user", "session"} and given.get("user") != NONE:
-        raise missing_column(table, "user")
+    columns = log_columns(table, given)
     names = {role: choice.column for role, choice in columns.items()}
     events = read_events(table, names)
     catalog = catalog_from_log(table, events, set(names.values()), kinds)
@@ -122,9 +118,9 @@ def read_log(
     if shop:
         events = _without_guest_account(events, table.notes)
     described = items.aligned(events.items) if items and items.title else catalog
-    wanted = ~_unwanted_items(events.items, described, shop, exclude, keep, table.notes)
+    wanted = ~unwanted_items(events.items, described, shop, exclude, keep, table.notes)
     left_out = events.items.labels.filter(~wanted).to_list()
-    rows = _purchases(events, table, names) if shop else None
+    rows = purchases(events, table, names) if shop else None
     if not wanted.all():
         rows = wanted[events.item] if rows is None else rows & wanted[events.item]
     if rows is not None and not rows.all():
@@ -140,7 +136,17 @@ def read_log(
     return Reading(replace(events, notes=tuple(table.notes)), table, columns, left_out)
 
 
-def _unwanted_items(
+def log_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, Choice]:
+    """The column for each role. A log needs items, and users or sessions."""
+    columns = choose_columns(table, _ROLES, given)
+    if "item" not in columns:
+        raise missing_column(table, "item")
+    if not columns.keys() & {"user", "session"} and given.get("user") != NONE:
+        raise missing_column(table, "user")
+    return columns
+
+
+def unwanted_items(
     items: Ids,
     catalog: Catalog | None,
     shop: bool,
@@ -173,7 +179,7 @@ def _codes(items: Ids, ids: Iterable[Id], option: str, notes: list[str]) -> list
     return [code for code in codes.values() if code != UNKNOWN]
 
 
-def _purchases(events: Interactions, table: Table, names: dict[str, str]) -> Flags:
+def purchases(events: Interactions, table: Table, names: dict[str, str]) -> Flags:
     quantity = np.ones(len(events))
     if "quantity" in names:
         quantity[:] = read_numbers(table, names["quantity"]).fill_null(1).to_numpy()
@@ -205,19 +211,30 @@ def _without_guest_account(events: Interactions, notes: list[str]) -> Interactio
 
 def _in_order(events: Interactions, timed_at_end: bool, notes: list[str]) -> Interactions:
     """Equal times in the order that they happened, and each time as that of the event's start."""
+    if runs_newest_first(events, notes):
+        events = events.take(np.arange(len(events))[::-1])
+    return timed_at_start(events) if timed_at_end else events
+
+
+def runs_newest_first(events: Interactions, notes: list[str]) -> bool:
+    """Whether a log is to be read from the bottom."""
     if events.time is None:
-        return events
-    time, user = events.time[:_ROWS_THAT_TELL], events.user[:_ROWS_THAT_TELL]
+        return False
+    time, user = events.time[:ROWS_THAT_TELL], events.user[:ROWS_THAT_TELL]
     own = user[1:] == user[:-1]
     earlier, later = time[1:] < time[:-1], time[1:] > time[:-1]
     for pairs in (own, np.True_):  # Within each user's rows, or else down the whole file.
         falls, rises = np.count_nonzero(earlier & pairs), np.count_nonzero(later & pairs)
         if falls + rises:
-            if falls > 20 * rises:
-                events = events.take(np.arange(len(events))[::-1])
-                notes.append("The log runs newest first, so equal times were read from the bottom.")
             break
-    if not timed_at_end or events.duration is None or events.time is None:
+    if newest_first := bool(falls > 20 * rises):
+        notes.append("The log runs newest first, so equal times were read from the bottom.")
+    return newest_first
+
+
+def timed_at_start(events: Interactions) -> Interactions:
+    """Events that were timed at their end, with the times at which they began."""
+    if events.duration is None or events.time is None:
         return events
     order = np.argsort(events.time, kind="stable")
     end = pl.Series(events.time[order]).replace(NO_TIME, None)

@@ -92,13 +92,10 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         @lru_cache(4)
         def weights(contexts: tuple[ContextKind, ...], ridge: float) -> Links:
             usage, chosen = neighbours(contexts)
-            model, unit = (
-                self.replace(ridge=ridge),
-                usage.frequency.sum() / max(len(usage.members), 1),
-            )
+            model, margins = self.replace(ridge=ridge), (usage.frequency, len(usage.members))
             blocks = item_blocks(chosen, int(usage.work.sum()))
             return Links.stack(
-                [model.solve(Equations.of(usage, chosen, *block), unit) for block in blocks]
+                [model.solve(Equations.of(usage, chosen, *block), *margins) for block in blocks]
             )
 
         return lambda model: model.from_weights(
@@ -118,9 +115,10 @@ class LearnedContext(Model, frozen=True, kw_only=True):
     def significance(self, popularity: Longs) -> Significance:
         return Significance(self.measure, self.vector_size, 0, _NEIGHBOURS_PER_USER * popularity)
 
-    def solve(self, equations: Equations, unit: float) -> Links:
-        """The positive weights of a block of items. A typical context counts for `unit`."""
-        weights = equations.solve((self.ridge or 0) * unit, self.damping)
+    def solve(self, equations: Equations, frequency: Longs, members: int) -> Links:
+        """The positive weights of a block of items, in a usage with so many `members`."""
+        typical_weight = frequency.sum() / max(members, 1)
+        weights = equations.solve((self.ridge or 0) * typical_weight, self.damping)
         return equations.neighbours._replace(weight=weights).where(weights > _SMALLEST_WEIGHT)
 
     def from_weights(self, weights: Links, totals: Totals) -> "LearnedWeights":

@@ -35,13 +35,15 @@ class Totals(NamedTuple):
     rating_surplus: Doubles
 
 
-def recent_days(events_by_age: Longs) -> int:
-    """How many days count as recent, given the events of the last day, the one before, and so on.
+def count_by_age(time: Longs, latest: int) -> Longs:
+    """The events of the day up to `latest`, of the one before, and so on."""
+    return np.bincount((latest - time[time != NO_TIME]) // DAY)
 
-    Four weeks, or more if those were too quiet to say what sells.
-    """
+
+def start_of_recent(latest: int, events_by_age: Longs) -> int:
+    """Four weeks before `latest`, or more if those were too quiet to say what sells."""
     enough = np.cumsum(events_by_age).searchsorted(_RECENT_SHARE * events_by_age.sum())
-    return max(_RECENT_DAYS, int(enough) + 1)
+    return latest - DAY * max(_RECENT_DAYS, int(enough) + 1)
 
 
 class Training:
@@ -86,7 +88,7 @@ class Training:
         time = self.events.time
         if time is None or (latest := int(time.max())) == NO_TIME:
             return None
-        return latest - DAY * recent_days(np.bincount((latest - time[time != NO_TIME]) // DAY))
+        return start_of_recent(latest, count_by_age(time, latest))
 
     @cached_property
     def totals(self) -> Totals:

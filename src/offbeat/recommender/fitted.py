@@ -47,6 +47,8 @@ class Fitted:
     catalog: Catalog | None
     #: One row per user.
     histories: Histories
+    #: False where the log stayed on a cluster, so that `users` and `histories` are empty.
+    knows_users: bool = True
     popularity: Longs
     #: The score by which short lists are filled.
     fallback: Floats
@@ -67,6 +69,13 @@ class Fitted:
     def profiles(self) -> Profiles:
         """Every user's weighted history."""
         return self.weigh(self.histories)
+
+    def require_users(self) -> None:
+        if not self.knows_users:
+            raise InputError(
+                "this model was fitted on Spark and holds no user's history; give a history, "
+                "or list every user with offbeat.spark.recommend_all"
+            )
 
     @cached_property
     def detector(self) -> "Dance":

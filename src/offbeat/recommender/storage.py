@@ -20,6 +20,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "weighting": fitted.weighting.to_dict(),
         "scale": fitted.scale,
         "mean_rating": fitted.mean_rating,
+        "knows_users": fitted.knows_users,
     }
     arrays = {
         "users": frame_to_array(fitted.users.labels.to_frame("id")),
@@ -64,6 +65,7 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> Fitted:
         items=items,
         catalog=catalog,
         histories=Histories(**section(arrays, "histories")),
+        knows_users=header["knows_users"],
         popularity=arrays["popularity"],
         fallback=arrays["fallback"],
         donors=Links.from_arrays(arrays, "donors") if "donors.item" in arrays else None,
