@@ -7,6 +7,7 @@ import polars as pl
 
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
+from offbeat.data.interactions import Interactions
 
 KINDS = {
     "name": "text",
@@ -50,3 +51,46 @@ def plain_similarity(catalog, left, right, weights=None):
     alike = np.array([plain_attribute_similarity(catalog, name, left, right) for name in names])
     weight = np.array([(weights or {}).get(name, 1) for name in names]) * ~np.isnan(alike)
     return np.nansum(alike * weight) / weight.sum() if weight.any() else math.nan
+
+
+def plain_diversity(similarity, items, history):
+    """Equation 2, where `similarity(left, right)` may be NaN."""
+    curve = [0.0]
+    for at in range(1, len(items)):
+        alike = [similarity(items[at], earlier) for earlier in items[max(at - history, 0) : at]]
+        known = [1 - value for value in alike if not math.isnan(value)]
+        curve.append(sum(known) / len(known) if known else math.nan)
+    return np.array(curve)
+
+
+def plain_peak_rises(curve, history):
+    rises = np.zeros(len(curve))
+    for at in range(2, len(curve)):
+        before = [value for value in curve[max(at - history, 1) : at] if not math.isnan(value)]
+        falls = at + 1 == len(curve) or not curve[at] < curve[at + 1]
+        if before and curve[at] > before[-1] and falls:
+            rises[at] = curve[at] - before[-1]
+    return rises
+
+
+def log_of(items, user="ann", **columns):
+    """One user's log, in this order."""
+    frame = pl.DataFrame({"item": list(items), **columns}).with_columns(user=pl.lit(user))
+    return Interactions.from_frame(frame)
+
+
+def listening(catalog, users=3, sessions=60, seed=0):
+    """A frame of sessions that each dwell on one artist, with a few strays."""
+    random, rows = np.random.default_rng(seed), []
+    groups = (
+        catalog.attributes.with_row_index().group_by("artist", maintain_order=True).agg("index")
+    )
+    groups = groups["index"].to_list()
+    for user in range(users):
+        for session in range(sessions):
+            group = groups[random.integers(len(groups))]
+            for _ in range(random.integers(3, 12)):
+                stray = random.random() < 0.1
+                item = random.integers(len(catalog)) if stray else random.choice(group)
+                rows.append((f"user {user}", int(item), session))
+    return pl.DataFrame(rows, ["user", "item", "session"], orient="row")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from offbeat.errors import OffbeatError as OffbeatError
     from offbeat.evaluation import evaluate as evaluate
     from offbeat.evaluation.splitting import split as split
+    from offbeat.evaluation.timeline import timeline as timeline
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
@@ -57,6 +58,7 @@ _HOMES = {
     "load": "recommender.recommender",
     "evaluate": "evaluation",
     "split": "evaluation.splitting",
+    "timeline": "evaluation.timeline",
     "read": "io.log",
     "read_items": "io.items",
 }

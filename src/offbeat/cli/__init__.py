@@ -12,7 +12,19 @@ import typer
 from offbeat.cli.terminal import reporting_to_stderr, say
 from offbeat.errors import OffbeatError
 
-COMMANDS: list[str] = ["inspect", "fit", "recommend", "similar", "predict", "evaluate"]
+COMMANDS: list[str] = [
+    "demo",
+    "inspect",
+    "fit",
+    "recommend",
+    "similar",
+    "predict",
+    "rerank",
+    "contexts",
+    "evaluate",
+    "serve",
+    "export_events",
+]
 
 
 def main(arguments: list[str] | None = None) -> None:

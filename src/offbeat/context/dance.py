@@ -1,6 +1,5 @@
 """`Dance`: diversity over time, and the changes of context that it shows."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.arrays import Codes, Longs
+from offbeat.context.coding import blank_catalog, coded_alike, with_strangers
 from offbeat.context.description import Describer
 from offbeat.context.detection import Detection
 from offbeat.context.detector import Curves, Detector
@@ -19,13 +19,12 @@ from offbeat.context.learning import fit_detector
 from offbeat.context.scan import Rule
 from offbeat.context.sequences import Sequences, silences
 from offbeat.context.settings import DanceSettings
-from offbeat.context.strangers import with_strangers
 from offbeat.context.stream import Stream
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import MINUTE, Interactions
 from offbeat.data.links import Links
-from offbeat.errors import InputError, OffbeatError
+from offbeat.errors import OffbeatError
 from offbeat.io.items import read_items
 from offbeat.io.log import read
 from offbeat.similarity import Similarity
@@ -68,7 +67,7 @@ class Dance:
         """Fix the ranges, weights, history size and threshold. Returns this object."""
         events, settings = read(events), self.settings
         catalog = events.catalog if items is None else read_items(items)
-        events, catalog = _coded_alike(events, catalog)
+        events, catalog = coded_alike(events, catalog)
         log = Sequences.of(events)
         starts = log.session_starts(events, round(settings.gap_minutes * MINUTE))
         detector, usage = fit_detector(settings, log, starts, catalog)
@@ -105,6 +104,26 @@ class Dance:
         similarity = self._ready.detector.similarity
         return dict(zip(similarity.names, similarity.packed.weights.tolist(), strict=True))
 
+    def method(self) -> tuple[str, ...]:
+        """How this detector decides, in sentences."""
+        kinds, pause = self._ready.catalog.kinds, self.pause_minutes
+        attributes = ", ".join(
+            f"{name} ({kinds[name]}, {weight:.2g})" if name in kinds else f"{name} ({weight:.2g})"
+            for name, weight in self.weights.items()
+        )
+        rule = (
+            f"The learned detector compares each item with the {self.history_size} before it and "
+            f"the {self.look_ahead} after it, and flags a chance of a new session above"
+            if self.detector == "learned"
+            else f"The paper's rule compares each item with the {self.history_size} before it, and "
+            "flags a peak of diversity that rises by more than"
+        )
+        return (
+            f"Attributes and weights: {attributes}.",
+            f"{rule} {self.threshold:.2f}.",
+            *([] if pause is None else [f"A pause of over {pause:,.0f} minutes is a change too."]),
+        )
+
     def detect(self, events: Any, items: Any = None, *, explain: bool = False) -> pl.DataFrame:
         """A row per event: user, position, item, diversity, score, change, context.
 
@@ -112,7 +131,7 @@ class Dance:
         those that the fitted catalogue lacks. A user's rows depend on no other user's events.
         """
         found = self.follow(events, items, explain=explain)
-        return found.explained() if explain else found.frame()
+        return found.explained if explain else found.frame()
 
     def contexts(self, events: Any, items: Any = None) -> pl.DataFrame:
         """A row per context: where it starts, its length, why it began and what its items share."""
@@ -183,7 +202,7 @@ class Dance:
         catalog: Catalog | None = None,
     ) -> Self:
         """The inverse of `state`. `items` are the fitted ones: the log's and the catalogue's."""
-        catalog = _blank(items) if catalog is None else catalog.aligned(items)
+        catalog = blank_catalog(items) if catalog is None else catalog.aligned(items)
         vectors = Links.from_arrays(arrays, "vectors") if "vectors.item" in arrays else None
         weights = dict.fromkeys(catalog.kinds, 0.0) | values["weights"]
         ranges = {name: (low, high) for name, (low, high) in values["ranges"].items()}
@@ -201,28 +220,6 @@ class Dance:
         if self._fitted is None:
             raise OffbeatError("this Dance is not fitted; call fit(events, items) first")
         return self._fitted
-
-
-def _blank(items: Ids) -> Catalog:
-    return Catalog(items, pl.DataFrame(), {})
-
-
-def _coded_alike(events: Interactions, catalog: Catalog | None) -> tuple[Interactions, Catalog]:
-    """The log and the catalogue, over the items of both."""
-    if catalog is None:
-        return events, _blank(events.items)
-    if catalog.ids is events.items:
-        return events, catalog
-    items = events.items.union(catalog.ids)
-    lacking = len(items) - len(catalog)
-    if lacking == len(events.items) > 0:
-        raise InputError("the log and the items file share no item id")
-    if lacking:
-        note = f"{lacking:,} of the log's {len(events.items):,} items are not in the items file."
-        logging.getLogger("offbeat").info(note)
-    if len(items) == len(events.items):
-        return events, catalog.aligned(events.items)
-    return events.with_items(items), catalog.aligned(items)
 
 
 def _long_pause(settings: DanceSettings, silence: Longs | None) -> int:

@@ -12,7 +12,7 @@ from offbeat.data.grouping import offsets_of, row_of_each, spans
 from offbeat.data.links import Links
 from offbeat.similarity import Similarity
 
-#: A trait is shared if more than this share of a context's items have it.
+#: A trait is shared if more than this share of a context's items have it, beyond chance.
 _SHARED = 0.5
 #: A range of numbers leaves out this share of the values at each end. It is worth naming if it
 #: holds no more than `_NARROW` of the catalogue.
@@ -120,8 +120,9 @@ def _terms(terms: Links, words: list[str]) -> _Attribute:
         offsets, entries = spans(terms.offsets, item)
         holders = np.repeat(context, np.diff(offsets))
         term, count = _commonest(holders, terms.item[entries], usual, len(sizes))
-        share = count / sizes
-        surprise = np.where(share > _SHARED, share * -np.log(usual[term]), -1)
+        share, chance = count / sizes, usual[term]
+        worthy = (share == 1) | (share - chance > _SHARED * (1 - chance))
+        surprise = np.where(worthy, share * -np.log(chance), -1)
         return _Traits(surprise, lambda row: words[term[row]])
 
     return traits

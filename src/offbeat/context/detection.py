@@ -57,6 +57,7 @@ class Detection:
             }
         )
 
+    @cached_property
     def explained(self) -> pl.DataFrame:
         """`frame`, with why each context began, what it is like, and each attribute's diversity."""
         context = np.cumsum(self.opens) - 1
@@ -72,10 +73,7 @@ class Detection:
     def contexts(self) -> pl.DataFrame:
         """A row per context."""
         starts = self._offsets[:-1]
-        times = []
-        if self.events.time is not None:
-            time = pl.Series("time", self.events.time[self.log.row[starts]])
-            times = [time.replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))]
+        times = [] if self.events.time is None else [self.times().gather(starts)]
         return self.frame()[starts].select(
             "user",
             "context",
@@ -86,6 +84,22 @@ class Detection:
             pl.Series("pause", self.paused[starts]),
             self._moved(),
             self._descriptions(),
+        )
+
+    def times(self) -> pl.Series:
+        """When each event began; null if the log does not say."""
+        time = np.full(len(self.events), NO_TIME) if self.events.time is None else self.events.time
+        ordered = pl.Series("time", time[self.log.row])
+        return ordered.replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
+
+    def summary(self) -> str:
+        """What was found, in a sentence or two."""
+        changes, events = int(self.track.change.sum()), len(self.opens)
+        pauses = f", {self.paused.sum():,} of them after a long pause" if self.paused.any() else ""
+        blind = np.isnan(self.track.diversity).mean()
+        caveat = f" {blind:.0%} of events had nothing to be compared by." if blind >= 0.05 else ""
+        return (
+            f"Found {changes:,} change{'s' * (changes != 1)} in {events:,} events{pauses}.{caveat}"
         )
 
     @cached_property

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from offbeat.arrays import Floats, kernel_step
+from offbeat.arrays import Floats, kernel_step, signed
 
 #: Means over pairs of items: one from each side, both before, both from the candidate on, and
 #: one from each side with the earlier among the last two. Then the lowest from side to side.
@@ -40,7 +40,7 @@ def measure(
             _add(apart, slot, lag, side, counts, features)
             if side == ACROSS:
                 if earlier >= candidate - 2:
-                    _add(apart, slot, lag, np.int64(NEAR), counts, features)
+                    _add(apart, slot, lag, signed(NEAR), counts, features)
                 for attribute in range(attributes):
                     value = apart[slot, lag, attribute]
                     features[CLOSEST, attribute] = np.fmin(features[CLOSEST, attribute], value)

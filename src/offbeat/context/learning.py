@@ -30,6 +30,17 @@ _LEAST_RISE = 1e-6
 _log = logging.getLogger("offbeat")
 
 
+class NothingToLearnError(InputError):
+    """The log does not have the session ends that the learned detector needs."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"cannot learn a detector: {self.cause}; train on another log, or use 'paper'"
+
+
 def fit_detector(
     settings: DanceSettings, log: Sequences, starts: Flags | None, catalog: Catalog
 ) -> tuple[Detector, Usage]:
@@ -38,7 +49,7 @@ def fit_detector(
     starts = None if starts is None else starts[entries]
     learned = _can_learn(settings, log, starts)
     sizes = _HISTORY_SIZES if learned else (PAPER_HISTORY,)
-    sizes = (settings.history_size,) if settings.history_size else sizes  # type: ignore[assignment]
+    sizes = (settings.history_size,) if settings.history_size else sizes
     delay = settings.look_ahead if learned else 1
 
     similarity, usage = Similarity.of(catalog, weights=settings.weights), Usage.none()
@@ -90,7 +101,7 @@ def _can_learn(settings: DanceSettings, log: Sequences, starts: Flags | None) ->
         f"steps, and this log has {ends:,} and {others:,}"
     )
     if settings.detector == "learned":
-        raise InputError(f"cannot learn a detector: {cause}; fit on another log, or use 'paper'")
+        raise NothingToLearnError(cause)
     _log.info("Using the paper's rule, as no detector can be learned: %s.", cause)
     return False
 
@@ -107,7 +118,7 @@ def _learn(
     later = sample.positions() > 0
     labels, best, fitted = starts[entries][later], None, None
     if labels.all() or not labels.any():
-        raise InputError("cannot learn a detector: session ends are too rare; use 'paper'")
+        raise NothingToLearnError("session ends are too rare")
     for size in sizes:
         sized = replace(detector, rule=detector.rule._replace(history=size))
         features = sized.follow(sample.offsets, sample.item, features=True).features[later]

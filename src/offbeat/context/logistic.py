@@ -29,16 +29,16 @@ class Logistic(NamedTuple):
             raw = np.append(start.model[0], start.model[1] - start.model[0] * filling)[used]
             weights = np.append(raw * spread, start.intercept + raw @ centre)
         weights, loss = _minimize(design, labels.astype(np.float32), weights)
-        model = np.zeros(len(used))
-        model[used] = weights[:-1] / spread
-        intercept = float(weights[-1] - model[used] @ centre)
-        model = model.reshape(2, -1)
+        raw = np.zeros(len(used))
+        raw[used] = weights[:-1] / spread
+        model, intercept = raw.reshape(2, -1), float(weights[-1] - raw[used] @ centre)
         model[1] += model[0] * filling
         return cls(model, intercept, loss)
 
     def contributions(self, features: Floats) -> Doubles:
         """What each feature adds to each row's log odds."""
-        return np.where(np.isnan(features), self.model[1], self.model[0] * features)
+        parts: Doubles = np.where(np.isnan(features), self.model[1], self.model[0] * features)
+        return parts
 
 
 def _standardized(features: Floats) -> tuple[Floats, Flags, Doubles, Doubles, Doubles]:

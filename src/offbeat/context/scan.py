@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel, kernel_step, signed
+from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel, kernel_step
 from offbeat.context.features import ACROSS, FEATURES, measure
 from offbeat.context.held_out import CLOSES, LAGS, OPENS, HeldOut, find
 from offbeat.similarity.equations import Packed, add_known, attribute_similarity, mean_of
@@ -121,9 +121,10 @@ def scan(
             else:
                 score = _peak_rise(track.diversity, at, candidate, last, rule.history, mask)
             track.score[at & mask] = score
-            if track.score[at & mask] > rule.threshold and _alone(
-                track.change, at, start + last, mask
-            ):
+            # One event, or the end, confirms one change at most: a pause, else the earliest.
+            since = min(at, start + length - rule.delay)
+            passes = track.score[at & mask] > rule.threshold
+            if passes and not _changed(track.change, max(since, start), start + last, mask):
                 track.change[at & mask], confirmed = True, candidate
     return confirmed
 
@@ -232,9 +233,8 @@ def _learned_score(
 
 
 @kernel_step
-def _alone(change: Flags, at: int, last: int, mask: int) -> bool:
-    """No change just before, and no pause since: so one event confirms one change at most."""
-    found = signed(0)
-    for near in range(at - 1, last + 1):
-        found += change[near & mask]
-    return bool(found == 0)
+def _changed(change: Flags, first: int, last: int, mask: int) -> bool:
+    found = False
+    for at in range(first, last + 1):
+        found |= change[at & mask]
+    return found

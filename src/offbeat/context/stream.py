@@ -50,6 +50,8 @@ class _Saved(msgspec.Struct, forbid_unknown_fields=True):
 class Stream:
     """Made by `Dance.stream`. It finds the changes that `Dance.detect` finds in the same events."""
 
+    _ended_at: int | None
+
     def __init__(
         self, detector: Detector, catalog: Catalog, pause: int | None, state: str | bytes | None
     ) -> None:
@@ -118,7 +120,7 @@ class Stream:
         #: The rows of the latest items, by slot, while one of them was described by the caller.
         self._rows: list[Row] = []
         self._taken = self._forgotten = self._described_until = 0
-        self._ended_at: int | None = None
+        self._ended_at = None
         #: The position of the current context's first item.
         self.context_start = 0
 
@@ -200,7 +202,7 @@ class Stream:
 
 def _moment(time: Any) -> int:
     """Microseconds since 1970. A time without a zone is in UTC, as in a log."""
-    if isinstance(time, numbers.Real) and abs(time) < _LATEST_SECOND:
+    if isinstance(time, numbers.Real) and abs(float(time)) < _LATEST_SECOND:
         return round(float(time) * SECOND)
     try:
         moment = time if isinstance(time, datetime) else datetime.fromisoformat(f"{time}")

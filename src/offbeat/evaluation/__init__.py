@@ -6,6 +6,8 @@ from typing import Any
 
 from offbeat.errors import SettingsError
 from offbeat.evaluation.catalog import evaluate_catalog
+from offbeat.evaluation.contexts import evaluate_contexts
+from offbeat.evaluation.next_item import evaluate_next_item
 from offbeat.evaluation.paper import reproduce_paper
 from offbeat.evaluation.rated import evaluate_rated
 from offbeat.evaluation.result import Evaluation
@@ -16,7 +18,9 @@ from offbeat.io.log import read
 PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
     "catalog": evaluate_catalog,
     "rated": evaluate_rated,
+    "next-item": evaluate_next_item,
     "paper": reproduce_paper,
+    "contexts": evaluate_contexts,
 }
 
 

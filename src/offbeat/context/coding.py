@@ -1,5 +1,6 @@
-"""Items that a fitted detector has never seen."""
+"""One set of item codes for a log and a catalogue, at fit and for the logs that come later."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,33 @@ import polars as pl
 from offbeat.arrays import Codes
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Ids
+from offbeat.data.interactions import Interactions
 from offbeat.data.links import Links
 from offbeat.errors import InputError
 from offbeat.similarity import Similarity
+
+
+def blank_catalog(items: Ids) -> Catalog:
+    """Items without attributes."""
+    return Catalog(items, pl.DataFrame(), {})
+
+
+def coded_alike(events: Interactions, catalog: Catalog | None) -> tuple[Interactions, Catalog]:
+    """The log and the catalogue, over the items of both."""
+    if catalog is None:
+        return events, blank_catalog(events.items)
+    if catalog.ids is events.items:
+        return events, catalog
+    items = events.items.union(catalog.ids)
+    lacking = len(items) - len(catalog)
+    if lacking == len(events.items) > 0:
+        raise InputError("the log and the items file share no item id")
+    if lacking:
+        note = f"{lacking:,} of the log's {len(events.items):,} items are not in the items file."
+        logging.getLogger("offbeat").info(note)
+    if len(items) == len(events.items):
+        return events, catalog.aligned(events.items)
+    return events.with_items(items), catalog.aligned(items)
 
 
 def with_strangers(

@@ -1,0 +1,214 @@
+"""The `contexts` protocol: how well changes of context find the ends of sessions.
+
+It gives Table 2 of L'Huillier, Castagnos and Boyer (2014), and what is needed to judge it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from offbeat.arrays import Flags
+from offbeat.context import Dance, DanceSettings
+from offbeat.context.coding import coded_alike
+from offbeat.context.learning import NothingToLearnError
+from offbeat.context.sequences import Sequences
+from offbeat.data.catalog import Catalog
+from offbeat.data.interactions import GUEST, MINUTE, Interactions
+from offbeat.errors import InputError
+from offbeat.evaluation.result import Evaluation
+from offbeat.evaluation.splitting import Splitting
+from offbeat.metrics.detection import Agreement, average_precision, widened
+from offbeat.parallel import progress
+from offbeat.similarity import Similarity
+
+if TYPE_CHECKING:
+    from offbeat.report.page import Page
+
+#: Each test event's score and flag.
+Verdicts = tuple[NDArray[Any], Flags]
+#: Takes the training events, the test events (in order, without times or sessions) and the items.
+Contender = Callable[[Interactions, Interactions, Catalog], Verdicts]
+
+RANDOM = "random"
+#: Users with this many events are tested on their own latest ones; else whole users are held out.
+_LONG_HISTORY = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DetectorComparison(Evaluation):
+    """`metrics` has a row per detector. A name that ends in `_near` allows one position's error."""
+
+    def brief(self) -> pl.DataFrame:
+        return self.metrics.select(
+            "detector", "average_precision", "precision", "ends_found", "f1", "flagged"
+        )
+
+    def page(self) -> "Page":
+        from offbeat.report.detectors import detectors_page
+
+        return detectors_page(self.summary, self.metrics, self.method)
+
+
+class _Truth(NamedTuple):
+    """For each test event but a sequence's first."""
+
+    sequence: NDArray[Any]
+    start: Flags
+    skipped: Flags
+
+
+def evaluate_contexts(
+    events: Interactions,
+    items: Catalog | None,
+    *,
+    detectors: Mapping[str, Dance | Contender] | None = None,
+    test_share: float = 0.2,
+    folds: int | None = None,
+    seed: int = 0,
+    gap_minutes: float = 15,
+) -> Evaluation:
+    """`detectors` join the usual ones. `folds` holds out whole users, however long their logs."""
+    plan = Splitting(test_share=test_share, folds=folds, seed=seed)
+    gap = DanceSettings(gap_minutes=gap_minutes).gap_minutes
+    events, catalog = coded_alike(events, events.catalog if items is None else items)
+    events, starts = _in_order(events, round(gap * MINUTE))
+    contenders = _usual(catalog) | {
+        name: partial(_dance, each.settings.to_dict()) if isinstance(each, Dance) else each
+        for name, each in (detectors or {}).items()
+    }
+    tests, how = _tests(events, plan)
+    verdicts: dict[str, list[Verdicts]] = defaultdict(list)
+    truths, refusals = [], {}
+    with progress("Detectors", len(tests) * len(contenders)) as advance:
+        for test in tests:
+            training, unseen = events.take(~test), events.take(test)
+            scored = np.diff(unseen.user, prepend=GUEST) == 0
+            skipped = np.zeros_like(scored) if unseen.skipped is None else unseen.skipped
+            truths.append((unseen.user[scored], starts[test][scored], skipped[scored]))
+            blind = Interactions(unseen.users, unseen.items, unseen.user, unseen.item)
+            for name, contender in contenders.items():
+                try:
+                    score, flag = contender(training, blind, catalog)
+                    verdicts[name].append((score[scored], flag[scored]))
+                except NothingToLearnError as error:
+                    refusals[name] = f"Left out {name}: {error.cause}."
+                advance()
+    truth = _Truth(*map(np.concatenate, zip(*truths, strict=True)))
+    if not truth.start.any():
+        raise InputError("no session ends between a user's test events, so there is none to find")
+    pooled: dict[str, Any] = {
+        name: tuple(map(np.concatenate, zip(*parts, strict=True)))
+        for name, parts in verdicts.items()
+        if name not in refusals
+    }
+    chance = np.random.default_rng(plan.seed).permutation(len(truth.start))
+    pooled[RANDOM] = chance, chance < next(iter(pooled.values()))[1].sum()
+    metrics = pl.DataFrame([{"detector": name} | _measure(truth, *v) for name, v in pooled.items()])
+    return DetectorComparison(
+        protocol="contexts",
+        summary=_summary(metrics),
+        metrics=metrics if truth.skipped.any() else metrics.drop("skips_found"),
+        method=(
+            how,
+            f"{truth.start.sum():,} of the {len(truth.start):,} scored events start a session"
+            + (f", and {truth.skipped.sum():,} were skipped" if truth.skipped.any() else "")
+            + ". A user's first test event is not scored.",
+            "No detector sees the times or the sessions of the test events. Random flags are as "
+            "many as the first detector's.",
+            *refusals.values(),
+        ),
+    )
+
+
+def _in_order(events: Interactions, gap: int) -> tuple[Interactions, Flags]:
+    """Users' events, oldest first and with numbered sessions, and which of them start one."""
+    events = events.take(events.user != GUEST)
+    if not len(events):
+        raise InputError("the contexts protocol needs users, to put their sessions in a row")
+    log = Sequences.of(events)
+    starts = log.session_starts(events, gap)
+    if starts is None:
+        raise InputError("the contexts protocol needs times or sessions, and this log has neither")
+    return replace(events.take(log.row), session=np.cumsum(starts, dtype=np.int32) - 1), starts
+
+
+def _tests(events: Interactions, plan: Splitting) -> tuple[list[Flags], str]:
+    log = Sequences.of(events)
+    length = np.diff(log.offsets)[events.user]
+    users = np.unique(events.user, return_inverse=True)[1]
+    folds = plan.folds or 5
+    if not plan.folds and (np.median(length) >= _LONG_HISTORY or users.max() + 1 < folds):
+        latest = log.positions() >= np.maximum(length * (1 - plan.test_share), 1)
+        if not latest.any():
+            raise InputError(f"the split leaves no test events, of {len(events):,} in all")
+        return [latest], f"The test is the last {plan.test_share:.0%} of each user's events."
+    if users.max() + 1 < folds:
+        raise InputError(f"{folds} folds need as many users, and this log has {users.max() + 1}")
+    fold = np.random.default_rng(plan.seed).permutation(users.max() + 1)[users] % folds
+    how = f"Users form {folds} folds (seed {plan.seed}); each is the test once, and all are pooled."
+    return [fold == each for each in range(folds)], how
+
+
+def _usual(catalog: Catalog) -> dict[str, Contender]:
+    kinds = {name: kind for name, kind in catalog.kinds.items() if kind != "text"}
+    others = {name: 0 for name, kind in kinds.items() if kind != "number"}
+
+    def lineup() -> Iterator[tuple[str, Contender]]:
+        yield "learned", partial(_dance, {"detector": "learned"})
+        if kinds:
+            yield "learned, no usage", partial(_dance, {"detector": "learned", "usage": False})
+        yield "paper", partial(_dance, {"detector": "paper"})
+        yield "paper, every peak", partial(_dance, {"detector": "paper", "threshold": 0})
+        if 0 < len(others) < len(kinds):
+            yield "paper, numbers only", partial(_dance, {"detector": "paper", "weights": others})
+        if first := next((name for name, kind in kinds.items() if kind == "category"), None):
+            yield f"{first} changed", partial(_category_changed, first)
+
+    return dict(lineup())
+
+
+def _dance(
+    settings: dict[str, Any], training: Interactions, test: Interactions, catalog: Catalog
+) -> Verdicts:
+    track = Dance(**settings).fit(training, catalog).follow(test).track
+    return track.score, track.change
+
+
+def _category_changed(name: str, _: Interactions, test: Interactions, catalog: Catalog) -> Verdicts:
+    similarity = Similarity.of(replace(catalog, kinds={name: "category"}))
+    changed = similarity.pairs(test.item, np.roll(test.item, 1)) == 0
+    return changed, changed
+
+
+def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float]:
+    exact, near = (Agreement.of(flag, truth.start, truth.sequence, slack) for slack in (0, 1))
+    return {
+        "average_precision": average_precision(score, truth.start),
+        "precision": exact.precision,
+        "ends_found": exact.recall,
+        "f1": exact.f1,
+        "flagged": float(flag.mean()),
+        "peaks": exact.flags,
+        "skips_found": Agreement.of(flag, truth.skipped, truth.sequence).recall,
+        "average_precision_near": average_precision(score, widened(truth.start, truth.sequence)),
+        "precision_near": near.precision,
+        "ends_found_near": near.recall,
+        "f1_near": near.f1,
+    }
+
+
+def _summary(metrics: pl.DataFrame) -> tuple[str, ...]:
+    first, *others = metrics.rows(named=True)
+    ranked = ", ".join(f"{row['average_precision']:.3f} ({row['detector']})" for row in others)
+    return (
+        f"The {first['detector']} detector finds {first['ends_found']:.0%} of session ends by "
+        f"flagging {first['flagged']:.0%} of events; {first['precision']:.0%} of its flags are "
+        f"right, against {others[-1]['precision']:.0%} for random ones.",
+        f"Its average precision is {first['average_precision']:.3f}. The others reach {ranked}.",
+    )

@@ -1,0 +1,38 @@
+"""From what DANCE found in a log to its timeline page."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.context import Dance
+from offbeat.context.detection import Detection
+from offbeat.data.interactions import MINUTE
+from offbeat.report.page import Page
+from offbeat.report.timeline import timeline_page
+
+
+def timeline(dance: Dance, events: Any, items: Any = None) -> Page:
+    """A zoomable timeline of the contexts that a fitted `dance` finds. `.save(path)` writes it."""
+    return timeline_of(dance, dance.follow(events, items, explain=True))
+
+
+def timeline_of(dance: Dance, found: Detection) -> Page:
+    """The same, from a scan that was made with `explain`."""
+    catalog, log = found.catalog, found.log
+    starts = log.session_starts(found.events, round(dance.settings.gap_minutes * MINUTE))
+    events = found.explained.with_columns(
+        found.times(),
+        sequence=log.owners(),
+        code=found.track.item,
+        session_start=np.zeros(len(log.item), np.bool_) if starts is None else starts,
+    )
+    attributes = pl.DataFrame(
+        [
+            (name, catalog.kinds.get(name, "usage"), weight)
+            for name, weight in dance.weights.items()
+        ],
+        ["name", "kind", "weight"],
+        orient="row",
+    )
+    return timeline_page(events, attributes, catalog.attributes, catalog.titles, dance.method())

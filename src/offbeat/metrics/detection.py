@@ -1,0 +1,69 @@
+"""How well flagged events match the true starts of sessions."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offbeat.arrays import Flags, Longs
+
+
+class Agreement(NamedTuple):
+    """Flags against true starts. Each flag finds one start at most, and each start counts once."""
+
+    found: int
+    flags: int
+    starts: int
+
+    @classmethod
+    def of(cls, flagged: Flags, true: Flags, sequence: NDArray[Any], slack: int = 0) -> "Agreement":
+        """A flag finds a start of the same `sequence` that is at most `slack` positions away."""
+        place = np.arange(len(true)) + slack * np.cumsum(sequence != np.roll(sequence, 1))
+        found = _matches(place[flagged], place[true], slack) if slack else (flagged & true).sum()
+        return cls(int(found), int(flagged.sum()), int(true.sum()))
+
+    @property
+    def precision(self) -> float:
+        """Starts found ÷ flags; 0 without flags."""
+        return self.found / max(self.flags, 1)
+
+    @property
+    def recall(self) -> float:
+        """Starts found ÷ starts."""
+        return self.found / max(self.starts, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.found / max(self.flags + self.starts, 1)
+
+
+def average_precision(score: NDArray[Any], true: Flags) -> float:
+    """The mean, over true events, of the precision among all events that score at least as high.
+
+    Equal scores count together, so their order does not matter. NaN if no event is true.
+    """
+    if not true.any():
+        return math.nan
+    scores, hits = np.sort(score), np.sort(score[true])
+    as_high = len(scores) - np.searchsorted(scores, hits)
+    return float(np.mean((len(hits) - np.searchsorted(hits, hits)) / as_high))
+
+
+def widened(true: Flags, sequence: NDArray[Any]) -> Flags:
+    """The true events, and their neighbours in the same sequence."""
+    wide, together = true.copy(), sequence[1:] == sequence[:-1]
+    wide[1:] |= true[:-1] & together
+    wide[:-1] |= true[1:] & together
+    return wide
+
+
+def _matches(flags: Longs, starts: Longs, slack: int) -> int:
+    # On a line, giving each start the earliest free flag in reach makes the most pairs.
+    places, at, found = flags.tolist(), 0, 0
+    for start in starts.tolist():
+        while at < len(places) and places[at] < start - slack:
+            at += 1
+        if at < len(places) and places[at] <= start + slack:
+            at, found = at + 1, found + 1
+    return found
