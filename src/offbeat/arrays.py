@@ -3,11 +3,13 @@
 Arrays that reach a kernel are C-contiguous and writable: any other kind would compile it again.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
@@ -18,6 +20,23 @@ Flags = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("offbeat."):
+            self.given = True
+            logging.getLogger("offbeat").info(
+                "Compiling for this machine, which happens only once…"
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _compiler(**options: Any) -> Callable[[_Function], _Function]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from offbeat.cli.log_options import LogSource, reads_log
+from offbeat.cli.model_options import parse_setting
 from offbeat.cli.terminal import say
 from offbeat.errors import SettingsError
 
@@ -22,6 +23,10 @@ def fit(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
+    exports: Annotated[
+        list[Path] | None,
+        typer.Option("--events", metavar="FILE", help="Live events, from `offbeat export-events`."),
+    ] = None,
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help=_MODELS)
     ] = "learned-context",
@@ -48,8 +53,16 @@ def fit(
     recommender = make_recommender(
         model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
     )
-    check_output(output, source.paths)
-    recommender.fit(source.events(), source.items()).save(output)
+    check_output(output, [*source.paths, *(exports or ())])
+    events = source.events()
+    if exports:
+        from offbeat.server.nightly import HELD, with_exports
+
+        left_out = [*source._log[1], *(source.exclude or ())]
+        events, recommender.metadata[HELD] = with_exports(
+            events, exports, left_out, recommender.model.scale
+        )
+    recommender.fit(events, source.items()).save(output)
     if recommender.tuning:
         for line in recommender.tuning.summary():
             say(line)
@@ -67,16 +80,6 @@ def make_recommender(name: str, settings: list[str], budget: str, **plan: Any) -
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
     model = model_named(name).from_dict(values)
     return Recommender(model, parse_budget(budget), **plan, weighting=Weighting(**weighting))
-
-
-def parse_setting(text: str) -> tuple[str, Any]:
-    """`KEY=VALUE`. The settings classes turn text into numbers; commas make a list."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise SettingsError(f"--set takes KEY=VALUE, as in --set vector_size=50, not {text!r}")
-    parts = value.strip("[]()").split(",")
-    plain = None if value.lower() == "none" else value
-    return key.replace("-", "_"), [part.strip() for part in parts] if len(parts) > 1 else plain
 
 
 def parse_budget(text: str) -> float | None:

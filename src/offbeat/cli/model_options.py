@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from offbeat.cli.output import check_table_output
+from offbeat.errors import InputError, SettingsError
+
 if TYPE_CHECKING:
     import polars as pl
 
+    from offbeat.diversity.base import Reranker
     from offbeat.recommender.recommender import Recommender
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `offbeat fit`.")]
@@ -23,6 +27,9 @@ Allow = Annotated[
 Deny = Annotated[
     list[str] | None, typer.Option(metavar="ID|FILE", help="Never this item, or a file's items.")
 ]
+RerankSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the re-ranker.")
+]
 FreshItems = Annotated[
     Path | None, typer.Option("--items", metavar="FILE", help="Fresh attributes, such as stock.")
 ]
@@ -32,21 +39,34 @@ def open_model(
     model: Path, output: Path | None, items: Path | None = None, *inputs: Any
 ) -> "Recommender":
     """Load the model, once it is clear that the result can be written."""
-    from offbeat.io.atomic import check_output
-    from offbeat.io.results import check_table_path
     from offbeat.recommender.recommender import load
 
-    if output is not None:
-        check_output(output, [model, items, *inputs])
-        check_table_path(output)
+    check_table_output(output, model, items, *inputs)
     return load(model) if items is None else load(model).with_items(items)
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`. The settings classes turn text into numbers; commas make a list."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise SettingsError(f"--set takes KEY=VALUE, as in --set vector_size=50, not {text!r}")
+    parts = value.strip("[]()").split(",")
+    plain = None if value.lower() == "none" else value
+    return key.replace("-", "_"), [part.strip() for part in parts] if len(parts) > 1 else plain
+
+
+def make_reranker(name: str, settings: list[str] | None) -> "Reranker":
+    from offbeat.diversity import RERANKERS
+
+    if name not in RERANKERS:
+        raise SettingsError(f"there is no re-ranker {name!r}; choose from {', '.join(RERANKERS)}")
+    return RERANKERS[name].from_dict(dict(map(parse_setting, settings or ())))
 
 
 def item_ids(recommender: "Recommender", given: list[str] | None) -> list[Any] | None:
     """The ids that `--allow` or `--deny` name. A mistyped file must not pass for an unknown id."""
     if not given:
         return None
-    from offbeat.errors import InputError
     from offbeat.io.pairs import read_ids
 
     ids: list[Any] = []

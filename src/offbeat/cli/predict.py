@@ -14,6 +14,4 @@ def predict(
     output: Output = None,
 ) -> None:
     """Predict the rating that each user would give each item."""
-    from offbeat.io.files import find_files
-
-    present(open_model(model, output, None, *find_files(pairs)).predict(pairs), output)
+    present(open_model(model, output, None, pairs).predict(pairs), output)

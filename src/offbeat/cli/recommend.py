@@ -11,8 +11,10 @@ from offbeat.cli.model_options import (
     FreshItems,
     Length,
     ModelFile,
+    RerankSettings,
     Where,
     item_ids,
+    make_reranker,
     open_model,
     with_titles,
 )
@@ -39,6 +41,15 @@ def recommend(
         float | None,
         typer.Option(metavar="0..1", help="Boost niche items; by default the budget's."),
     ] = None,
+    rerank: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="mmr, dpp, reverse-popularity, cover or boosts."),
+    ] = None,
+    cover: Annotated[
+        bool,
+        typer.Option("--cover", help="For a mailing: show as many distinct items as possible."),
+    ] = False,
+    settings: RerankSettings = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say why each item is there.")] = False,
     output: Output = None,
 ) -> None:
@@ -47,6 +58,11 @@ def recommend(
 
     from offbeat.recommender.results import some_of
 
+    if cover and rerank not in (None, "cover"):
+        raise InputError("--cover is a re-ranker itself; leave out --rerank")
+    rerank = "cover" if cover else rerank
+    if settings and not rerank:
+        raise InputError("--set goes with --rerank or --cover; a model's settings go to `fit`")
     recommender = open_model(model, output, items, *allow or (), *deny or ())
     options: dict[str, Any] = {
         "n": n,
@@ -55,8 +71,11 @@ def recommend(
         "deny": item_ids(recommender, deny),
         "repeats": repeats,
         "adventure": adventure,
+        "rerank": rerank and make_reranker(rerank, settings),
         "explain": explain,
     }
+    if adventure and recommender.fitted.lifts is None:
+        say("This model was fitted without boosts, so --adventure changes nothing.")
     if history:
         if user and len(user) > 1:
             raise InputError("--history continues one user's history; give at most one --user")

@@ -48,7 +48,9 @@ class Weighting(Settings, frozen=True, kw_only=True):
     def choices(self, ordered: bool, plan: Plan) -> dict[str, list[Any]]:
         """The values that tuning tries. Order matters only in an `ordered` log."""
         decays = (
-            [0.995, 0.98, 0.93, 0.8, 0.6, 0.4] if plan.next_item else [0.998, 0.993, 0.98, 0.95]
+            [0.995, 0.98, 0.93, 0.8, 0.6, 0.4, 0.2]
+            if plan.next_item
+            else [0.998, 0.993, 0.98, 0.95]
         )
         return {
             "decay": decays if ordered else [],

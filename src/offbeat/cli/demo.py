@@ -1,0 +1,79 @@
+"""`offbeat demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from offbeat.cli.model_options import with_titles
+from offbeat.cli.output import present
+from offbeat.cli.terminal import say
+from offbeat.errors import OutputError
+
+if TYPE_CHECKING:
+    from offbeat.data.sample import Sample
+    from offbeat.recommender.recommender import Recommender
+
+_LISTENERS, _LENGTH = (1, 2), 5
+_FILES = ("plays.csv", "tracks.csv", "orders.csv", "music.offbeat", "report.html", "contexts.html")
+_MARK = "ABOUT.txt"
+_ABOUT = "`offbeat demo` generated these files. The people, artists and products are invented.\n"
+
+
+def demo(
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write the data, the model and two reports here."),
+    ] = None,
+) -> None:
+    """Try Offbeat on a generated music service. It needs no data and no network."""
+    from offbeat.data.sample import generate
+    from offbeat.recommender.recommender import Recommender
+
+    if out is not None:
+        _claim(out)
+    sample = generate()
+    say(
+        f"Generated {sample.plays.height:,} plays of {sample.tracks.height:,} tracks. "
+        "The listeners and the music are invented."
+    )
+    recommender = Recommender().fit(sample.plays, sample.tracks)
+    for line in recommender.tuning.summary() if recommender.tuning else ():
+        say(line)
+    lists = recommender.recommend_all(_LENGTH, users=_LISTENERS, explain=True)
+    artists = sample.tracks.select("item", "artist")
+    lists = with_titles(lists, recommender).join(artists, on="item", maintain_order="left")
+    present(lists.select("user", "title", "artist", "reason"), None, "Lists for two listeners")
+    if out is None:
+        say("`offbeat demo --out demo` also writes the data, the model and two reports.")
+    else:
+        _write(out, sample, recommender)
+
+
+def _claim(folder: Path) -> None:
+    """Make the folder. Files of the user's own that have the demo's names are left alone."""
+    ours = (folder / _MARK).is_file() and (folder / _MARK).read_bytes() == _ABOUT.encode()
+    if not ours and (taken := [name for name in (*_FILES, _MARK) if (folder / name).exists()]):
+        raise OutputError(f"{folder / taken[0]} exists and is not the demo's; choose another --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).write_bytes(_ABOUT.encode())
+    except OSError as error:
+        raise OutputError(f"cannot write {folder}: {error.strerror}") from None
+
+
+def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
+    import polars as pl
+
+    from offbeat.evaluation import evaluate
+    from offbeat.io.results import write_table
+
+    plays, tracks, orders, model, report, timeline = (folder / name for name in _FILES)
+    write_table(sample.plays, plays)
+    write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks)
+    write_table(sample.orders, orders)
+    recommender.save(model)
+    evaluation = evaluate(sample.plays, sample.tracks)
+    evaluation.to_html(report)
+    say(evaluation.summary[0])
+    say(f"Open {report} and {timeline} in a browser. `offbeat serve {model}` gives a page to try.")

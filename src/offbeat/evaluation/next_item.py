@@ -1,0 +1,88 @@
+"""The `next-item` protocol: one model, and several ways to weigh the history before each event."""
+
+from dataclasses import replace
+
+from offbeat.context.dance import Dance
+from offbeat.data.catalog import Catalog
+from offbeat.data.interactions import Interactions
+from offbeat.data.scale import Scale
+from offbeat.errors import InputError, SettingsError
+from offbeat.evaluation.result import Evaluation
+from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.metrics.intra_list import intra_list_diversity
+from offbeat.recommender.catalogs import with_catalog
+from offbeat.recommender.queries import Answerer, Askers, Query
+from offbeat.recommender.recommender import Recommender
+from offbeat.recommender.tuning import Tuner
+from offbeat.recommender.validation import latest_share, next_item_validation, validation_for
+from offbeat.recommender.weighting import Weighting
+
+_MOST_EVENTS = 20_000
+_DIVERSITY_AT_A_CHANGE = 0.5
+
+
+def evaluate_next_item(
+    events: Interactions,
+    items: Catalog | None,
+    *,
+    n: int = 10,
+    repeats: bool = True,
+    test_share: float = 0.2,
+) -> Evaluation:
+    """The last `test_share` of each user's events is held out, and asked for one at a time."""
+    if not 0 < test_share < 1:
+        raise SettingsError(f"test_share must lie between 0 and 1, not {test_share}")
+    events, catalog = with_catalog(events, items)
+    held_out = latest_share(events, test_share)
+    scale = Scale.of(events.take(~held_out).rating)
+    test = next_item_validation(events, held_out, scale, repeats, _MOST_EVENTS)
+    if not len(test.holdout):
+        raise InputError("no user has enough events to hold the last ones out")
+    training = replace(test.training.events, catalog=catalog)
+    recommender = Recommender(accuracy_budget=0, n=n, repeats=repeats, next_item=True).fit(training)
+    fitted = replace(recommender.fitted, dance=recommender.fitted.dance or Dance().fit(training))
+    similarity = fitted.similarity("attributes" if fitted.has_attributes else "usage")
+
+    board, weightings = Scoreboard(("coverage", "hit_rate")), _weightings(recommender, training)
+    for name, weighting in weightings.items():
+        variant = replace(fitted, weighting=weighting)
+        askers = Askers(test.histories, variant.weigh(test.histories), test.holdout.users)
+        lists = Answerer(variant).lists(askers, Query(n, repeats=repeats)).item
+        variety = intra_list_diversity(lists, similarity.pairs)
+        board.add(name, test.holdout, lists, intra_list_diversity=variety)
+    method = (
+        f"The last {test_share:.0%} of each user's events are held out. Each of "
+        f"{len(test.holdout):,} of them is to be found in a list of {n}, made from the events just "
+        "before it. The intervals treat those as independent.",
+        "Every row uses the same model, fitted without the held-out events, and no boosts. "
+        "A change of context counts only once it is confirmed.",
+        "The weightings were tuned on the training events. Offbeat is the one that won there.",
+        *(f"{name}: {_settings(weighting)}." for name, weighting in weightings.items()),
+    )
+    return Evaluation(protocol="next-item", method=method, **board.results())
+
+
+def _weightings(recommender: Recommender, training: Interactions) -> dict[str, Weighting]:
+    fitted, plan = recommender.fitted, recommender.plan
+    default = fitted.weighting
+    decay = default.replace(change_decay=1)
+    following = default.replace(change_decay=0.3)
+    if validation := validation_for(training, fitted.scale, plan):
+        dance = Dance().fit(validation.training.events)
+        validation.training.detect = dance.context_ids
+        tuner = Tuner(fitted.model, validation, plan, dance)
+        decay, following = (tuner.tune(each.replace(decay=None))[1] for each in (decay, following))
+    return {
+        "Offbeat": default,
+        "plain decay": decay,
+        "following contexts": following,
+        "diverse at changes": following.replace(change_diversity=_DIVERSITY_AT_A_CHANGE),
+        "whole history": default.replace(decay=1, change_decay=1),
+    }
+
+
+def _settings(weighting: Weighting) -> str:
+    values = weighting.to_dict().items()
+    return (
+        ", ".join(f"{name} {value:g}" for name, value in values if value is not None) or "no decay"
+    )
