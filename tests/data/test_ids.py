@@ -15,8 +15,9 @@ def test_an_id_is_its_text():
 
 @pytest.mark.parametrize("dtype", [pl.Int16, pl.String, pl.Categorical, "enum"])
 @pytest.mark.parametrize("lowest", [-5, 5])
-def test_a_long_column_is_numbered_as_numpy_would(dtype, lowest):
-    numbers = np.random.default_rng(0).integers(0, 99, 300_000) * 3 + lowest
+@pytest.mark.parametrize("run", [1, 10])
+def test_a_long_column_is_numbered_as_numpy_would(dtype, lowest, run):
+    numbers = np.random.default_rng(0).integers(0, 99, 150_000 // run).repeat(run) * 3 + lowest
     column = pl.Series([*numbers.tolist(), None])
     if dtype == "enum":
         dtype = pl.Enum([str(number) for number in range(400, -9, -1)])

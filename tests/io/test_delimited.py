@@ -45,6 +45,7 @@ SAVED_AS = {
     "header again": CLEAN.replace("bo,", "user,item,rating\nbo,"),
     "separator after each row": "user,item,rating\n" + BODY.replace("\n", ",\n"),
     "line break in the header": '"user\nid",item,rating\n' + BODY,
+    "a column named by a sign": CLEAN.replace("\n", ",%\n"),
     "no header": BODY,
     "UserID": "UserID,ItemID,Rating\n" + BODY,
     "user id": "user id,item id,rating (1-5)\n" + BODY,
@@ -94,7 +95,10 @@ def test_a_bad_row_is_refused_with_its_line(saved, monkeypatch, block_bytes, lin
 
 
 def test_options_settle_what_cannot_be_guessed(saved):
-    assert rows(saved("user,item\nя,чай\n".encode("cp1251")), encoding="cp1251") == [("я", "чай")]
+    russian = saved("user,item\nя,кружка\n".encode("cp1251"))
+    with pytest.raises(InputError, match="set --encoding"):
+        offbeat.read(russian)
+    assert rows(russian, encoding="cp1251") == [("я", "кружка")]
     assert rows(saved("user~~item\na,b~~c\n"), separator="~~") == [("a,b", "c")]
     assert rows(saved("ann,tea\nbo,jam\n"), header=False) == [("ann", "tea"), ("bo", "jam")]
     with pytest.raises(SettingsError, match="--encoding"):

@@ -69,6 +69,13 @@ def test_a_customer_named_once_owns_the_whole_order(saved):
     assert bought(events) == [("c1", "a"), ("c1", "b"), (None, "b")]
 
 
+def test_a_shopify_export(saved):
+    header = "Name,Email,Lineitem quantity,Lineitem name,Lineitem sku\n"
+    events = offbeat.read(saved(header + "#1,a@example.org,1,Mug,m\n#1,,2,Jam,j\n"))
+    assert bought(events) == [("a@example.org", "m"), ("a@example.org", "j")]
+    assert events.catalog.titles.to_list() == ["Jam", "Mug"]
+
+
 def test_cancelled_orders_were_not_bought(saved):
     events = offbeat.read(saved("order_id,sku,status\n1,a,Paid\n2,b,Cancelled\n"))
     assert bought(events) == [(None, "a")]

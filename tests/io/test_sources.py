@@ -56,6 +56,7 @@ FILES = {
     "log.parquet": written(LOG.write_parquet),
     "log.json": written(LOG.write_json),
     "wrapped.json": json.dumps({"version": 1, "events": LOG.to_dicts()}, indent=1).encode(),
+    "pandas.json": LOG.to_pandas().to_json().encode(),
     "log.jsonl": written(LOG.write_ndjson),
     "log.xlsx": workbook(notes=[["Read me"]], ratings=SHEET),
     "log.zip": zipped({"a/log.csv": LOG.write_csv(), "__MACOSX/a/._log.csv": "x"}),

@@ -101,7 +101,7 @@ def _by_code(values: pl.DataFrame, items: int) -> pl.Series:
 
 
 def _infer(text: pl.Series, numbers: pl.Series) -> Kind:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"\(.*\)", "", text.name))
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"\([^()]*\)", "", text.name))
     word = words[-1].lower() if words else ""
     if word == "name" and len(words) > 1:
         word = words[-2].lower()
@@ -112,7 +112,7 @@ def _infer(text: pl.Series, numbers: pl.Series) -> Kind:
     two_valued = distinct.str.to_lowercase().is_in(list(TRUTH)).all()
     if two_valued and word not in _LABELS and not (word in _AMOUNTS and numbers.count()):
         return "boolean"
-    numeric = numbers.count() >= _SHARE_OF_NUMBERS * len(values)
+    numeric = numbers.count() >= min(_SHARE_OF_NUMBERS * len(values), max(len(values) - 1, 3))
     if word in _AMOUNTS and numbers.count() * 2 >= len(values):
         return "number"
     if numeric and word not in _CODES | _LABELS | _LISTS and not _are_codes(values, numbers):

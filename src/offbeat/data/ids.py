@@ -127,6 +127,13 @@ def id_column(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def coded(values: pl.Series) -> pl.Series:
+    """A long column of text as codes, so that it is hashed only once."""
+    if values.dtype == pl.String and len(values) >= _MANY_ROWS:
+        return values.cast(pl.Categorical(pl.Categories.random()))
+    return values
+
+
 def is_coded(values: pl.Series) -> bool:
     """Whether a column holds text as codes into a table of its distinct values."""
     return isinstance(values.dtype, pl.Categorical | pl.Enum)
@@ -152,12 +159,12 @@ def mapped(
 def _tabulated(values: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """A short table and each row's place in it; or, where that saves nothing, `values` and None.
 
-    Small integers are their own places, which spares hashing every row.
+    Small integers are their own places, and a run of equal values needs only one, which spares
+    hashing every row.
     """
     text = values.dtype == pl.String or is_coded(values)
     if len(values) >= _MANY_ROWS and (text or values.dtype.is_integer()):
-        if values.dtype == pl.String:
-            values = values.cast(pl.Categorical(pl.Categories.random()))
+        values = coded(values)
         rows = values.to_physical()
         low, high = rows.min(), rows.max()
         if isinstance(low, int) and isinstance(high, int) and low >= 0 and high < len(values) // 2:
@@ -167,6 +174,10 @@ def _tabulated(values: pl.Series) -> tuple[pl.Series, pl.Series | None]:
             if text:
                 table = table.cat.to(values.dtype).cast(pl.String)
             return table, rows.cast(pl.UInt32)
+        starts = rows.ne_missing(rows.shift()).scatter(0, True)
+        if starts.sum() < len(values) // 2:
+            runs = values.filter(starts)
+            return runs.cast(pl.String) if text else runs, starts.cum_sum() - 1
     return values.cast(pl.String) if text else values, None
 
 

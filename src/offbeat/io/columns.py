@@ -78,6 +78,8 @@ def _by_name(table: Table, role: str, free: list[str]) -> Choice | None:
     found = [name for name in found if table.frame[name].count()] or found
     if role == "session" and not matching(table.frame.columns, USUAL["quantity"] + USUAL["price"]):
         found = [name for name in found if name_key(name) != "order"]  # a position, not a purchase
+    if role == "session" and matching(table.frame.columns, ["lineitemname"]):
+        found += matching(free, ["name"])  # Shopify's word for an order's number
     if role in LAST_RESORT and found:
         # Beside `product_id`, a column `product` holds names.
         best = name_key(found[0])

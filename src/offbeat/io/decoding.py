@@ -50,6 +50,8 @@ def _detect(data: Data, name: str) -> str:
     if len(sample) == _SAMPLE_BYTES and b"\0" not in sample:
         sample = sample.rstrip(bytes(range(128, 256))) or sample  # not half a character
     fitting = from_bytes(sample, cp_isolation=_LIKELY, threshold=10, preemptive_behaviour=False)
-    if not fitting:
+    best = min((match.encoding for match in fitting), key=_LIKELY.index, default=None)
+    # Nearly any bytes fit cp1252, but no Western word has four accented letters in a row.
+    if best is None or (best == "cp1252" and re.search(rb"[\x81-\xff]{4}", sample)):
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or cp1252; set --encoding")
-    return min((match.encoding for match in fitting), key=_LIKELY.index)
+    return best

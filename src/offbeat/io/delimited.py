@@ -17,7 +17,7 @@ from offbeat.io.files import Data
 from offbeat.io.header import ROWS_SEARCHED
 from offbeat.io.layout import Layout, find_layout
 from offbeat.io.names import USUAL, matching, name_key
-from offbeat.io.table import Hints, Table, counted, shorten
+from offbeat.io.table import PADDING, Hints, Table, counted, shorten, tidy
 from offbeat.parallel import run_all
 
 _STAND_IN = "\x1f"  # The parser takes one byte, so this replaces a longer separator.
@@ -28,7 +28,6 @@ _FIRST_LINES = re.compile(
 _EPOCH = re.compile(r"[1-9]\d{8,18}(\.\d+)?")
 _RATING = re.compile(r"\d\d?(\.\d\d?)?")
 _DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+[T ]\d+:\d\d")
-_PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 
 
 class _RaggedRowError(Exception):
@@ -69,14 +68,6 @@ def read_delimited(data: Data, name: str, hints: Hints) -> Table:
     return Table(frame, name, hints, lines, "line", layout.named, layout.separator)
 
 
-def tidy(text: pl.Series) -> pl.Series:
-    """Cells as they were meant: without padding, with one spelling of accents, null if blank."""
-    text = text.str.strip_chars(_PADDING)
-    if text.str.contains(r"[^ -~]").any():
-        text = text.str.normalize("NFC").str.replace_many({"\r\n": "\n", "\xa0": " "})
-    return text.replace("", None)
-
-
 def _column_types(layout: Layout, hints: Hints) -> dict[str, Any]:
     """Ids and labels repeat, so they are kept as codes. Times seldom do."""
     types = {}
@@ -104,7 +95,7 @@ def _parse(
 
     def on_odd_row(row: Any) -> str:
         odd.append(row)
-        return "error" if row.text.strip(_PADDING + "`" + separator) else "skip"
+        return "error" if row.text.strip(PADDING + "`" + separator) else "skip"
 
     try:
         table = parser.read_csv(
@@ -151,7 +142,7 @@ def _column(name: str, cells: Any) -> tuple[pl.Series, pl.Series | None]:
     text, rows = pl.Series(name, cells.dictionary), pl.Series(cells.indices.view(pa.uint32()))
     breaks = text.str.count_matches("\n", literal=True)
     # Named categories give every block and every part of a table the same codes.
-    values = tidy(text).cast(pl.Categorical(pl.Categories(name_key(name), "offbeat")))
+    values = tidy(text).cast(pl.Categorical(pl.Categories(name_key(name) or name, "offbeat")))
     return values.gather(rows), breaks.gather(rows).fill_null(0) if breaks.sum() else None
 
 

@@ -14,6 +14,9 @@ from offbeat.io.header import ROWS_SEARCHED, column_names, first_row, is_header
 from offbeat.io.names import USUAL, count_known, matching
 from offbeat.io.table import Hints, Table, shorten, some
 
+#: An object of columns, each a list or, as pandas writes it, an object by row number.
+_BY_COLUMN = rb'\s*\{\s*"[^"]*"\s*:\s*(\{\s*"\d+"\s*:|\[\s*[-\d"])'
+
 
 @contextmanager
 def reading_as(kind: str, name: str) -> Iterator[None]:
@@ -34,7 +37,7 @@ def read_parquet(data: bytes | str, name: str, hints: Hints) -> Table:
 
 
 def read_json(data: bytes, name: str, hints: Hints) -> Table:
-    """From an array of objects, an object that holds one, or one object a line."""
+    """From an array of objects, an object that holds one or holds columns, or an object a line."""
     import msgspec
 
     by_line = bool(re.match(rb"\s*\{[^\n]*\}\s*\n\s*\S", data))
@@ -47,11 +50,17 @@ def read_json(data: bytes, name: str, hints: Hints) -> Table:
         line = data.count(b"\n", 0, int(byte[1]) if byte else len(data.rstrip())) + 1
         raise InputError(f"{name}, line {line}: {error}") from None
     with reading_as("JSON", name):
+        if not by_line and re.match(_BY_COLUMN, data):
+            columns = msgspec.json.decode(data).items()
+            lists = {
+                key: [*each.values()] if isinstance(each, dict) else each for key, each in columns
+            }
+            return Table(pl.DataFrame(lists, strict=False), name, hints, unit="record")
         read = pl.read_ndjson if by_line else pl.read_json
         frame = read(io.BytesIO(data), infer_schema_length=None)
-        lists = [each for each, dtype in frame.schema.items() if dtype == pl.List(pl.Struct)]
-        if frame.height == 1 and len(lists) == 1:
-            frame = frame[lists[0]][0].struct.unnest()
+        inner = [each for each, dtype in frame.schema.items() if dtype == pl.List(pl.Struct)]
+        if frame.height == 1 and len(inner) == 1:
+            frame = frame[inner[0]][0].struct.unnest()
     return Table(frame, name, hints, unit="record")
 
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from offbeat.data.ids import id_column
 from offbeat.data.interactions import NO_TIME, SECOND
 from offbeat.errors import InputError
 from offbeat.io.names import LAST_RESORT, USUAL, matching, name_key
 from offbeat.io.plays import SHORTEST_LISTEN, read_flags
-from offbeat.io.table import Table, counted
+from offbeat.io.table import Table, counted, tidy
 from offbeat.io.times import read_times
 
 #: The user of a log that is one person's.
@@ -41,7 +42,9 @@ def as_play_log(table: Table) -> Table | None:
 
     played = matching(columns, ["msplayed"])
     time = "end_time" if played and name_key(stamps[0]) in ("ts", "endtime") else "time"
-    kept = {new: pl.col(old).cast(pl.String) for new, old in found.items()}
+    kept = {
+        new: pl.lit(tidy(id_column(table.frame[old]).cast(pl.String))) for new, old in found.items()
+    }
     kept |= {"user": pl.col(people[0]) if people else pl.lit(OWNER), time: pl.col(stamps[0])}
     if played:
         kept["ms_played"] = pl.col(played[0])

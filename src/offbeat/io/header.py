@@ -10,6 +10,7 @@ from offbeat.io.table import Hints
 
 Rows = list[list[str]]
 ROWS_SEARCHED = 60
+_LONGEST_NAME = 200
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d([\d.,:/ TZ+-]*|.* \d\d:\d\d)")
 
 
@@ -39,7 +40,7 @@ def is_header(rows: Rows, hints: Hints) -> bool:
 
 
 def _has_number(row: list[str]) -> bool:
-    return any(_NUMBER_OR_DATE.fullmatch(cell.strip(' "')) for cell in row)
+    return any(_NUMBER_OR_DATE.fullmatch(cell[:_LONGEST_NAME].strip(' "')) for cell in row)
 
 
 def column_names(source: str, cells: list[str]) -> list[str]:
@@ -52,7 +53,10 @@ def column_names(source: str, cells: list[str]) -> list[str]:
     uses: Counter[str] = Counter()
     for position, cell in enumerate(cells, 1):
         # Polars takes `*` and `^...$` for patterns, not names.
-        name = base = " ".join(cell.replace("\0", "").split()).lstrip("^*") or f"column_{position}"
+        name = base = (
+            " ".join(cell[:_LONGEST_NAME].replace("\0", "").split()).lstrip("^*")
+            or f"column_{position}"
+        )
         while name in names:
             uses[base] += 1
             name = f"{base} ({uses[base] + 1})"

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.attributes import MISSING
-from offbeat.data.ids import Ids, id_column, is_coded, per_distinct
+from offbeat.data.ids import Ids, coded, id_column, is_coded, per_distinct
 from offbeat.io.table import Table, is_text, some
 
 NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
@@ -17,18 +17,20 @@ def read_id_column(table: Table, name: str, *, required: bool, shop: bool = Fals
     It does so among numbers, and in a `shop`'s orders; elsewhere it may be somebody's name.
     """
     column = table.frame[name]
-    column = _from_text(table, column, required, shop) if is_text(column) else id_column(column)
+    column = (
+        _from_text(table, coded(column), required, shop) if is_text(column) else id_column(column)
+    )
     if required and column.null_count():
         table.refuse(column.is_null(), name, "is blank")
     return column
 
 
-def _may_need_clearing(coded: pl.Series) -> bool:
+def _may_need_clearing(column: pl.Series) -> bool:
     """A quick look at the column's table of values, which spares a pass over its rows."""
-    codes = coded.to_physical()
+    codes = column.to_physical()
     if not isinstance(last := codes.max(), int):
         return False
-    text = pl.Series(np.arange(last + 1)).cast(codes.dtype).cat.to(coded.dtype).cast(pl.String)
+    text = pl.Series(np.arange(last + 1)).cast(codes.dtype).cat.to(column.dtype).cast(pl.String)
     return (text.str.contains(r"\d[.,]\d") | text.str.to_lowercase().is_in(NOBODY)).any()
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 
 def name_key(name: str) -> str:
-    """One spelling for `UserID`, `user id`, `userId` and `user_id (hashed)`."""
+    """One spelling for `UserID`, `user id`, `user_id (hashed)` and RecBole's `user_id:token`."""
     plain = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"\(.*?\)|[\W_]", "", plain.replace("#", "no"))
+    return re.sub(r"\([^()]*\)|:(token|float)(_seq)?$|[\W_]", "", plain.replace("#", "no"))
 
 
 def _with_ids(nouns: str) -> list[str]:
@@ -31,7 +31,9 @@ USUAL: dict[str, list[str]] = {
         "createdat created unixreviewtime unixtime timestampms utctime date tdat "
         "endtime endedat stoppedat"
     ).split(),
-    "session": _with_ids("session basket invoice order transaction receipt cart visit playlist"),
+    "session": _with_ids(
+        "session usersession basket invoice order transaction receipt cart visit playlist"
+    ),
     "quantity": "quantity qty units lineitemquantity quantityordered orderquantity".split(),
     "played": "msplayed playedms millisecondsplayed secondsplayed playedseconds".split(),
     "skipped": "skipped skip isskipped".split(),

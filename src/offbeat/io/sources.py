@@ -20,7 +20,7 @@ from offbeat.io.files import Part, Purpose, find_parts
 from offbeat.io.header import column_names
 from offbeat.io.names import name_key
 from offbeat.io.plays import unit_of
-from offbeat.io.table import Hints, Table, is_text, some
+from offbeat.io.table import Hints, Table, is_text, some, tidy
 
 _UNIT = r"[-–$€£%]|[(\[].*[)\]]"
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
@@ -49,8 +49,6 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
     data = part.read()
     if data[:4] == b"PAR1":
         return _with_partitions(_flat(documents.read_parquet(data[:], name, hints)))
-    from offbeat.io.delimited import read_delimited, tidy
-
     notes: list[str] = []
     if data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         table = documents.read_workbook(data[:], name, hints, purpose)
@@ -62,6 +60,8 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
         if re.match(rb'\s*+(\[\s*+\{|\{\s*+")', data) or re.search(r"(?i)\.(nd)?jsonl?$", name):
             table = _flat(documents.read_json(data[:], name, hints))
             return _with_partitions(replace(table, notes=notes))
+        from offbeat.io.delimited import read_delimited  # pyarrow is slow to load
+
         table = read_delimited(data, name, hints)
     return _with_partitions(_without_furniture(replace(table, notes=notes)))
 

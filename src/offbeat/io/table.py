@@ -10,6 +10,8 @@ from offbeat.arrays import Codes, Flags
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
 
+PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -79,6 +81,14 @@ class Table:
 def is_text(column: pl.Series) -> bool:
     """Whether a column holds text, in any of the types that do."""
     return column.dtype == pl.String or is_coded(column)
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Cells as they were meant: without padding, with one spelling of accents, null if blank."""
+    text = text.str.strip_chars(PADDING)
+    if text.str.contains(r"[^ -~]").any():
+        text = text.str.normalize("NFC").str.replace_many({"\r\n": "\n", "\xa0": " "})
+    return text.replace("", None)
 
 
 def shorten(text: str, length: int = 60) -> str:
