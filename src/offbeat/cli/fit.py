@@ -45,6 +45,10 @@ def fit(
     next_item: Annotated[
         bool, typer.Option("--next-item", help="Fit for the very next event, as in a player.")
     ] = False,
+    spark: Annotated[
+        str | None,
+        typer.Option(metavar="MASTER", help="Fit a Parquet log on Spark, as in local[*] or yarn."),
+    ] = None,
 ) -> None:
     """Learn from a log and write a model file."""
     from offbeat.io.atomic import check_output
@@ -54,6 +58,20 @@ def fit(
         model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
     )
     check_output(output, [*source.paths, *(exports or ())])
+    if spark:
+        _fit_on_spark(recommender, source, spark, exports)
+    else:
+        _fit_here(recommender, source, exports)
+    recommender.save(output)
+    if recommender.tuning:
+        for line in recommender.tuning.summary():
+            say(line)
+    users = "" if spark else f"{len(recommender.users):,} users and "
+    seconds = perf_counter() - started
+    say(f"Fitted {model} for {users}{len(recommender.items):,} items in {seconds:.1f} s: {output}")
+
+
+def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path] | None) -> None:
     events = source.events()
     if exports:
         from offbeat.server.nightly import HELD, with_exports
@@ -62,13 +80,23 @@ def fit(
         events, recommender.metadata[HELD] = with_exports(
             events, exports, left_out, recommender.model.scale
         )
-    recommender.fit(events, source.items()).save(output)
-    if recommender.tuning:
-        for line in recommender.tuning.summary():
-            say(line)
-    users, items = len(recommender.users), len(recommender.items)
-    seconds = perf_counter() - started
-    say(f"Fitted {model} for {users:,} users and {items:,} items in {seconds:.1f} s: {output}")
+    recommender.fit(events, source.items())
+
+
+def _fit_on_spark(
+    recommender: "Recommender", source: LogSource, master: str, exports: list[Path] | None
+) -> None:
+    from offbeat.spark.cluster import session_on
+    from offbeat.spark.fitting import fit_recommender
+    from offbeat.spark.reading import Options
+
+    if exports:
+        raise SettingsError("--events does not work with --spark; add those rows to the log")
+    lists = {"exclude": source.exclude or (), "keep": source.keep or ()}
+    kinds = None if source.items_file else source._kinds()
+    options, listed = Options.split(vars(source) | lists | {"kinds": kinds})[0], source.listed
+    with session_on(master):
+        fit_recommender(recommender, source.log, listed, options)
 
 
 def make_recommender(name: str, settings: list[str], budget: str, **plan: Any) -> "Recommender":
