@@ -1,0 +1,114 @@
+"""Reading any piece of a log as the reader would read the whole.
+
+The reader decides some things from a whole column, such as the unit of its times. A few values
+settle each of those, so Spark finds these witnesses, and every piece is read together with them.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+
+from offbeat.data.attributes import MISSING
+from offbeat.errors import InputError
+from offbeat.io.event_columns import TRACK_NAMES, untimed_columns
+from offbeat.io.id_columns import NOBODY, WHOLE_NUMBER
+from offbeat.io.names import USUAL, matching
+from offbeat.io.table import Hints, Table, is_text
+from offbeat.io.times import read_times
+from offbeat.spark.source import ROW, LogPiece, Source
+
+_IDS = ("user", "item", "session")
+#: These are read once each user's rows are together.
+ORDER_ROLES = ("quantity", "status")
+_YEAR_FIRST = r"^\d{4}-\d\d-\d\d"
+
+
+class Cleaner(NamedTuple):
+    """`names` has the column for each role. `witnesses` has a few values of each column."""
+
+    names: dict[str, str]
+    hints: Hints
+    witnesses: pl.DataFrame
+
+    @classmethod
+    def of(cls, source: Source, names: dict[str, str]) -> tuple["Cleaner", int]:
+        """From one pass over the log, which also counts its rows."""
+        _refuse_composed(source.head, names)
+        frame, hints = source.head.frame, source.head.hints
+        found = {
+            name: _witnesses(role, source.column(name), frame[name]) for role, name in names.items()
+        }
+        lists = [sql.array(*each).alias(str(at)) for at, each in enumerate(found.values())]
+        summary = pl.DataFrame(source.rows.agg(sql.count("*"), *lists).toArrow())
+        witnesses = summary[:, 1:].explode(pl.all())
+        witnesses.columns = list(found)
+        for role in names.keys() - {"time"} if hints.date_order else names:
+            _refuse_ambiguous(role, witnesses[names[role]])
+        return cls(names, hints, witnesses.fill_null(strategy="forward")), summary.item(0, 0)
+
+    def clean(self, rows: pl.DataFrame, notes: list[str] | None = None) -> pl.DataFrame:
+        """The columns that `Interactions` takes, with `ROW` and those of `ORDER_ROLES`."""
+        witnesses = self.witnesses.cast(rows.drop(ROW).schema)
+        both = pl.concat([witnesses, rows], how="diagonal")
+        table, names = LogPiece.of(both, self.hints), self.names
+        columns = untimed_columns(table, names, whole_baskets=False).with_columns(
+            both[ROW],
+            *(table.frame[names[role]].alias(role) for role in names.keys() & ORDER_ROLES),
+        )
+        if "time" in names and both[names["time"]].count():
+            columns = columns.with_columns(time=read_times(table, names["time"]))
+        if notes is not None:
+            notes += table.notes
+        return columns.select(sorted(columns.columns)).slice(self.witnesses.height)
+
+
+def _witnesses(role: str, column: Column, head: pl.Series) -> list[Column]:
+    """Four values of a column. The first is null only if all are; the last may be `unusual`."""
+    nothing = sql.lit(None)
+    if not (is_text(head) or head.dtype.is_numeric()) or role in ("skipped", "status"):
+        return [sql.min(column), sql.max(column), nothing, nothing]
+    if not is_text(head):
+        column = sql.when(~sql.isnan(column), column) if head.dtype.is_float() else column
+        fractional = column % 1 != 0 if head.dtype.is_float() else sql.lit(False)
+        telling = column > -1 if role == "rating" else fractional
+        return [sql.min(column), sql.max(column), sql.min(sql.when(telling, column)), nothing]
+    column = sql.when(column != "", column)
+    if role in _IDS:
+        whole = column.rlike(WHOLE_NUMBER)
+        named = ~whole & ~sql.lower(column).isin(NOBODY)
+        return [sql.min(column), *(sql.min(sql.when(c, column)) for c in (whole, named)), nothing]
+    number = column.try_cast("double")
+    number = sql.when(~sql.isnan(number), number)
+    unusual = number.isNull() & ~sql.lower(sql.trim(column)).isin(MISSING)
+    dated = unusual & column.rlike(_YEAR_FIRST) & sql.lit(role == "time")
+    least, above = (sql.min_by(column, key) for key in (number, sql.when(number > -1, number)))
+    first = sql.coalesce(least, sql.min(sql.when(dated, column)), sql.min(column))
+    return [first, sql.max_by(column, number), above, sql.min(sql.when(unusual & ~dated, column))]
+
+
+def _refuse_ambiguous(role: str, witnesses: pl.Series) -> None:
+    """How to read `1,200` or `03/04/21` depends on every other cell."""
+    if (unusual := witnesses[-1]) is not None:
+        cure = "set --date-order, or make it a timestamp" if role == "time" else "make it a number"
+        raise InputError(
+            f"the log: on Spark, {unusual!r} in column {witnesses.name!r} cannot be read; {cure}"
+        )
+
+
+def _refuse_composed(head: Table, names: dict[str, str]) -> None:
+    """The reader puts some values together from two columns."""
+    frame = head.frame
+    if matching([names["item"]], list(TRACK_NAMES)) and matching(frame.columns, USUAL["artist"]):
+        raise InputError(
+            f"the log: two artists may share a name in column {names['item']!r}; "
+            "on Spark, make a column 'item' that tells their tracks apart"
+        )
+    dates = matching(frame.columns, USUAL["time"])
+    for name in dates if names.get("time") in dates and len(dates) > 1 else ():
+        if frame[name].head(100).cast(pl.String).str.contains(r"^\d\d?:\d\d").any():
+            raise InputError(
+                f"the log: column {name!r} has the time of day apart from the date; "
+                "on Spark, make them one timestamp"
+            )

@@ -1,0 +1,77 @@
+"""Starting Spark, and moving values and errors between its tasks."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, TaskContext
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from offbeat import errors
+from offbeat.parallel import set_threads, threads
+
+_Value = TypeVar("_Value")
+_RAISED = re.compile(r"^offbeat\.errors\.(\w+): (.*)$", re.MULTILINE)
+_JAVA = "Spark needs Java 17 or later: install it, or point JAVA_HOME at it"
+
+
+@contextmanager
+def session_on(master: str, **config: str) -> Iterator[SparkSession]:
+    """A session of our own. One on this machine listens to nobody else."""
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=home and Path(home, "bin")):
+        raise errors.MissingExtraError(_JAVA)
+    builder = SparkSession.builder.master(master).appName("offbeat")
+    if master.startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        local = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.memory": f"{1024 + 512 * threads()}m",
+            "spark.ui.enabled": "false",
+        }
+        config = local | config
+    quiet = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
+    try:
+        spark = builder.config(map={**quiet, **config}).getOrCreate()
+    except (PySparkException, Py4JJavaError) as error:
+        cause = getattr(error, "java_exception", None) or f"check the master. {_JAVA}"
+        raise errors.SettingsError(f"Spark did not start on {master!r}: {cause}") from None
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise an error of ours as itself, and not inside the stack trace of a failed job."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if raised := _RAISED.search(str(error)):
+            raise getattr(errors, raised[1])(raised[2]) from None
+        if "No module named 'offbeat'" in str(error):
+            raise errors.MissingExtraError(
+                "the executors' Python lacks Offbeat: pip install 'offbeat[spark]' there, "
+                "or point PYSPARK_PYTHON at a Python that has it"
+            ) from None
+        raise
+
+
+def keep_to_task_cores() -> None:
+    """Leave the executor's other cores to its other tasks."""
+    if task := TaskContext.get():
+        set_threads(task.cpus())
+
+
+def delivered(addressed: RDD[tuple[int, _Value]], tasks: int) -> RDD[_Value]:
+    """Each value in the partition whose number it comes with."""
+    return addressed.partitionBy(tasks, int).values()

@@ -1,0 +1,107 @@
+"""What a block of items needs from one part of a log, and the sums over many such excerpts."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from offbeat.arrays import Codes, Longs, kernel
+from offbeat.cooccurrence.counting import Counts, Usage
+from offbeat.data.grouping import group, offsets_of, row_of_each
+
+#: Excerpts are counted together up to this size, and while no count can pass 32 bits.
+_ROUND_BYTES, _LARGEST_COUNT = 2**26, 2**31 - 1
+
+
+class Excerpt(NamedTuple):
+    """The `Usage.spans` of consecutive items, with only the members that they cover."""
+
+    members: NDArray[Any]
+    offsets: NDArray[Any]
+    begin: NDArray[Any]
+    length: NDArray[Any]
+    weight: NDArray[Any]
+    #: No count passes this.
+    largest: int
+
+    @classmethod
+    def of(cls, usage: Usage, start: int, stop: int) -> "Excerpt":
+        offsets = usage.offsets[start : stop + 1]
+        spans = usage.spans[offsets[0] : offsets[-1]]
+        members, begin = np.empty_like(usage.members), np.empty(len(spans), np.int32)
+        size = _cover(usage.members, spans, np.argsort(spans[:, 0]), members, begin)
+        columns = (
+            members[:size],
+            offsets - offsets[0],
+            begin,
+            spans[:, 1] - spans[:, 0],
+            spans[:, 2],
+        )
+        return cls(*map(narrowed, columns), int(usage.frequency[start:stop].max()))  # type: ignore[call-arg]
+
+    @property
+    def size(self) -> int:
+        """The bytes that it takes to count."""
+        return 4 * len(self.members) + 12 * len(self.begin)
+
+
+def rounds(excerpts: Iterable[Excerpt], start: int, items: int) -> Iterator[Usage]:
+    """Excerpts for the items from `start` on, joined into as few usages as are safe to count."""
+    held: list[Excerpt] = []
+    size = largest = 0
+    for excerpt in excerpts:
+        if held and (
+            size + excerpt.size > _ROUND_BYTES or largest + excerpt.largest > _LARGEST_COUNT
+        ):
+            yield _joined(held, start, items)
+            held, size, largest = [], 0, 0
+        held.append(excerpt)
+        size, largest = size + excerpt.size, largest + excerpt.largest
+    if held:
+        yield _joined(held, start, items)
+
+
+def add_counts(first: Counts, second: Counts, items: int, dtype: type[np.integer]) -> Counts:
+    """The counts of the same items in two parts of a log together."""
+    shape = len(first.offsets) - 1, items
+    left, right = (
+        csr_array((count.astype(dtype, copy=False), item, offsets.astype(np.int32)), shape)
+        for offsets, item, count in (first, second)
+    )
+    total = left + right
+    return Counts(total.indptr.astype(np.int64), total.indices, total.data)
+
+
+def narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers from 0, in the fewest bytes."""
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
+def _joined(excerpts: list[Excerpt], start: int, items: int) -> Usage:
+    members, _, begin, length, weight, _ = zip(*excerpts, strict=True)
+    first = np.concatenate(begin, dtype=np.int32)
+    first += np.repeat(
+        offsets_of(np.array([len(m) for m in members]))[:-1], [len(b) for b in begin]
+    )
+    lengths = np.concatenate(length, dtype=np.int32)
+    spans = np.stack([first, first + lengths, np.concatenate(weight, dtype=np.int32)], axis=1)
+    item = start + np.concatenate([row_of_each(each.offsets) for each in excerpts])
+    offsets, order = group(item, items)
+    work = np.bincount(item, lengths, items).astype(np.int64)
+    no_margins = np.empty(0, np.int64), 0
+    return Usage(np.concatenate(members, dtype=np.int32), offsets, spans[order], work, *no_margins)
+
+
+@kernel
+def _cover(members: Codes, spans: Codes, order: Longs, covered: Codes, begin: Codes) -> int:
+    """Copy the members that any span covers, visiting the spans from left to right."""
+    reached = skipped = 0
+    for span in order:
+        first, last = spans[span, 0], spans[span, 1]
+        skipped += max(first - reached, 0)
+        for at in range(max(first, reached), last):
+            covered[at - skipped] = members[at]
+        reached, begin[span] = max(reached, last), first - skipped
+    return reached - skipped

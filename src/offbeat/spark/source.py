@@ -1,0 +1,118 @@
+"""A DataFrame or a Parquet path as flat, numbered rows, with the first few on the driver."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType, MapType, StructType
+
+from offbeat.errors import InputError
+from offbeat.io.log import ROWS_THAT_TELL
+from offbeat.io.sources import read_table
+from offbeat.io.table import Hints, Table
+
+#: The column that orders the rows, which decides between equal times.
+ROW = "(row)"
+_USUAL_BATCH_ROWS = 10_000
+
+
+class Source(NamedTuple):
+    """`rows` has `ROW`, and the columns of `head` under their numbers: Spark trips on names."""
+
+    rows: DataFrame
+    head: Table
+
+    @classmethod
+    def of(cls, events: Any, hints: Hints) -> "Source":
+        if isinstance(events, str | os.PathLike):
+            rows, first_rows = _from_files(os.fspath(events))
+        elif type(events).__module__.startswith("pyspark.sql.connect"):
+            raise InputError("Spark Connect is not supported; use a session with a SparkContext")
+        elif isinstance(events, DataFrame):
+            rows = first_rows = events.withColumn(ROW, sql.monotonically_increasing_id())
+        else:
+            raise InputError(
+                f"the log must be a Spark DataFrame or a Parquet path, not {type(events).__name__}"
+            )
+        names, columns = zip(*_leaves(rows.drop(ROW).schema), strict=True)
+        flat = [column.alias(str(at)) for at, column in enumerate(columns)]
+        head = _head(first_rows.select(*flat, quoted(ROW)))
+        head.columns = list(names)
+        return cls(rows.select(*flat, quoted(ROW)), LogPiece.of(head, hints))
+
+    def column(self, name: str) -> Column:
+        return self.rows[str(self.head.frame.get_column_index(name))]
+
+
+class LogPiece(Table):
+    """Some rows of a log. Their numbers would mean nothing to the user."""
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, hints: Hints) -> "LogPiece":
+        return cls(read_table(frame, hints).frame, "the log", hints)
+
+    def place(self, row: int) -> str:
+        return self.name
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _from_files(path: str) -> tuple[DataFrame, DataFrame]:
+    """All rows and the first ones, in order of file name. Spark would take the largest first."""
+    if not (spark := SparkSession.getActiveSession()):
+        raise InputError(f"start a SparkSession to read {path}")
+    try:
+        rows = spark.read.parquet(path)
+    except Exception as error:  # Java's, of many classes
+        cause = error.getCondition() if isinstance(error, PySparkException) else None
+        problem = "there is no such file" if cause == "PATH_NOT_FOUND" else "it is not Parquet"
+        raise InputError(f"Spark cannot read {path}: {problem}") from error
+    file, index, start = sql.col("_metadata.file_path"), sql.col("_metadata.row_index"), 0
+    starts = {}
+    for name, count in sorted(rows.groupBy(file).count().collect()):
+        starts[name], start = start, start + count
+    table = spark.createDataFrame(
+        pa.table([pa.array(starts, pa.string()), pa.array(starts.values(), pa.int64())], ["f", "s"])
+    )
+
+    def numbered(rows: DataFrame) -> DataFrame:
+        joined = rows.join(sql.broadcast(table), file == table["f"])
+        return joined.select(rows["*"], (table["s"] + index).alias(ROW))
+
+    first_files = [name for name, start in starts.items() if start < ROWS_THAT_TELL]
+    first_rows = numbered(rows.where(file.isin(first_files)))
+    return numbered(rows), first_rows.where(sql.col(quoted(ROW)) < ROWS_THAT_TELL)
+
+
+def _leaves(schema: StructType, *path: str) -> Iterator[tuple[str, Column]]:
+    """The fields of a nested record are columns, such as `user.id`. Lists are of no use."""
+    for field in schema:
+        steps = (*path, field.name)
+        if isinstance(field.dataType, StructType):
+            yield from _leaves(field.dataType, *steps)
+        elif isinstance(field.dataType, ArrayType | MapType):
+            yield ".".join(steps), sql.lit(None).cast("string")
+        else:
+            yield ".".join(steps), sql.col(".".join(map(quoted, steps)))
+
+
+def _head(rows: DataFrame) -> pl.DataFrame:
+    # `limit(n).toArrow()` would read n rows of every partition.
+    def packed(batches: Any) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as stream:
+                stream.write(batch)
+            yield pa.record_batch([[sink.getvalue().to_pybytes()]], ["batch"])
+
+    batches = rows.mapInArrow(packed, "batch binary").take(2 * ROWS_THAT_TELL // _USUAL_BATCH_ROWS)
+    if not batches:
+        raise InputError("the log has no events")
+    head = pl.concat(pl.read_ipc_stream(bytes(batch)) for (batch,) in batches)
+    return head.sort(ROW).head(ROWS_THAT_TELL).drop(ROW)
