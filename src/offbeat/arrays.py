@@ -9,7 +9,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
@@ -62,3 +64,17 @@ kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
 signed: Callable[[Any], Any] = np.int64
 unsigned: Callable[[Any], Any] = np.uint64
 unsigned_code: Callable[[Any], Any] = np.uint32
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts to load that entry. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, numba.int64), generate

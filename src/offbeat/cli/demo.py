@@ -65,7 +65,9 @@ def _claim(folder: Path) -> None:
 def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
     import polars as pl
 
+    from offbeat.context.dance import Dance
     from offbeat.evaluation import evaluate
+    from offbeat.evaluation.timeline import timeline_of
     from offbeat.io.results import write_table
 
     plays, tracks, orders, model, report, timeline = (folder / name for name in _FILES)
@@ -76,4 +78,8 @@ def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
     evaluation = evaluate(sample.plays, sample.tracks)
     evaluation.to_html(report)
     say(evaluation.summary[0])
+    dance, keenest = Dance().fit(sample.plays, sample.tracks), sample.plays["user"].value_counts()
+    listeners = keenest.top_k(3, by=["count", "user"])
+    plays_of_a_few = sample.plays.join(listeners, "user", "semi", maintain_order="left")
+    timeline_of(dance, dance.follow(plays_of_a_few, explain=True)).save(timeline)
     say(f"Open {report} and {timeline} in a browser. `offbeat serve {model}` gives a page to try.")

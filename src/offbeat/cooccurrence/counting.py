@@ -5,7 +5,16 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from offbeat.arrays import Codes, Longs, kernel, kernel_step, signed, unsigned, unsigned_code
+from offbeat.arrays import (
+    Codes,
+    Longs,
+    kernel,
+    kernel_step,
+    prefetch,
+    signed,
+    unsigned,
+    unsigned_code,
+)
 from offbeat.cooccurrence.agreement import Agreement
 from offbeat.data.grouping import offsets_of
 from offbeat.data.histories import Profiles
@@ -126,7 +135,9 @@ def _index(
 def add_spans(members: Codes, spans: Codes, begin: int, end: int, tally: Codes) -> None:
     """Add one item's co-occurrences, itself included, to a counter per item."""
     for span in range(begin, end):
-        weight = spans[span, 2]
+        weight, ahead = spans[span, 2], spans[min(span + 2, len(spans) - 1), 0]
+        prefetch(members, ahead)
+        prefetch(members, ahead + 16)
         for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
             tally[unsigned_code(members[at])] += weight
 

@@ -16,6 +16,7 @@ from offbeat.arrays import (
     Floats,
     Longs,
     kernel,
+    prefetch,
     unsigned,
     unsigned_code,
     vector_kernel,
@@ -99,7 +100,9 @@ def cell_offsets(neighbours: Links) -> Longs:
 
 def item_blocks(neighbours: Links, work: int) -> list[tuple[int, int]]:
     """Ranges of items to set up together. Each counts the log again, at a cost of up to `work`."""
-    offsets, cells = cell_offsets(neighbours), min(max(work // 4, _FEWEST_CELLS), _MOST_CELLS)
+    offsets = cell_offsets(neighbours)
+    # The least sum of recounting and of fresh memory, which costs some 20 counts a cell.
+    cells = min(max(int((work / 20 * offsets[-1]) ** 0.5), _FEWEST_CELLS), _MOST_CELLS)
     inner = offsets.searchsorted(np.arange(cells, offsets[-1], cells))
     return list(pairwise(sorted({0, neighbours.rows, *inner.tolist()})))
 
@@ -123,11 +126,17 @@ def _deal(
     first_target: int,
     cells: Codes,
 ) -> None:
+    end = len(order) - 1
     for item in range(first, last):
         if uses[item] == uses[item + 1]:
             continue
         add_spans(members, spans, span_starts[item], span_starts[item + 1], tally)
-        for row in order[uses[item] : uses[item + 1]]:
+        for use in range(uses[item], uses[item + 1]):
+            # Rows lie all over memory, so those to come are fetched while this one is dealt.
+            row, near, far = order[use], order[min(use + 3, end)], order[min(use + 8, end)]
+            prefetch(link, far), prefetch(target, far), prefetch(starts, far)
+            for line in range(0, starts[near + 1] - starts[near] + 15, 16):
+                prefetch(neighbour, link[near] - line), prefetch(cells, starts[near] + line)
             others, out = neighbour[offsets[target[row]] : link[row] + 1], cells[starts[row] :]
             for at in range(len(others)):
                 out[at] = tally[unsigned_code(others[at])]

@@ -6,6 +6,7 @@ import numpy as np
 
 from offbeat.arrays import (
     Codes,
+    Doubles,
     Floats,
     Longs,
     kernel,
@@ -18,6 +19,8 @@ from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.measures import MEASURES, Measure, significance
 from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best, sortable
 from offbeat.data.links import Links
+
+_STRIDE = 32
 
 
 class Significance(NamedTuple):
@@ -57,12 +60,24 @@ class Significance(NamedTuple):
 
 @vector_kernel
 def _score(
-    measure: int, other: Codes, count: Codes, r1: float, frequency: Longs, n: float, scores: Floats
+    measure: int,
+    other: Codes,
+    count: Codes,
+    r1: float,
+    frequency: Longs,
+    n: float,
+    margins: Doubles,
+    scores: Floats,
 ) -> float:
+    for at in range(len(other)):
+        margins[at] = frequency[unsigned_code(other[at])]
+    # The usual measure has a loop of its own: without the others' logarithms, it vectorises.
+    for at in range(len(other) if measure == 0 else 0):
+        scores[at] = significance(0, float(count[at]), r1, margins[at], n)
+    for at in range(len(other) if measure != 0 else 0):
+        scores[at] = significance(measure, float(count[at]), r1, margins[at], n)
     total = 0.0
     for at in range(len(other)):
-        c1 = float(frequency[unsigned_code(other[at])])
-        scores[at] = significance(measure, float(count[at]), r1, c1, n)
         total += scores[at]
     return total
 
@@ -84,19 +99,27 @@ def _select(
     item: Codes,
     weight: Floats,
 ) -> None:
-    keys, ordered = np.empty(3 * largest + 32, np.int64), np.empty(largest, np.int64)
+    keys, ordered = np.empty(2 * largest + 2 * _STRIDE, np.int64), np.empty(largest, np.int64)
+    margins = np.empty(len(scores))
     for row in range(len(offsets) - 1):
         others, counts = other[starts[row] : starts[row + 1]], count[starts[row] : starts[row + 1]]
         k = sizes[row]
-        total = _score(measure, others, counts, float(frequency[start + row]), frequency, n, scores)
+        total = _score(
+            measure, others, counts, float(frequency[start + row]), frequency, n, margins, scores
+        )
         cut = threshold if threshold >= 0 else total / max(len(others), 1)
         floor, size = sortable(np.float32(max(cut, 1e-30))) << 32, signed(0)
-        for at in range(len(others)):
-            key = pack(scores[at], others[at])
-            keys[unsigned(size)] = key
-            size += key > floor
-            if size == 3 * k + 32:
-                floor, size = keep_best(keys, size, k), k
+        for begin in range(0, len(others), _STRIDE):
+            stretch = range(unsigned(begin), unsigned(min(begin + _STRIDE, len(others))))
+            least, contenders = score_of(floor), np.int32(0)
+            for at in stretch:  # most stretches hold no contender, which one vector test shows
+                contenders |= np.int32(scores[at] >= least)
+            if contenders:
+                for at in stretch:
+                    keys[unsigned(size)] = key = pack(scores[at], others[at])
+                    size += key > floor
+                if size >= 2 * k + _STRIDE:
+                    floor, size = keep_best(keys, size, k), k
         if size > k:
             keep_best(keys, size, k)
             size = k

@@ -27,6 +27,7 @@ _NEIGHBOURS_PER_USER = 24
 _TREND_DAMPING = 3
 _PREDICTION_SHRINK = 0.1
 _SMALLEST_WEIGHT = 1e-4
+_OTHER_RIDGES: tuple[float | None, ...] = (10, 100, 400)
 _SAFE = {"ridge": 30.0, "exponent": 0.9, "popularity_penalty": 0.1, "trend": 0.3}
 
 
@@ -69,12 +70,12 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         if timed or next_item:
             contexts += [("profiles", "windows"), ("windows",)]
         if next_item:
-            contexts += [("windows", "detected")] + [
-                ("windows", "sessions")
-            ] * training.has_sessions
+            contexts.append(("windows", "detected"))
+        if next_item and training.has_sessions:
+            contexts.append(("windows", "sessions"))
         return {
             "contexts": contexts,
-            "ridge": [10, 100, 400],
+            "ridge": list(_OTHER_RIDGES),
             "exponent": [1, 0.75],
             "trend": [0, 0.6, 1] if timed else [],
             "popularity_penalty": [0, 0.2],
@@ -90,17 +91,23 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             return usage, select_each(usage, [self.significance(training.popularity)])[0]
 
         @lru_cache(4)
-        def weights(contexts: tuple[ContextKind, ...], ridge: float) -> Links:
+        def solved(contexts: tuple[ContextKind, ...], ridges: tuple[Any, ...]) -> list[Links]:
             usage, chosen = neighbours(contexts)
-            model, margins = self.replace(ridge=ridge), (usage.frequency, len(usage.members))
-            blocks = item_blocks(chosen, int(usage.work.sum()))
-            return Links.stack(
-                [model.solve(Equations.of(usage, chosen, *block), *margins) for block in blocks]
-            )
+            models, blocks = [self.replace(ridge=ridge) for ridge in ridges], []
+            for block in item_blocks(chosen, int(usage.work.sum())):
+                given = Equations.of(usage, chosen, *block), usage.frequency, len(usage.members)
+                blocks.append([model.solve(*given) for model in models])
+                del given  # before the next block's are made
+            return [Links.stack(list(parts)) for parts in zip(*blocks, strict=True)]
 
-        return lambda model: model.from_weights(
-            weights(model.context_kinds, model.ridge), training.totals
-        )
+        def fit(model: Self) -> Scorer:
+            # Setting up costs more than solving, so the values to be tried share it.
+            together = self.ridge is None and model.ridge in _OTHER_RIDGES
+            ridges = _OTHER_RIDGES if together else (model.ridge,)
+            weights = solved(model.context_kinds, ridges)[ridges.index(model.ridge)]
+            return model.from_weights(weights, training.totals)
+
+        return fit
 
     def usage(self, training: Training) -> Usage:
         """The liked items of every context. A long context counts for less per pair of items."""

@@ -6,6 +6,7 @@ from offbeat.arrays import (
     Longs,
     kernel,
     kernel_step,
+    prefetch,
     signed,
     unsigned,
     unsigned_code,
@@ -28,17 +29,27 @@ def _spread(
     """Add weight × links to `sums`. Return how many of `touched` list the places, or -1 for all."""
     links = 0
     for source in item:
-        links += starts[source + 1] - starts[source]
-    listed, count = 6 * links < len(sums), unsigned(0)
+        links += starts[unsigned_code(source) + 1] - starts[unsigned_code(source)]
+    # Listing the places costs more per link, and pays while a pass over all items costs more yet.
+    listed, count = 3 * links < len(sums), unsigned(0)
     for at in range(len(item)):
-        strength = weight[at]
-        if strength > _FAINTEST:
-            first, last = unsigned(starts[item[at]]), unsigned(starts[item[at] + 1])
-            for edge in range(first, last):
+        ahead = starts[unsigned_code(item[min(at + 4, len(item) - 1)])]
+        for line in range(0, 64, 16):
+            prefetch(target, ahead + line)
+            prefetch(link, ahead + line)
+        strength, source = weight[at], unsigned_code(item[at])
+        if strength <= _FAINTEST:
+            continue
+        edges = range(unsigned(starts[source]), unsigned(starts[source + 1]))
+        if listed:
+            for edge in edges:
+                place = unsigned_code(target[edge])
+                touched[count], before = place, sums[place]
+                count += unsigned(before == 0)
+                sums[place] = before + strength * link[edge]
+        else:
+            for edge in edges:
                 sums[unsigned_code(target[edge])] += strength * link[edge]
-            for edge in range(first, last if listed else first):
-                touched[count] = target[edge]
-                count += unsigned(1)
     return signed(count) if listed else -1  # type: ignore[no-any-return]
 
 
@@ -59,14 +70,14 @@ def score_profile(
     if not len(second_starts):
         return _spread(starts, target, link, item, weight, sums[0], touched[0])
     count = _spread(starts, target, link, item, weight, sums[1], touched[1])
-    reached = 0
-    for at in range(count if count >= 0 else sums.shape[1]):
-        middle = touched[1, at] if count >= 0 else at
-        touched[1, reached], sums[2, reached] = middle, sums[1, middle]
-        reached += sums[1, middle] != 0
-        sums[1, middle] = 0
-    middles, weights = touched[1][:reached], sums[2][:reached]
-    return _spread(second_starts, second_target, second_link, middles, weights, sums[0], touched[0])
+    middle_sums, middles, weights, reached = sums[1], touched[1], sums[2], unsigned(0)
+    for at in range(unsigned(count if count >= 0 else len(middle_sums))):
+        middle = unsigned_code(middles[at] if count >= 0 else at)
+        middles[reached], weights[reached] = middle, middle_sums[middle]
+        reached += unsigned(middle_sums[middle] != 0)
+        middle_sums[middle] = 0
+    second = second_starts, second_target, second_link
+    return _spread(*second, middles[:reached], weights[:reached], sums[0], touched[0])
 
 
 @kernel_step

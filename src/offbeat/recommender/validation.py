@@ -1,5 +1,6 @@
 """Holding out part of a log, in the way that the recommender will be used."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,8 +41,10 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
     if plan.next_item:
         found = next_item_validation(events, latest_share(events, _HELD_OUT), scale, plan.repeats)
         return found if len(found.holdout) >= FEWEST_LISTS else None
+    splits: dict[str, Callable[[Interactions, float], Flags]]
     splits = {BY_TIME: time_split} if spans_time(events) else {}
-    for method, split in (splits | {"a random part of the log": random_split}).items():
+    at_random = _random_events if plan.repeats else random_split
+    for method, split in (splits | {"a random part of the log": at_random}).items():
         test = split(events, _HELD_OUT)
         if test.all():
             continue
@@ -52,6 +55,15 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
                 training, training.histories.block(0, len(events.users)), holdout, method
             )
     return None
+
+
+def _random_events(events: Interactions, share: float) -> Flags:
+    """Unlike `random_split`, this parts an item from its repeats, or none would be left to find."""
+    columns = events.session, events.rating, events.time, events.item, events.user
+    test = np.empty(len(events), np.bool_)
+    order = np.lexsort([column for column in columns if column is not None])
+    test[order] = np.random.default_rng(0).random(len(events)) < share
+    return test
 
 
 def latest_share(events: Interactions, share: float) -> Flags:
