@@ -61,7 +61,7 @@ kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
 
 #: Integer casts for kernels. An unsigned index skips the check for a negative one, and
 #: `signed(0)` spares a second compilation of whatever a bare `0` is passed to.
-signed: Callable[[Any], Any] = np.int64
+signed: Callable[[Any], int] = cast(Any, np.int64)
 unsigned: Callable[[Any], Any] = np.uint64
 unsigned_code: Callable[[Any], Any] = np.uint32
 

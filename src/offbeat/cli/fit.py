@@ -76,9 +76,8 @@ def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path]
     if exports:
         from offbeat.server.nightly import HELD, with_exports
 
-        left_out = [*source._log[1], *(source.exclude or ())]
         events, recommender.metadata[HELD] = with_exports(
-            events, exports, left_out, recommender.model.scale
+            events, exports, events.left_out, recommender.model.scale
         )
     recommender.fit(events, source.items())
 

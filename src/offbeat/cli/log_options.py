@@ -59,14 +59,11 @@ class LogSource:
 
     def events(self) -> "Interactions":
         """The log. Its `catalog` holds what its own columns say about the items."""
-        return self._log[0]
+        return self.read(self.log)
 
     def items(self) -> "Catalog | None":
-        """The items file, if one was given, without the fees and the items that were excluded."""
-        if self.listed is None:
-            return None
-        left_out = [*self._log[1], *(self.exclude or ())]
-        return self.listed.aligned(self.listed.ids.without(left_out)) if left_out else self.listed
+        """The items file, if one was given."""
+        return self.listed
 
     def read(self, path: str | Path) -> "Interactions":
         """Another log, with the same options."""
@@ -122,13 +119,6 @@ class LogSource:
             for each in value if isinstance(value, list | tuple) else [value] * bool(value):
                 words += [option] if each is True else [option, each]
         return words
-
-    @functools.cached_property
-    def _log(self) -> "tuple[Interactions, list[Any]]":
-        from offbeat.io.log import announced
-
-        reading = self.reading()
-        return announced(reading.events), reading.left_out
 
     def _kinds(self) -> dict[str, Any]:
         pairs = [text.rpartition("=") for text in self.kind or ()]

@@ -72,7 +72,7 @@ class Usage(NamedTuple):
         total = weights[used].sum() if len(weights) else used.sum()
         return cls(members, offsets, spans, tallies[0], tallies[1], int(total))
 
-    def count(self, start: int, stop: int) -> Counts:
+    def count(self, start: int, stop: int) -> Counts:  # type: ignore[override]
         """O11 of the items from `start` to `stop`, for every pair that has any."""
         items = len(self.work)
         room = int(np.minimum(self.work[start:stop], items).sum()) + 1

@@ -6,7 +6,7 @@ that it takes part in.
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class Rows(NamedTuple):
         """Their co-counts. `neighbours` are those of the items from `first_target` on."""
         items, cells = len(usage.work), np.empty(self.offsets[-1], np.int32)
         uses, order = group(neighbours.item[self.link], items)
-        targets = *neighbours[:2], *self, first_target, cells
+        targets: Any = *neighbours[:2], *self, first_target, cells
 
         def deal(first: int, last: int) -> None:
             _deal(*usage[:4], first, last, np.zeros(items, np.int32), uses, order, *targets)

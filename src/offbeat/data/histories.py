@@ -34,7 +34,9 @@ class Profiles(NamedTuple):
     def block(self, start: int, stop: int) -> "Profiles":
         """Consecutive rows, as views."""
         first, last = self.offsets[start], self.offsets[stop]
-        return Profiles(self.offsets[start : stop + 1] - first, *(v[first:last] for v in self[1:]))  # type: ignore[arg-type]
+        return Profiles._make(
+            (self.offsets[start : stop + 1] - first, *(v[first:last] for v in self[1:]))
+        )
 
     def take(self, rows: Codes | Longs) -> "Profiles":
         """Some of the rows. A negative row is empty."""
@@ -78,7 +80,7 @@ class Profiles(NamedTuple):
         return row_of_each(self.offsets)
 
     def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Profiles":
-        return Profiles(offsets, *(values.take(entries) for values in self[1:]))  # type: ignore[arg-type]
+        return Profiles._make((offsets, *(values.take(entries) for values in self[1:])))
 
 
 class Histories(NamedTuple):
@@ -131,11 +133,11 @@ class Histories(NamedTuple):
         if sum(part.stop - part.start for part in filled) == size:
             return Profiles(self.offsets, item, values[0], values[1], values[2])
         columns = (np.concatenate([column[part] for part in filled]) for column in (item, *values))
-        return Profiles(offsets_of(lengths), *columns)
+        return Profiles._make((offsets_of(lengths), *columns))
 
     def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Histories":
         columns = (values.take(entries) if len(values) else values for values in self[1:])
-        return Histories(offsets, *columns)  # type: ignore[arg-type]
+        return Histories._make((offsets, *columns))
 
 
 @kernel

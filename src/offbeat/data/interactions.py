@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from offbeat.arrays import Codes, Flags, Floats, Longs
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import UNKNOWN, Ids
+from offbeat.data.ids import UNKNOWN, Id, Ids
 
 GUEST = UNKNOWN
 #: A blank time. It sorts before every real one.
@@ -41,6 +41,7 @@ class Interactions:
     skipped: Flags | None = None
     catalog: Catalog | None = None  #: what the log's own columns say about its items
     notes: tuple[str, ...] = ()  #: what the reader decided or left out, for the user to see
+    left_out: tuple[Id, ...] = ()  #: fees and exclusions, which an items file must not bring back
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "Interactions":

@@ -43,7 +43,7 @@ class Links(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
-    def row(self, item: int) -> tuple[Codes, Flags, Floats]:
+    def row(self, item: int) -> tuple[Codes, Floats]:
         span = slice(self.offsets[item], self.offsets[item + 1])
         return self.item[span], self.weight[span]
 

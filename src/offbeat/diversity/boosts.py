@@ -6,7 +6,7 @@ p · (1 + strength · exp(-H)) to that. The factor is the boost. It changes the 
 until the two settle.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -71,7 +71,8 @@ class Calibration(NamedTuple):
 def _usual_level(level: Floats, n: int) -> Doubles:
     scored = np.isfinite(level[:, :n])
     total: Doubles = level[:, :n].sum(axis=1, where=scored, dtype=np.float64)
-    return total / np.maximum(scored.sum(axis=1), 1)
+    total /= np.maximum(scored.sum(axis=1), 1)
+    return total
 
 
 def settle(
@@ -91,7 +92,7 @@ def settle(
     chance = calibration.chances(level, n)
     row_starts = np.arange(0, item.size, item.shape[1])[:, None]
 
-    def expected_hits(lift: Floats) -> Doubles:
+    def expected_hits(lift: Floats) -> Any:
         place = pick(item, level, lift, n)
         shown = (row_starts + place)[place >= 0]
         return audience * np.bincount(item.take(shown), chance.take(shown), items)

@@ -76,7 +76,8 @@ def looks_like_ratings(values: pl.Series) -> bool:
 def _by_name(table: Table, role: str, free: list[str]) -> Choice | None:
     found = matching(free, USUAL[role])
     found = [name for name in found if table.frame[name].count()] or found
-    if role == "session" and not matching(table.frame.columns, USUAL["quantity"] + USUAL["price"]):
+    sold = matching(table.frame.columns, USUAL["quantity"] + USUAL["price"])
+    if role == "session" and (not sold or matching(table.frame.columns, ["session"])):
         found = [name for name in found if name_key(name) != "order"]  # a position, not a purchase
     if role == "session" and matching(table.frame.columns, ["lineitemname"]):
         found += matching(free, ["name"])  # Shopify's word for an order's number

@@ -39,7 +39,6 @@ class Reading:
     events: Interactions
     table: Table
     columns: dict[str, Choice]
-    left_out: list[Id]  #: fees and excluded items, which an items file must not bring back
 
 
 def read(
@@ -100,6 +99,7 @@ def read_log(
 
     `given` maps a role to the column that has it. `items` lends names to a log that has none.
     """
+    exclude = tuple(exclude) if not isinstance(exclude, str) else (exclude,)
     hints = replace(hints, columns=tuple(given.values()), time_column=given.get("time"))
     table = read_table(source, hints)
     if not any(given.values()) and (plays := as_play_log(table)):
@@ -119,7 +119,7 @@ def read_log(
         events = _without_guest_account(events, table.notes)
     described = items.aligned(events.items) if items and items.title else catalog
     wanted = ~unwanted_items(events.items, described, shop, exclude, keep, table.notes)
-    left_out = events.items.labels.filter(~wanted).to_list()
+    left_out = (*events.items.labels.filter(~wanted), *exclude)
     rows = purchases(events, table, names) if shop else None
     if not wanted.all():
         rows = wanted[events.item] if rows is None else rows & wanted[events.item]
@@ -133,7 +133,7 @@ def read_log(
     if any(role != name for role, name in names.items()):
         chosen = ", ".join(f"{role} = {name}" for role, name in names.items())
         table.notes.insert(0, f"Columns: {chosen}.")
-    return Reading(replace(events, notes=tuple(table.notes)), table, columns, left_out)
+    return Reading(replace(events, notes=tuple(table.notes), left_out=left_out), table, columns)
 
 
 def log_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, Choice]:

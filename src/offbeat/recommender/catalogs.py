@@ -16,7 +16,7 @@ def with_catalog(
     if items is None:
         return events, events.catalog and events.catalog.aligned(events.items)
     check_overlap(events.items, items.ids, "the log and the items")
-    ids = events.items.union(items.ids)
+    ids = events.items.union(items.ids.without(events.left_out) if events.left_out else items.ids)
     return events.with_items(ids), items.aligned(ids)
 
 

@@ -106,7 +106,8 @@ class Fitted:
         change = self.detector.curves(histories.offsets, histories.item, histories.time).change
         changes = np.append(0, np.flatnonzero(change))
         latest = changes[np.maximum(changes.searchsorted(histories.offsets[1:]) - 1, 0)]
-        return np.maximum(latest, histories.offsets[:-1])
+        starts: Longs = np.maximum(latest, histories.offsets[:-1])
+        return starts
 
     def predict(self, profiles: Profiles, row: Codes, item: Codes) -> tuple[Floats, Codes]:
         """Ratings, and their `PREDICTION_SOURCES`. A negative row or item is unknown."""

@@ -40,7 +40,7 @@ def fit(
     recipe = Recipe(model, weighting, plan, catalog)
     sample = sample_of(events) if recipe.needs_sample else Sample(events, 1.0)
     recipe = recipe.tuned(sample, training.scale, donors).with_dance(sample.events)
-    training.detect = recipe.dance and recipe.dance.context_ids
+    training.detect = recipe.dance.context_ids if recipe.dance else None
     model = recipe.model.settled(training)
     users = len(events.users)
     fitted = Fitted(

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from offbeat.data.histories import NO_FLOATS, Histories
+from offbeat.data.histories import NO_FLOATS, NO_TIMES, Histories
 from offbeat.data.ids import UNKNOWN, Id, Ids
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError, LimitError
 from offbeat.limits import MAX_HISTORY_LENGTH
 
 _LATEST_SECONDS = 1e12
+_PLAIN = frozenset({str, int})
 
 
 class Event(NamedTuple):
@@ -41,19 +42,21 @@ def encode_history(
         raise LimitError(
             f"history has {len(entries):,} events; the limit is {MAX_HISTORY_LENGTH:,}"
         )
-    if earlier is None and not any(isinstance(entry, tuple | list) for entry in entries):
-        item, ids, rating, time = items.codes(entries), entries, NO_FLOATS, np.empty(0, np.int64)
-    else:
+    ids, rating, time = entries, NO_FLOATS, NO_TIMES
+    if earlier is not None or not _PLAIN.issuperset(map(type, entries)):
         events = [_event(entry) for entry in entries]
-        ids = [event.item for event in events]
-        item, rating = items.codes(ids), np.array([_rating(e) for e in events], np.float32)
+        ids, rating = (
+            [event.item for event in events],
+            np.array([*map(_rating, events)], np.float32),
+        )
         latest = int(earlier.time.max()) if earlier and len(earlier.time) else 0
         time = np.array(_times(events, latest), np.int64)
-    unknown = []
-    if UNKNOWN in item:
-        unknown = list(dict.fromkeys(ids[at] for at in np.flatnonzero(item == UNKNOWN)))
+    codes = [*map(items.code, ids)]
+    item, unknown = np.array(codes, np.int32), []
+    if UNKNOWN in codes:
         known = item != UNKNOWN
-        item, rating, time = (v[known] if len(v) else v for v in (item, rating, time))
+        unknown = list(dict.fromkeys(ids[at] for at in np.flatnonzero(~known)))
+        item, rating, time = item[known], rating[known[: len(rating)]], time[known[: len(time)]]
     if earlier is not None:
         size = len(earlier.item)
         item = np.append(earlier.item, item)

@@ -9,9 +9,9 @@ import numpy as np
 from offbeat.arrays import Codes, Doubles, Flags
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
-from offbeat.diversity import MMR
 from offbeat.diversity.base import Reranker
 from offbeat.diversity.boosts import lift_at
+from offbeat.diversity.within_list import MMR
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
 from offbeat.recommender.fitted import Fitted
@@ -125,7 +125,7 @@ class Answerer:
         )
         place = np.where(chosen < 0, order.shape[1] - 1, np.take_along_axis(order, chosen, 1))
         place = np.sort(place) if reranker.joint else place  # those keep to plain relevance
-        return Lists(*(np.take_along_axis(column, place, 1) for column in lists))
+        return Lists._make(np.take_along_axis(column, place, 1) for column in lists)
 
     def _diversity(self, askers: Askers, reranker: Reranker) -> Doubles | None:
         """Each list's diversity: highest just after a change of context."""

@@ -49,7 +49,8 @@ class Ranker:
         """`hops` stands in for the scorer's own, once the `new` items have borrowed links."""
         self.scorer, self.items, self._fallback = scorer, len(fallback), fallback
         self.hops = scorer.hops if hops is None else hops
-        self._hop_arrays = sum((*self.hops, _NO_LINKS, _NO_LINKS)[:2], ())
+        first, second = (*self.hops, _NO_LINKS, _NO_LINKS)[:2]
+        self._hop_arrays = (*first, *second)
         self._dense = not self.hops and scorer.common is None
         self._common = np.empty(0, np.float32) if scorer.common is None else scorer.common
         order = fallback if scorer.common is None else scorer.common

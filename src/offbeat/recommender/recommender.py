@@ -17,8 +17,9 @@ from offbeat.diversity.base import Reranker
 from offbeat.errors import InputError, OffbeatError, SettingsError
 from offbeat.io.atomic import StrPath
 from offbeat.io.model_file import read_model_file, write_model_file
-from offbeat.models import LearnedContext, model_from_dict, model_to_dict
+from offbeat.models import model_from_dict, model_to_dict
 from offbeat.models.base import Model
+from offbeat.models.learned_context import LearnedContext
 from offbeat.recommender import explanation, storage
 from offbeat.recommender.budget import Tuning
 from offbeat.recommender.catalogs import refreshed, with_catalog

@@ -117,5 +117,5 @@ def some_of(ids: Sequence[Id]) -> str:
 def reasons_frame(reasons: list[Reason], items: Ids) -> pl.DataFrame:
     part = pl.Struct({"cause": pl.String, "item": items.labels.dtype, "share": pl.Float64})
     rows = [(text, [each._asdict() for each in parts], lifted) for text, parts, lifted in reasons]
-    schema = pl.Schema({"reason": pl.String, "because": pl.List(part), "lifted": pl.Boolean})
+    schema = {"reason": pl.String(), "because": pl.List(part), "lifted": pl.Boolean()}
     return pl.DataFrame(rows, schema, orient="row")

@@ -50,7 +50,7 @@ def _spread(
         else:
             for edge in edges:
                 sums[unsigned_code(target[edge])] += strength * link[edge]
-    return signed(count) if listed else -1  # type: ignore[no-any-return]
+    return signed(count) if listed else -1
 
 
 @kernel

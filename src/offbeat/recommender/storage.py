@@ -22,7 +22,7 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "mean_rating": fitted.mean_rating,
         "knows_users": fitted.knows_users,
     }
-    arrays = {
+    arrays: dict[str, Any] = {
         "users": frame_to_array(fitted.users.labels.to_frame("id")),
         "items": frame_to_array(fitted.items.labels.to_frame("id")),
         "popularity": fitted.popularity,

@@ -82,7 +82,7 @@ def _take_best(
     for at in range(size):
         keys[at] = pack(plain[item_of(keys[at])], item_of(keys[at]))
     sort_best(keys, size, ordered)
-    return size  # type: ignore[no-any-return]
+    return size
 
 
 @kernel

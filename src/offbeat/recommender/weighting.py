@@ -69,8 +69,8 @@ class Weighting(Settings, frozen=True, kw_only=True):
             dance.curves(offsets, item, time).change if dance and self.follows_context else _NONE
         )
         recency = np.empty(len(item), np.float32)
-        decays = (1.0 if decay is None else decay for decay in (self.decay, self.change_decay))
-        _recency(offsets, time, changes, *decays, recency)
+        decay, change_decay = (1.0 if d is None else d for d in (self.decay, self.change_decay))
+        _recency(offsets, time, changes, decay, change_decay, recency)
         return histories.profiles(scale, recency)
 
 
