@@ -116,7 +116,8 @@ class Detection:
     def _moved(self) -> pl.Series:
         """For each context, the attributes that moved at its start."""
         starts, curves = self._offsets[:-1], self.track.by_attribute
-        flags = moved(curves[starts - 1], curves[starts]) & self.track.change[starts, None]
+        flags = moved(curves[starts - 1], curves[starts], self.similarity.packed.weights)
+        flags &= self.track.change[starts, None]
         names = (
             pl.when(pl.Series(column)).then(pl.lit(name))
             for name, column in zip(self.similarity.names, flags.T, strict=True)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Flags, Floats, Longs
+from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs
 from offbeat.context.held_out import HeldOut
 from offbeat.context.scan import UNWRAPPED, Rule, Track, Work, scan
 from offbeat.parallel import run_blocks
 from offbeat.similarity import Similarity
 
-#: An attribute moved if its diversity rose by at least this share of the largest rise.
-_MOVED = 1 / 3
+#: An attribute moved if its diversity rose by at least this share of the largest rise, unless its
+#: weight leaves it less than this share of the largest part in the overall rise.
+_MOVED, _NEGLIGIBLE = 1 / 3, 1 / 20
 _COMPARISONS_PER_BLOCK = 1e6
 
 
@@ -58,11 +59,13 @@ class Detector:
         return track
 
 
-def moved(before: Floats, at: Floats) -> Flags:
+def moved(before: Floats, at: Floats, weights: Doubles) -> Flags:
     """Which attributes moved, from their diversities before and at each change."""
     level = np.where(np.isnan(at), 0, at)
     rise = np.where(np.isnan(before), level, level - before)
     # A change that only the look-ahead shows has no rise: then name what differs most.
     evidence = np.where(rise.max(axis=-1, keepdims=True) > 0, rise, level)
+    parts = evidence * weights
+    evidence *= parts >= _NEGLIGIBLE * parts.max(axis=-1, keepdims=True)
     flags: Flags = (evidence > 0) & (evidence >= _MOVED * evidence.max(axis=-1, keepdims=True))
     return flags

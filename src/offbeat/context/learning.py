@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from offbeat.arrays import Flags, Floats
 from offbeat.context.detector import Detector
@@ -15,6 +16,7 @@ from offbeat.context.settings import LONGEST_LEARNED_HISTORY, PAPER_HISTORY, Dan
 from offbeat.context.usage import Usage
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError, SettingsError
+from offbeat.parallel import run_all
 from offbeat.similarity import USAGE, Similarity
 
 _HISTORY_SIZES = (2, 3, 5, 8)
@@ -116,17 +118,20 @@ def _learn(
     """Fit each history size. All have as many coefficients, so the best fit is the one to keep."""
     sample, entries = log.sample(_CELLS // detector.rule.model.shape[1])
     later = sample.positions() > 0
-    labels, best, fitted = starts[entries][later], None, None
+    labels = starts[entries][later]
     if labels.all() or not labels.any():
         raise NothingToLearnError("session ends are too rare")
-    for size in sizes:
+
+    def fit(size: int) -> tuple[Logistic, int, list[float]]:
         sized = replace(detector, rule=detector.rule._replace(history=size))
         features = sized.follow(sample.offsets, sample.item, features=True).features[later]
-        fitted = Logistic.fit(features, labels, fitted)
-        if best is None or fitted.loss < best[0].loss:
-            best = fitted, size, _influence(fitted, features)
-    assert best is not None
-    fitted, size, influence = best
+        fitted = Logistic.fit(features, labels)
+        return fitted, size, _influence(fitted, features)
+
+    # With one BLAS thread each, the fits share the pool and round alike on any number of cores.
+    with threadpool_limits(1, "blas"):
+        fits = run_all(fit, sizes, "Learning the detector")
+    fitted, size, influence = min(fits, key=lambda each: each[0].loss)
     rule = detector.rule._replace(history=size, model=fitted.model, intercept=fitted.intercept)
     similarity = detector.similarity
     weights = dict(zip(similarity.names, influence, strict=True)) | given

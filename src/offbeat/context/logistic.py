@@ -9,7 +9,9 @@ from offbeat.arrays import Doubles, Flags, Floats
 _RIDGE = 30.0
 #: Added to a feature's spread, so that one that hardly varies is not blown up.
 _LEAST_SPREAD = 0.02
-_STEPS, _CLOSE_ENOUGH = 25, 0.05
+_STEPS, _CLOSE_ENOUGH = 25, 0.2
+#: The curvature only steers the steps, so a sample of the rows will do for it.
+_CURVATURE_ROWS = 20_000
 
 
 class Logistic(NamedTuple):
@@ -20,14 +22,11 @@ class Logistic(NamedTuple):
     loss: float
 
     @classmethod
-    def fit(cls, features: Floats, labels: Flags, start: "Logistic | None" = None) -> "Logistic":
-        """`labels` hold both values. `start` is a similar model, to save steps."""
+    def fit(cls, features: Floats, labels: Flags) -> "Logistic":
+        """`labels` hold both values."""
         design, used, centre, spread, filling = _standardized(features)
         weights = np.zeros(design.shape[1])
         weights[-1] = np.log(labels.mean() / (1 - labels.mean()))
-        if start:
-            raw = np.append(start.model[0], start.model[1] - start.model[0] * filling)[used]
-            weights = np.append(raw * spread, start.intercept + raw @ centre)
         weights, loss = _minimize(design, labels.astype(np.float32), weights)
         raw = np.zeros(len(used))
         raw[used] = weights[:-1] / spread
@@ -69,8 +68,9 @@ def _minimize(design: Floats, labels: Floats, weights: Doubles) -> tuple[Doubles
         return (1 + np.tanh(odds / 2)) / 2, float(misfit + ridge @ weights**2 / 2)
 
     chance, loss = assess(weights)
+    stride = 1 + len(design) // _CURVATURE_ROWS
     for _ in range(_STEPS):
-        scaled = design * np.sqrt(chance * (1 - chance))[:, None]
+        scaled = design[::stride] * np.sqrt(stride * chance * (1 - chance))[::stride, None]
         slope = design.T @ (labels - chance) - ridge * weights
         step = np.linalg.solve(scaled.T @ scaled + np.diag(ridge), slope)
         if slope @ step < _CLOSE_ENOUGH:

@@ -4,6 +4,7 @@ import numbers
 from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -163,15 +164,15 @@ class Stream:
         if at < 0:
             return None
         track, slot = self._track, at & self._mask
-        flags = moved(track.by_attribute[(at - 1) & self._mask], track.by_attribute[slot]).tolist()
-        names = zip(self._detector.similarity.names, flags, strict=True)
+        similarity, curves = self._detector.similarity, track.by_attribute
+        flags = moved(curves[(at - 1) & self._mask], curves[slot], similarity.packed.weights)
         self.context_start = self._forgotten + at
         return Change(
             self.context_start,
             self._recent[at - self._taken].item,
             float(track.diversity[slot]),
             0.0 if paused else float(track.score[slot]),
-            tuple(name for name, flag in names if flag),
+            tuple(compress(similarity.names, flags.tolist())),
             paused,
         )
 

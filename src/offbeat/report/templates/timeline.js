@@ -1,6 +1,10 @@
 const FULL = 254, MOST_BANDS = 150, MOST_ROWS = 40, FEWEST_EVENTS = 8;
 const element = (id) => document.getElementById(id);
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+function bytes(text) {
+  const letters = atob(text), values = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) values[at] = letters.charCodeAt(at);
+  return values;
+}
 const integers = (text) => new Int32Array(bytes(text).buffer);
 const span = (from, to, step = 1) => Array.from({ length: Math.ceil((to - from) / step) }, (_, at) => from + at * step);
 const number = (value) => value.toLocaleString("en");

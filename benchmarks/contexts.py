@@ -1,0 +1,208 @@
+"""DANCE: how well it finds session ends, and its speed in batch and as a stream."""
+
+import itertools
+import logging
+import time
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import ruptures
+import scipy.sparse
+from implicit.nearest_neighbours import CosineRecommender
+
+import offbeat
+from benchmarks.harness import Table, best_time, data, duration, verdict
+from offbeat.context.sequences import Sequences
+from offbeat.data.ids import Ids
+from offbeat.data.interactions import Interactions
+from offbeat.metrics.detection import Agreement, average_precision
+from offbeat.similarity import Similarity
+
+AUDIO = ("duration", "tempo", "mode", "loudness", "energy", "danceability")
+MUSIC = dict.fromkeys(AUDIO, "number") | {"artist": "category", "genres": "terms"}
+SHOP = {"price": "number", "category": "category", "colour": "category", "page": "number"}
+TAGGED = {"artist": "category", "tags": "terms"}
+TARGETS = {"listening/spliced": 0.46, "eshop": 0.45, "listening/natural": 0.17, "30music": 0.19}
+PENALTIES = {"linear": np.geomspace(0.3, 12, 12), "rbf": np.geomspace(0.15, 3, 12)}
+
+
+def load(name, kinds=None):
+    """A log, and a catalogue of just the attributes that the comparison uses."""
+    if name == "eshop":
+        events = offbeat.read(data("eshop", "clicks.csv.gz"), user_col="date", kinds=SHOP)
+        return events, replace(events.catalog, kinds=SHOP)
+    folder, _, log = name.partition("/")
+    kinds = kinds or (MUSIC if log else TAGGED)
+    items = offbeat.read_items(data(folder, "tracks.csv.gz"), kinds=kinds)
+    return offbeat.read(data(folder, f"{log or 'plays'}.csv.gz")), replace(items, kinds=kinds)
+
+
+def embedded(catalog):
+    """Items as points, for ruptures. Each attribute gets a variance of about 1.
+
+    A name or a term becomes a random direction, since one column each would be far too many.
+    """
+    packed, random = Similarity.of(catalog).packed, np.random.default_rng(0)
+    numbers = packed.numbers.astype(np.float64)
+    parts = [np.nan_to_num((numbers - np.nanmean(numbers, 0)) / np.nanstd(numbers, 0))]
+    for labels in packed.labels.T:
+        parts.append(
+            random.normal(0, 0.25, (labels.max() + 1, 16))[labels] * (labels >= 0)[:, None]
+        )
+    terms = random.normal(0, 0.25, (packed.members.max(initial=0) + 1, 16))[packed.members]
+    totals = np.vstack([np.zeros(16), terms.cumsum(axis=0)])
+    for first, last in itertools.pairwise(packed.bounds.T):
+        parts.append((totals[last] - totals[first]) / np.sqrt(np.maximum(last - first, 1))[:, None])
+    return np.hstack(parts)
+
+
+def breakpoints(points, offsets, kernel, penalty, min_size=1):
+    flags = np.zeros(len(points), bool)
+    # Left alone, ruptures finds the width of its kernel from every pair of points.
+    settings = {"gamma": 1 / (2 * points.var(axis=0).sum())} if kernel == "rbf" else None
+    for start, stop in itertools.pairwise(offsets):
+        if stop - start > 2 * min_size:
+            detector = ruptures.KernelCPD(kernel, min_size=min_size, params=settings)
+            found = detector.fit(points[start:stop]).predict(pen=penalty)[:-1]
+            flags[start + np.array(found, int)] = True
+    return flags
+
+
+def kernel_cpd(training, test, catalog):
+    """An event's score is the number of penalties under which it is a breakpoint.
+
+    The kernel, and the penalty for the flags, are those that do best on the training events.
+    """
+    points = embedded(catalog)
+
+    def path(log, kernel):
+        return np.array(
+            [breakpoints(points[log.item], log.offsets, kernel, p) for p in PENALTIES[kernel]]
+        )
+
+    log = Sequences.of(training)
+    sample, entries = log.sample(10_000)
+    later = sample.positions() > 0
+    starts = log.session_starts(training, 0)[entries][later]
+    paths = {kernel: path(sample, kernel)[:, later] for kernel in PENALTIES}
+    kernel = max(paths, key=lambda kernel: average_precision(paths[kernel].sum(axis=0), starts))
+    best = np.argmax([Agreement.of(flags, starts, starts).f1 for flags in paths[kernel]])
+    found = path(Sequences.of(test), kernel)
+    return found.sum(axis=0), found[best]
+
+
+def quality(quick):
+    shown = ["average_precision", "precision", "ends_found", "f1", "flagged", "f1_near"]
+    heads = ["Average precision", "Precision", "Ends found", "F1", "Flagged", "F1 within one"]
+    table = Table("Finding session ends in held-out events", ["Log", "Detector", *heads, "Target"])
+    for name, target in list(TARGETS.items())[: 1 if quick else None]:
+        result = offbeat.evaluate(*load(name), "contexts", detectors={"ruptures": kernel_cpd})
+        rivals = result.metrics.filter(~pl.col("detector").str.starts_with("learned"))
+        met = result["learned"]["average_precision"] >= max(target, *rivals["average_precision"])
+        for detector, *figures in result.metrics.select("detector", *shown).rows():
+            goal = f"{target}: {verdict(met)}" if detector == "learned" else ""
+            table.add(name, detector, *figures, goal)
+    return table
+
+
+def table_2():
+    shown = ["ends_found", "skips_found", "peaks", "flagged", "precision"]
+    heads = ["Detector", "Ends found", "Skips found", "Peaks", "Flagged", "Precision"]
+    table = Table("The paper's Table 2, on the raw listening log", heads)
+    result = offbeat.evaluate(*load("listening/plays"), "contexts")
+    for row in result.metrics.select("detector", *shown).rows():
+        table.add(*row)
+    return table
+
+
+def batch_speed(events, dance, catalog):
+    heads = ["Detector", "Flagged", "Time", "Events/s", "Offbeat's lead", "Target 2×"]
+    table = Table(f"Batch detection on six numbers, {len(events):,} plays", heads)
+    share = dance.detect(events)["change"].mean()
+    ours = best_time(lambda: dance.detect(events), runs=9)
+    table.add("Offbeat, paper's rule", share, duration(ours), round(len(events) / ours), "", "")
+    log = Sequences.of(events)
+    points = embedded(catalog.aligned(events.items))[log.item]
+    for kernel, penalties in PENALTIES.items():
+        # The fewer breakpoints it keeps, the slower it is, so it has to flag at least our share.
+        for penalty in np.geomspace(penalties[-1], penalties[0], 40):
+            flagged = breakpoints(points, log.offsets, kernel, penalty, 2).mean()
+            if flagged >= share:
+                break
+        taken = best_time(lambda k=kernel, p=penalty: breakpoints(points, log.offsets, k, p, 2), 9)
+        speed, lead = round(len(events) / taken), taken / ours
+        name = f"ruptures KernelCPD, {kernel}"
+        table.add(name, flagged, duration(taken), speed, f"{lead:.1f}×", verdict(lead >= 2))
+    return table
+
+
+def scaling(events, dance, quick):
+    table = Table("Batch detection as the log grows", ["Events", "Time", "Events/s"])
+    for size in (200_000, 2_000_000, *([] if quick else [20_000_000])):
+        user = (np.arange(size) // 1000).astype(np.int32)
+        users = Ids(pl.Series(range(size // 1000)))
+        log = Interactions(users, events.items, user, np.resize(events.item, size))
+        taken = best_time(lambda log=log: dance.detect(log))
+        table.add(size, duration(taken), round(size / taken))
+    return table
+
+
+def bare_knn_query(events):
+    """Seconds for one of implicit's top-10 queries, for a session's items, with no ids."""
+    ones = np.ones(len(events))
+    sessions = scipy.sparse.csr_matrix((ones, (events.session, events.item)))
+    model = CosineRecommender(K=100)
+    model.fit(sessions, show_progress=False)
+    rows = [sessions[row] for row in range(2000)]
+    return best_time(lambda: [model.recommend(0, row, 10) for row in rows]) / len(rows)
+
+
+def stream_cost(stream, items):
+    """Seconds per update, and the bytes of the saved state, after the next `items`."""
+    start = time.perf_counter()
+    for item in items:
+        stream.update(item)
+    return (time.perf_counter() - start) / len(items), len(stream.to_json())
+
+
+def stream_speed(quick):
+    events, catalog = load("listening/natural")
+    last, query = 100_000 if quick else 1_000_000, bare_knn_query(events)
+    heads = ["Detector", "From event", "Update", "Saved state", "Memory growth", "implicit's query"]
+    table = Table("One stream update", [*heads, "Target"])
+    played = events.items.decode(events.item).to_list()
+    for detector in ("paper", "learned"):
+        dance = offbeat.Dance(detector=detector).fit(events, catalog)
+        dance.stream().update(played[0])
+        stream, filler = dance.stream(), itertools.cycle(played)
+        for position in (10, last // 100, last):
+            stream_cost(stream, list(itertools.islice(filler, position - stream.position)))
+            taken, saved = min(stream_cost(stream, played[:300]) for _ in range(2))
+            tracemalloc.start()
+            stream_cost(stream, played[:300])
+            grown = tracemalloc.get_traced_memory()[0]
+            tracemalloc.stop()
+            sizes = f"{saved:,} B", f"{grown:,} B"
+            table.add(
+                detector,
+                position,
+                duration(taken),
+                *sizes,
+                duration(query),
+                verdict(taken <= query),
+            )
+    return table
+
+
+def run(quick):
+    logging.getLogger("offbeat").setLevel(logging.WARNING)
+    yield quality(quick)
+    yield table_2()
+    events, catalog = load("listening/plays", dict.fromkeys(AUDIO, "number"))
+    events = replace(events.take(Sequences.of(events).row), time=None, duration=None)
+    dance = offbeat.Dance(detector="paper").fit(events, catalog)
+    yield batch_speed(events, dance, catalog)
+    yield scaling(events, dance, quick)
+    yield stream_speed(quick)
