@@ -57,6 +57,20 @@ def test_a_random_split_follows_pairs_and_the_seed_but_not_rows(events):
     assert (splits.random_split(events, 0.3, seed=2) & test).mean() == pytest.approx(0.09, abs=0.02)
 
 
+def test_where_repeats_count_a_pair_falls_on_both_sides_but_a_doubled_line_does_not(events):
+    test = splits.random_split(events, repeats=True)
+    pair = events.user * 200 + events.item
+    order = np.random.default_rng(1).permutation(len(events))
+    shuffled = splits.random_split(events.take(order), repeats=True)
+    assert set(pair[test]) & set(pair[~test])
+    assert sorted(pair[order][shuffled]) == sorted(pair[test])
+    doubled = splits.random_split(
+        log(user=[1] * 200, item=[1] * 200, time=[*range(100)] * 2), repeats=True
+    )
+    assert 0 < doubled.sum() < 200
+    assert (doubled[:100] == doubled[100:]).all()
+
+
 def test_a_training_part_can_be_split_again_with_the_same_seed(events):
     training = events.take(~splits.random_split(events))
     assert splits.random_split(training).mean() == pytest.approx(0.2, abs=0.02)

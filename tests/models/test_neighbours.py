@@ -46,8 +46,8 @@ def mean_votes(similarity, votes):
         return (weights * np.nan_to_num(votes.T)).sum(axis=2) / weights.sum(axis=2)
 
 
-def unit(rows):
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+def unit(rows, shrinkage=0):
+    return rows / np.sqrt((rows**2).sum(axis=1, keepdims=True) + shrinkage)
 
 
 def test_item_knn_predicts_by_adjusted_cosine(rated, training):
@@ -69,9 +69,10 @@ def test_user_knn_predicts_by_pearson_correlation(rated, training):
 
 
 def test_item_knn_links_the_nearest_items_by_cosine(rated, training):
-    columns = unit(np.nan_to_num(rated - 1).T)
-    links = ItemKNN(list_neighbours=K).fit(training).hops[0]
-    np.testing.assert_allclose(links.to_dense(), best(columns @ columns.T - np.eye(ITEMS)), 1e-5)
+    columns = unit(np.nan_to_num((rated - 1) / 4).T, shrinkage=2)
+    expected = best(columns @ columns.T * (1 - np.eye(ITEMS)))
+    links = ItemKNN(list_neighbours=K, list_shrinkage=2).fit(training).hops[0]
+    np.testing.assert_allclose(links.to_dense(), expected, 1e-5)
 
 
 def test_user_knn_sums_what_the_nearest_users_like(rated, training):

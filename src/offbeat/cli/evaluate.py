@@ -12,7 +12,7 @@ from offbeat.cli.output import Output, present
 from offbeat.cli.terminal import say
 from offbeat.errors import SettingsError
 
-_SPLIT_OPTIONS = ("split", "test_share", "test_from", "seed")
+_SPLIT_OPTIONS = ("split", "test_share", "test_from", "seed", "repeats")
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -38,7 +38,7 @@ def evaluate(
     ] = None,
     n: Annotated[int | None, _option("N", "Items in a list; by default 10.", "-n")] = None,
     repeats: Annotated[
-        bool | None, typer.Option("--repeats", help="A user's own items may return, and count.")
+        bool | None, typer.Option(help="Whether a user's own items may return, and count.")
     ] = None,
     split: Annotated[
         str | None,
@@ -56,6 +56,9 @@ def evaluate(
     min_relevant: Annotated[
         int | None, _option("N", "rated, paper: the high ratings that a test user needs (20).")
     ] = None,
+    gap_minutes: Annotated[
+        float | None, _option("N", "contexts: the pause that ends a session (15).")
+    ] = None,
     save_training: Annotated[
         Path | None,
         _option("FILE", "Only write the training part, for another tool to learn from."),
@@ -68,7 +71,7 @@ def evaluate(
         "models": _models(model, settings, accuracy_budget, against),
         "lists": lists or None,
         "n": n,
-        "repeats": repeats or None,
+        "repeats": repeats,
         "split": split,
         "test_share": test_share,
         "test_from": test_from,
@@ -76,6 +79,7 @@ def evaluate(
         "folds": folds,
         "seed": seed,
         "min_relevant": min_relevant,
+        "gap_minutes": gap_minutes,
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     run = protocol_taking(protocol, options)

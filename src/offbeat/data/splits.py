@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, kernel
+from offbeat.arrays import Codes, Doubles, Flags, Longs, kernel
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
 
@@ -36,17 +36,25 @@ def split_at(events: Interactions, time: int) -> Flags:
     """The events at or after `time`, in microseconds since 1970."""
     if events.time is None:
         raise InputError("a cut at a date needs a time column, and this log has none")
-    return events.time >= time
+    return np.greater_equal(events.time, time)
 
 
-def random_split(events: Interactions, share: float = 0.2, seed: int = 0) -> Flags:
-    """About `share` of the user-item pairs, each with all its repeats. Guests are never tested."""
-    return (_draws(events, seed) < share) & (events.user != GUEST)
+def random_split(
+    events: Interactions, share: float = 0.2, seed: int = 0, repeats: bool = False
+) -> Flags:
+    """About `share` of the user-item pairs, each with all its events. Guests are never tested.
+
+    Where `repeats` are to be predicted, each occasion on which a pair occurs is drawn by itself.
+    """
+    test: Flags = (_draws(events, seed, repeats) < share) & (events.user != GUEST)
+    return test
 
 
-def k_fold(events: Interactions, folds: int = 5, seed: int = 0) -> list[Flags]:
-    """Random splits that test every user-item pair exactly once."""
-    fold = (_draws(events, seed) * folds).astype(np.int32)
+def k_fold(
+    events: Interactions, folds: int = 5, seed: int = 0, repeats: bool = False
+) -> list[Flags]:
+    """Random splits that test every event of a named user exactly once."""
+    fold = (_draws(events, seed, repeats) * folds).astype(np.int32)
     fold[events.user == GUEST] = -1
     return [fold == number for number in range(folds)]
 
@@ -59,24 +67,37 @@ def leave_last_out(events: Interactions) -> Flags:
     last = np.full(len(events.users) + 1, NO_TIME)
     np.minimum.at(first, events.user, time)
     np.maximum.at(last, events.user, time)
-    test: Flags = (time == last[events.user]) & (time > first[events.user])
-    return test & (events.user != GUEST)
+    test: Flags = (time == last[events.user]) & (time > first[events.user]) & (events.user != GUEST)
+    return test
 
 
-def _draws(events: Interactions, seed: int) -> Doubles:
+def _draws(events: Interactions, seed: int, repeats: bool) -> Doubles:
     # The size is part of the salt, so that a training part can be split again with the same seed.
     salt = int(np.random.default_rng([seed, len(events)]).integers(2**62))
     draws = np.empty(len(events))
-    _hash_pairs(events.user, events.item, salt, draws)
+    occasion = _occasions(events) if repeats else np.empty(0, np.int64)
+    _hash_pairs(events.user, events.item, occasion, salt, draws)
     return draws
 
 
+def _occasions(events: Interactions) -> Longs:
+    """What tells a pair's events apart: the time, the session, or else a running number."""
+    if events.time is not None and spans_time(events):
+        return events.time
+    if events.session is not None:
+        return events.session.astype(np.int64)
+    ratings = () if events.rating is None else (events.rating,)
+    return np.argsort(np.lexsort((*ratings, events.item, events.user)))
+
+
 @kernel
-def _hash_pairs(user: Codes, item: Codes, salt: int, draws: Doubles) -> None:
+def _hash_pairs(user: Codes, item: Codes, occasion: Longs, salt: int, draws: Doubles) -> None:
     """A uniform number from 0 to 1 for each pair, by SplitMix64."""
     for at in range(len(draws)):
         pair = np.uint64((np.int64(user[at]) << 32) + item[at])
         bits = pair * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
+        if len(occasion):
+            bits += np.uint64(occasion[at]) * np.uint64(0xD1B54A32D192ED03)
         bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         draws[at] = ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

@@ -20,14 +20,17 @@ from offbeat.evaluation.lineup import USUAL, Lineup, Models, OwnItems
 from offbeat.evaluation.outside import encode_outside, read_outside
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.samples import sample_lists
-from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.evaluation.scoreboard import Scoreboard, check_length
 from offbeat.evaluation.splitting import Method, Splitting
 from offbeat.io.log import read
 from offbeat.metrics.accuracy import ndcg
 from offbeat.metrics.intra_list import intra_list_diversity
-from offbeat.models import BiasedMF, ItemKNN, Popular, UsageContext
 from offbeat.models.base import Model
+from offbeat.models.biased_mf import BiasedMF
+from offbeat.models.item_knn import ItemKNN
+from offbeat.models.popular import Popular
 from offbeat.models.training import Training
+from offbeat.models.usage_context import UsageContext
 from offbeat.recommender.catalogs import with_catalog
 from offbeat.recommender.holdout import HoldOut
 from offbeat.recommender.plan import Plan
@@ -56,17 +59,24 @@ def evaluate_catalog(
     """`lists` were made elsewhere, from the same training part. `test` replaces the split."""
     default = Recommender(n=n, repeats=repeats)
     plan = default.plan
+    check_length(plan.n)
     splitting = Splitting(
-        split=split, test_share=test_share, test_from=test_from, folds=folds, seed=seed
+        split=split,
+        test_share=test_share,
+        test_from=test_from,
+        folds=folds,
+        seed=seed,
+        repeats=repeats,
     )
     outside = read_outside(lists)
     if outside and splitting.split == "k-fold":
         raise SettingsError("lists come from one training part, so they do not go with k-fold")
-    if test is not None and splitting != Splitting():
+    if test is not None and splitting != Splitting(repeats=repeats):
         raise SettingsError("a test log takes the place of a split; leave out one or the other")
     parts = splitting.parts(events) if test is None else [_own_split(events, read(test))]
 
-    board, lineup, notes = Scoreboard(("coverage", "ndcg")), None, []
+    board, lineup = Scoreboard(("coverage", "ndcg")), None
+    notes: list[str] = []
     for training, held_out in parts:
         baselines = _baselines(training, plan.repeats)
         lineup = lineup or Lineup(models, default, baselines, n=plan.n, repeats=plan.repeats)
@@ -84,7 +94,7 @@ def evaluate_catalog(
         logger.info(note)
     lead = next(iter(fold.lists))
     results = board.results(fold.twin, [name for name in outside if name != lead])
-    shown = [lead, fold.twin, results["rival"], "popular"]
+    shown = [lead, results["rival"], fold.twin, "popular"]
     side_by_side = {name: fold.lists[name] for name in shown if name in fold.lists}
     return Evaluation(
         protocol="catalog",
@@ -133,7 +143,6 @@ class _Fold:
                 f"{len(test):,} test events; try another split"
             )
         self._users = Ids(test.users.decode(self.holdout.test_users))
-        self._n = min(plan.n, len(self.training.items))
         self.lists: dict[str, Codes] = {}
         #: The first contender without boosts, and what it found at each strength of them.
         self.twin: str | None = None
@@ -151,16 +160,19 @@ class _Fold:
                 self.adventures.append(pl.DataFrame([{"adventure": adventure} | scores]))
 
     def enter_outside(self, name: str, table: pl.DataFrame) -> Iterable[str]:
-        lists, notes = encode_outside(name, table, self._users, self.training.items, self._n)
+        # A tool that saw only the training part cannot know the new users, so it is not blamed.
+        bestsellers = self._rank(Recommender(OwnItems(), None).fit(self.training))[0]
+        defaults = np.where(self.holdout.cold[:, None], bestsellers, np.int32(-1))
+        lists, notes = encode_outside(name, table, self._users, self.training.items, defaults)
         self._score(name, lists, None)
         return [f"{name} is comparable only if it was made from the training events alone.", *notes]
 
     def users_note(self) -> str:
         users, cold = len(self.holdout), np.count_nonzero(self.holdout.cold)
-        return (
-            f"{users:,} users have a relevant test item. {cold:,} of them have no training events; "
-            "they get the fallback list and are counted."
+        new = (
+            f"New users, with no training events, are counted with their fallback lists: {cold:,}."
         )
+        return f"Users with a relevant test item: {users:,}. {new if cold else 'None is new.'}"
 
     def rules(self) -> list[str]:
         scale, popularity = self._scale, self.holdout.popularity
@@ -170,8 +182,8 @@ class _Fold:
         unseen = np.count_nonzero(popularity[self.holdout.truth.item] == 0)
         own = "may return, and count" if self._plan.repeats else "are neither shown nor counted"
         return [
-            f"Each user gets {self._n} items out of {len(popularity):,}. Items that they used in "
-            f"training {own}.",
+            f"Each user gets {self._plan.n} items out of {len(popularity):,}. "
+            f"Items that they used in training {own}.",
             f"{relevant}. Of {len(self.holdout.truth.item):,} relevant user-item pairs, "
             f"{unseen:,} are of items that have no training events.",
             "Fitting, tuning and popularity use the training events alone. "
@@ -183,9 +195,9 @@ class _Fold:
     ) -> tuple[Codes, Flags]:
         """The lists, and which of their entries the fallback filled."""
         users = recommender.users.encode(self._users.labels)
-        ranked = recommender.rank(users, self._n, adventure=adventure)
+        ranked = recommender.rank(users, self._plan.n, adventure=adventure)
         codes = np.append(self.training.items.encode(recommender.items.labels), np.int32(-1))
-        lists = np.full((len(users), self._n), -1, np.int32)
+        lists = np.full((len(users), self._plan.n), -1, np.int32)
         lists[:, : ranked.item.shape[1]] = codes[ranked.item]
         return lists, ranked.source[ranked.item >= 0] == FALLBACK
 

@@ -31,11 +31,12 @@ def _name(source: Any) -> str:
 
 
 def encode_outside(
-    name: str, table: pl.DataFrame, users: Ids, items: Ids, n: int
+    name: str, table: pl.DataFrame, users: Ids, items: Ids, defaults: Codes
 ) -> tuple[Codes, list[str]]:
-    """The first `n` of each of `users`' items, and notes on what was missing.
+    """The lists of `users`, cut to the length of `defaults`, and notes on what was missing.
 
-    An unknown item leaves its place empty: it took a slot and was no hit.
+    A user whom `table` lacks gets their row of `defaults`. An unknown item leaves its place empty:
+    it took a slot and was no hit.
     """
     user, item = users.encode(table["user"]), items.encode(table["item"])
     for kind, codes, ids in (("user", user, users), ("item", item, items)):
@@ -45,12 +46,16 @@ def encode_outside(
                 f"{table[kind].head(3).to_list()}, the test has {ids.values[:3]}"
             )
     place = table["rank"].to_numpy() - 1
-    kept = (user >= 0) & (place < n)
-    lists = np.full((len(users), n), -1, np.int32)
+    kept = (user >= 0) & (place < defaults.shape[1])
+    lists = defaults.copy()
+    lists[user[kept]] = -1
     lists[user[kept], place[kept]] = item[kept]
     notes = []
-    if missing := np.count_nonzero(np.bincount(user[kept], minlength=len(users)) == 0):
-        notes.append(f"{name} has no list for {missing:,} of the test users, who score 0.")
+    missing = np.bincount(user[kept], minlength=len(users)) == 0
+    if new := np.count_nonzero(missing & (defaults[:, 0] >= 0)):
+        notes.append(f"{name} has no list for {new:,} of the new users, who get the fallback list.")
+    if others := np.count_nonzero(missing) - new:
+        notes.append(f"{name} has no list for {others:,} of the returning users, who score 0.")
     if unknown := np.count_nonzero(item[kept] < 0):
         notes.append(f"In {name}, {unknown:,} entries are unknown items, and count as misses.")
     return lists, notes

@@ -11,16 +11,15 @@ from offbeat.arrays import Floats
 from offbeat.cooccurrence import select_each
 from offbeat.cooccurrence.measures import Measure
 from offbeat.data.catalog import Catalog
-from offbeat.data.grouping import offsets_of, row_of_each
 from offbeat.data.interactions import Interactions
-from offbeat.data.links import Links
 from offbeat.diversity.reverse_popularity import ReversePopularity
 from offbeat.evaluation.rated import BASELINES, RatedFold, RatedFolds
 from offbeat.evaluation.result import Evaluation
 from offbeat.metrics.accuracy import precision, rmse
 from offbeat.metrics.exposure import aggregate_diversity, epc
-from offbeat.models import Popular, UsageContext
+from offbeat.models.popular import Popular
 from offbeat.models.training import Training
+from offbeat.models.usage_context import UsageContext
 from offbeat.parallel import progress
 from offbeat.recommender.recommender import Recommender
 
@@ -64,7 +63,9 @@ def reproduce_paper(
     min_relevant: int = 20,
 ) -> Reproduction:
     plan = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant)
-    rows, sweeps, users = [], [], []
+    rows: list[dict[str, Any]] = []
+    sweeps: list[dict[str, Any]] = []
+    users = []
     with progress("Folds", plan.folds) as advance:
         for fold in plan.of(events):
             users.append(len(fold.holdout))
@@ -93,7 +94,7 @@ def grid_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:
     fitted = Recommender(Popular(scale=fold.scale), None).fit(fold.training).fitted
     for name, vectors in zip(MEASURES, selected, strict=True):
         for size in VECTOR_SIZES:
-            cut = replace(fitted, scorer=model.from_vectors(_first(vectors, size), training))
+            cut = replace(fitted, scorer=model.from_vectors(vectors.first(size), training))
             yield (name, size), cut.predict(training.profiles, fold.user, fold.item)[0]
 
 
@@ -112,12 +113,6 @@ def measure(fold: RatedFold, variant: Variant, predicted: Floats) -> list[dict[s
         }
         for n in LENGTHS
     ]
-
-
-def _first(vectors: Links, size: int) -> Links:
-    """Each row's first `size` links, which are its most significant."""
-    kept = np.arange(len(vectors.item)) - vectors.offsets[row_of_each(vectors.offsets)] < size
-    return Links(offsets_of(kept)[vectors.offsets], vectors.item[kept], vectors.weight[kept])
 
 
 def _baseline_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:

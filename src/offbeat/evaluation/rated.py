@@ -16,12 +16,16 @@ from offbeat.errors import InputError, SettingsError
 from offbeat.evaluation.lineup import USUAL, Lineup, Models
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.samples import sample_lists
-from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.evaluation.scoreboard import Scoreboard, check_length
 from offbeat.evaluation.splitting import Folds, Seed
 from offbeat.metrics.accuracy import rmse
-from offbeat.models import SVD, BiasedMF, ItemKNN, UsageContext, UserKNN
 from offbeat.models.base import Model
+from offbeat.models.biased_mf import BiasedMF
+from offbeat.models.item_knn import ItemKNN
+from offbeat.models.svd import SVD
 from offbeat.models.training import Training
+from offbeat.models.usage_context import UsageContext
+from offbeat.models.user_knn import UserKNN
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.holdout import HoldOut
 from offbeat.settings import Count, Settings
@@ -123,6 +127,7 @@ def evaluate_rated(
 ) -> Evaluation:
     """Models are judged by their predicted ratings, so budgets and boosts play no part."""
     plan = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant, n=n)
+    check_length(plan.n)
     lineup = Lineup(models, UsageContext(), BASELINES, accuracy_budget=None)
     if not lineup.recommenders:
         raise SettingsError("there is nothing to evaluate; give models")
@@ -134,7 +139,7 @@ def evaluate_rated(
             # Best-sellers predict no ratings, but they do have an order.
             common = recommender.fitted.scorer.common is not None
             scores = fold.holdout.popularity[fold.item].astype(np.float32) if common else predicted
-            lists[name] = fold.best(scores, min(plan.n, len(events.items)))[0]
+            lists[name] = fold.best(scores, plan.n)[0]
             error = np.nan if common else rmse(predicted, fold.rating)
             board.add(name, fold.holdout, lists[name], rmse=error)
     method = plan.describe(plan.folds, float(np.mean(users)), fold.scale)

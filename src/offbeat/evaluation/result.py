@@ -43,7 +43,7 @@ class Evaluation:
 
     def __getitem__(self, model: str) -> dict[str, float]:
         """One contender's metrics, by name."""
-        return self.metrics.rows_by_key(self.metrics.columns[0], named=True, unique=True)[model]  # type: ignore[no-any-return]
+        return self.metrics.rows_by_key(self.metrics.columns[0], named=True, unique=True)[model]
 
     def to_polars(self) -> pl.DataFrame:
         """The metrics, with the paired interval of the main one's difference from the first row."""

@@ -25,7 +25,7 @@ def sample_lists(
     titles = catalog.titles if catalog else None
     tail, truth, entries = long_tail(holdout.popularity), holdout.truth, []
     for row in np.sort(rows):
-        user = holdout.users[row]
+        user = int(holdout.users[row])
         relevant = truth.item[truth.offsets[row] : truth.offsets[row + 1]]
         shown = {name: of[row, :_LONGEST] for name, of in lists.items()}
         for model, items in [(None, _last_liked(training, user)), *shown.items()]:

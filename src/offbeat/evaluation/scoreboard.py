@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.arrays import Codes, Doubles
+from offbeat.errors import LimitError
 from offbeat.evaluation.summary import Standing, compared
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ACCURACY
@@ -16,6 +17,13 @@ from offbeat.metrics.hits import Hits
 from offbeat.recommender.holdout import HoldOut
 
 _SHARES = np.geomspace(0.001, 1, 61)
+_LONGEST_LIST = 1_000
+
+
+def check_length(n: int) -> None:
+    """Refuse lists that are too long to keep for every user and contender."""
+    if n > _LONGEST_LIST:
+        raise LimitError(f"n is {n:,}; the limit for an evaluation is {_LONGEST_LIST:,}")
 
 
 class _Round(NamedTuple):

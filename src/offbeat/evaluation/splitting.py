@@ -26,6 +26,7 @@ class Splitting(Settings, frozen=True, kw_only=True):
     test_from: Any = None
     folds: Folds | None = None
     seed: Seed = 0
+    repeats: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,6 +38,10 @@ class Splitting(Settings, frozen=True, kw_only=True):
 
     def parts(self, events: Interactions) -> Iterator[tuple[Interactions, Interactions]]:
         """Each fold's training and test events, with the log's codes."""
+        if not len(events.users):
+            raise InputError(
+                "the log names no user to test; baskets can stand in as the user column"
+            )
         for test in self._tests(events):
             if test.all() or not test.any():
                 part = "training" if test.any() else "test"
@@ -46,16 +51,17 @@ class Splitting(Settings, frozen=True, kw_only=True):
     def describe(self, events: Interactions, test: Interactions) -> str:
         """One sentence for the method."""
         share = f"{len(test):,} of {len(events):,} events"
+        drawn = "events" if self.repeats else "user-item pairs"
         match self._method(events):
             case "time":
                 assert test.time is not None
                 start = datetime.fromtimestamp(test.time.min() / SECOND, UTC)
                 return f"The test is the {share} from {start:%Y-%m-%d %H:%M} UTC on."
             case "random":
-                return f"The test is {share}: random user-item pairs, with seed {self.seed}."
+                return f"The test is {share}: random {drawn}, with seed {self.seed}."
             case "k-fold":
                 return (
-                    f"Random user-item pairs form {self.folds or 5} folds (seed {self.seed}); "
+                    f"Random {drawn} form {self.folds or 5} folds (seed {self.seed}); "
                     "figures are means over them, and counts below are the last fold's."
                 )
         return f"The test is each user's last event, and any at the same time: {share}."
@@ -72,9 +78,9 @@ class Splitting(Settings, frozen=True, kw_only=True):
             case "time":
                 return [splits.time_split(events, self.test_share)]
             case "random":
-                return [splits.random_split(events, self.test_share, self.seed)]
+                return [splits.random_split(events, self.test_share, self.seed, self.repeats)]
             case "k-fold":
-                return splits.k_fold(events, self.folds or 5, self.seed)
+                return splits.k_fold(events, self.folds or 5, self.seed, self.repeats)
         return [splits.leave_last_out(events)]
 
 
@@ -85,15 +91,18 @@ def split(
     test_share: float = 0.2,
     test_from: str | date | None = None,
     seed: int = 0,
+    repeats: bool = False,
 ) -> tuple[Interactions, Interactions]:
     """The training and test events that `evaluate` uses with the same options.
 
-    `auto` cuts at a time where the log has times, and else takes random user-item pairs.
-    `test_from` puts the cut at a date, in UTC unless it names a zone.
+    `auto` cuts at a time where the log has times, and else takes random user-item pairs, or with
+    `repeats` random events. `test_from` puts the cut at a date, in UTC unless it names a zone.
     """
     if split == "k-fold":
         raise SettingsError("k-fold has no single training part; choose another split")
-    splitting = Splitting(split=split, test_share=test_share, test_from=test_from, seed=seed)
+    splitting = Splitting(
+        split=split, test_share=test_share, test_from=test_from, seed=seed, repeats=repeats
+    )
     training, test = next(splitting.parts(read(events)))
     return training.compact(), test.compact()
 

@@ -66,7 +66,8 @@ def exposure_curve(shown: Longs, popularity: Longs, shares: Doubles) -> Doubles:
     # Equally popular items are taken together, so the curve is straight across them.
     items = np.cumsum(np.bincount(popularity)[::-1])
     slots = np.cumsum(np.bincount(popularity, shown)[::-1])
-    return np.interp(shares, np.r_[0, items] / items[-1], np.r_[0, slots] / max(slots[-1], 1))
+    curve: Doubles = np.interp(shares * items[-1], np.r_[0, items], np.r_[0, slots])
+    return curve / max(int(slots[-1]), 1)
 
 
 def _bar(popularity: Longs, share: float) -> int:

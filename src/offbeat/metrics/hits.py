@@ -54,7 +54,7 @@ class Hits(NamedTuple):
     @property
     def discounts(self) -> Doubles:
         """The weight of each rank: 1 / log2(rank + 1), counting ranks from 1."""
-        return 1 / np.log2(np.arange(2.0, self.n + 2))
+        return np.reciprocal(np.log2(np.arange(2, self.n + 2, dtype=np.float64)))
 
 
 @kernel

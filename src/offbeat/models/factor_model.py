@@ -62,7 +62,7 @@ class FactorModel(Model, frozen=True, kw_only=True):
 
     def _usage_objective(self, matrix: Matrix) -> Objective:
         """Hu, Koren and Volinsky's weighted factorisation."""
-        users, items = (np.count_nonzero(np.diff(side.offsets)) for side in matrix)
+        users, items = (int(np.count_nonzero(np.diff(side.offsets))) for side in matrix)
         cells = max(len(matrix.by_user.item), 1)
         length = cells / math.sqrt(max(users * items, 1))  # of a typical row or column
         penalty = self.usage_regularization or min(3 * math.sqrt(length), length / 3)

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from offbeat.arrays import Codes, Floats
+from offbeat.data.grouping import row_of_each
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.models.base import Arrays, Model, Scorer
@@ -29,12 +30,14 @@ class ItemKNN(Model, frozen=True, kw_only=True):
     list_neighbours: Count = 200
     #: A similarity that rests on this many users counts half, in predictions.
     shrinkage: NonNegative = 25
+    #: Added to each item's squared length, in lists, so that one shared user proves little.
+    list_shrinkage: NonNegative = 10
 
     def fit(self, training: Training) -> Scorer:
         items, profiles = training.items, training.profiles
         links = min(items * min(self.list_neighbours, items), _pairs(profiles))
         require_memory(24 * links, self.name, "lower list_neighbours")
-        liked = Matrix.of(preferences(profiles), items).by_item.normalized()
+        liked = _shrunk(Matrix.of(preferences(profiles), items).by_item, self.list_shrinkage)
         holders = Matrix.of(liked, profiles.rows).by_item
         nearest = Neighbourhood(holders, items, self.list_neighbours, True).nearest(liked)
         rated = ratings(profiles)
@@ -45,6 +48,12 @@ class ItemKNN(Model, frozen=True, kw_only=True):
 
     def restore(self, arrays: Arrays) -> Scorer:
         return _NearItems(self, arrays)
+
+
+def _shrunk(vectors: Links, shrinkage: float) -> Links:
+    row = row_of_each(vectors.offsets)
+    lengths = np.sqrt(np.bincount(row, np.square(vectors.weight, dtype=np.float64)) + shrinkage)
+    return vectors._replace(weight=(vectors.weight / lengths[row]).astype(np.float32))
 
 
 def _pairs(profiles: Profiles) -> float:

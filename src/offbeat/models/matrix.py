@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Doubles, Floats
-from offbeat.data.grouping import group, offsets_of, row_of_each
+from offbeat.arrays import Doubles
+from offbeat.data.grouping import group, row_of_each
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 
@@ -31,19 +31,15 @@ class Matrix(NamedTuple):
 
 def preferences(profiles: Profiles) -> Links:
     """What each profile likes, and how much."""
-    return _where(profiles, profiles.weight > 0, profiles.weight)
+    return Links(profiles.offsets, profiles.item, profiles.weight).where(profiles.weight > 0)
 
 
 def ratings(profiles: Profiles, less: Doubles | float = 0.0) -> Links:
     """The ratings that are not blank. `less` is taken off: one number, or one for each entry."""
     values = (profiles.rating - less).astype(np.float32)
-    return _where(profiles, ~np.isnan(values), values)
+    return Links(profiles.offsets, profiles.item, values).where(~np.isnan(values))
 
 
 def centred_ratings(profiles: Profiles) -> Links:
     """Each rating less its user's mean."""
     return ratings(profiles, profiles.mean_ratings()[profiles.row_of_each()])
-
-
-def _where(profiles: Profiles, kept: NDArray[np.bool_], values: Floats) -> Links:
-    return Links(offsets_of(kept)[profiles.offsets], profiles.item[kept], values[kept])

@@ -167,5 +167,5 @@ def _mean_vote(voter: Codes, vote: Floats, alike: Floats, k: int, keys: Longs) -
         keep_best(keys, size, k)
     for key in keys[: min(size, k)]:
         total += score_of(key) * vote[item_of(key)]
-        weight += score_of(key)
+        weight += float(score_of(key))
     return total / weight

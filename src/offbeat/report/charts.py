@@ -35,7 +35,8 @@ def tradeoff_chart(
     low, high = np.vstack([points, path]).min(axis=0), np.vstack([points, path]).max(axis=0)
     span = np.where(high > low, high - low, np.maximum(high, 1e-3))
     low, high = low - 0.1 * span, high + 0.1 * span
-    wide, narrow = (label_sides(names, (points - low) / (high - low), w) for w in (900, 270))
+    scaled = (points - low) / (high - low), (path - low) / (high - low)
+    wide, narrow = (label_sides(names, *scaled, width) for width in (900, 270))
     hover = f"{column(axes[0]).title} %{{x:,}}<br>{column(axes[1]).title} %{{y:.4f}}"
     traces: list[dict[str, Any]] = [
         {
@@ -65,7 +66,7 @@ def tradeoff_chart(
         )
     ranges = np.column_stack([low, high]).tolist()
     layout = {
-        "xaxis": titled(f"{column(axes[0]).title} →", range=ranges[0], tickformat=",", nticks=8),
+        "xaxis": titled(f"{column(axes[0]).title} →", range=ranges[0], tickformat=",", nticks=6),
         "yaxis": titled(f"Accuracy ({column(axes[1]).title}) →", range=ranges[1]),
         "showlegend": False,
     }
@@ -100,8 +101,8 @@ def frontier_chart(frontier: pl.DataFrame) -> Chart:
         )
     ]
     layout = {
-        "xaxis": titled("Items shown →", tickformat=",", nticks=8),
-        "yaxis": titled("nDCG against no boosts", tickformat="+.1~%"),
+        "xaxis": titled("Items shown →", tickformat=",", nticks=5),
+        "yaxis": titled("nDCG against no boosts", tickformat=".1~%"),
         "showlegend": False,
         "margin": {"t": 30},
     }

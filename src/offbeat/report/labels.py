@@ -1,5 +1,7 @@
 """Which side of its point each label goes on. Plotly would let them overlap."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from offbeat.arrays import Doubles
@@ -17,11 +19,16 @@ _SIDES = {
 }
 
 
-def label_sides(texts: list[str], points: Doubles, width: int) -> list[str]:
-    """For points from 0 to 1 in a plot `width` pixels wide: the sides that cover the least."""
+def label_sides(texts: list[str], points: Doubles, path: Doubles, width: int) -> list[str]:
+    """For points from 0 to 1 in a plot `width` pixels wide: the sides that cover the least.
+
+    `path` is a line through further points, which labels keep off too.
+    """
     frame = np.array([[0, 0, width, _HEIGHT + _LINE]])
     centres = points * (width, _HEIGHT)
     taken, sides = list(np.hstack([centres - _MARKER, centres + _MARKER])), []
+    for start, end in pairwise(path * (width, _HEIGHT)):
+        taken += [np.r_[dot - 2, dot + 2] for dot in np.linspace(start, end, 8)]
     for text, centre in zip(texts, centres, strict=True):
         half = np.array([_LETTER * len(text), _LINE]) / 2
         middles = centre + np.array(list(_SIDES.values())) * (half + _MARKER)

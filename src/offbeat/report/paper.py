@@ -8,17 +8,14 @@ from offbeat.report.comparison import table
 from offbeat.report.page import COLOURS, Chart, Page, label
 
 _FIGURES = {"aggregate_diversity": "Aggregate diversity", "precision": "Precision", "epc": "EPC"}
-_DASHES = ("dash", "dot", "dashdot", "longdash")
 
 
 def paper_page(
     summary: tuple[str, ...], grid: pl.DataFrame, reranked: pl.DataFrame, method: tuple[str, ...]
 ) -> Page:
     """`grid` holds one list length. Its rows without a vector size are the baselines."""
-    figures = {
-        f"{title} in the top 10": _by_size(grid, metric) for metric, title in _FIGURES.items()
-    }
-    figures["Aggregate diversity after re-ranking"] = _after_reranking(reranked)
+    figures = {title: _by_size(grid, metric) for metric, title in _FIGURES.items()}
+    figures["After re-ranking"] = _after_reranking(reranked)
     return Page.render(
         "paper.html",
         summary=summary,
@@ -30,16 +27,17 @@ def paper_page(
 
 
 def _by_size(grid: pl.DataFrame, metric: str) -> Chart:
-    sizes = grid["vector_size"].drop_nulls().unique().sort()
-    traces = []
+    sizes, traces = grid["vector_size"], []
     for place, ((name,), rows) in enumerate(grid.group_by("model", maintain_order=True)):
-        if rows["vector_size"].has_nulls():
-            line = {"color": COLOURS[-1], "dash": _DASHES[place % len(_DASHES)], "width": 1.5}
-            look = {"name": label(name), "mode": "lines", "line": line}
-            traces.append({"x": sizes, "y": [rows[metric].item()] * len(sizes), **look})
-        else:
-            look = {"name": f"UC-BCF {label(name)}", "marker": marker(place, 7)}
-            traces.append({"x": sizes, "y": rows[metric], "mode": "lines+markers", **look})
+        trace = {"name": f"UC-BCF {label(name)}", "x": rows["vector_size"], "y": rows[metric]}
+        if rows["vector_size"].has_nulls():  # a baseline is a level line
+            trace = {
+                "name": label(name),
+                "x": [sizes.min(), sizes.max()],
+                "y": [rows[metric][0]] * 2,
+            }
+            trace["line"] = {"dash": "dot", "width": 1.5}
+        traces.append(trace | {"mode": "lines+markers", "marker": marker(place, 8)})
     return Chart(traces, {"xaxis": titled("Vector size"), "yaxis": titled(_FIGURES[metric])})
 
 

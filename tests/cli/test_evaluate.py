@@ -1,0 +1,59 @@
+import io
+
+import polars as pl
+import pytest
+
+from offbeat.cli import main
+from offbeat.data.sample import generate
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    generate(users=150, items=100, events=4_000).plays.write_csv(tmp_path / "plays.csv")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(line):
+    with pytest.raises(SystemExit) as stop:
+        main(line.split())
+    return stop.value.code
+
+
+def test_a_pipe_gets_the_table_and_stderr_the_verdict(folder, capsys):
+    assert run("evaluate plays.csv --against popular --report report.html") == 0
+    out, err = capsys.readouterr()
+    table = pl.read_csv(io.StringIO(out))
+    assert (table["model"][0], table["model"][-1]) == ("Offbeat", "popular")
+    assert "ndcg_difference_low" in table.columns
+    assert "Offbeat shows" in err
+    assert "<h1>Offbeat shows" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_another_tools_lists_go_round_through_the_saved_training_part():
+    model = "--model item-knn --set list_neighbours=5 --accuracy-budget none"
+    assert run("evaluate plays.csv --split random --save-training training.csv") == 0
+    assert run(f"fit training.csv {model} -o other.offbeat") == 0
+    assert run("recommend other.offbeat -o today.csv") == 0
+    assert run(f"evaluate plays.csv --split random {model} --lists today.csv -o out.json") == 0
+    table = pl.read_json("out.json")
+    assert table["model"][[0, -1]].to_list() == ["item-knn (list_neighbours=5)", "today.csv"]
+    assert table["ndcg"][-1] == table["ndcg"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--report plays.csv", "is also an input"),
+        ("--save-training plays.csv", "is also an input"),
+        ("--report out.csv -o out.csv", "both the table and the report"),
+        ("--save-training part.csv --split k-fold", "no single training part"),
+        ("--protocol rated --repeats", "has no option 'repeats'"),
+        ("--lists missing.csv", "missing.csv"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(folder, capsys, options, message):
+    before = (folder / "plays.csv").read_bytes()
+    assert run(f"evaluate plays.csv {options}") == 2
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert [path.read_bytes() for path in folder.iterdir()] == [before]

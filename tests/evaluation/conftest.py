@@ -1,0 +1,8 @@
+import pytest
+
+from offbeat.data.sample import generate
+
+
+@pytest.fixture(scope="package")
+def sample():
+    return generate(users=400, items=300, events=20_000)
