@@ -11,7 +11,7 @@ from litestar.exceptions import NotFoundException
 from litestar.openapi import OpenAPIConfig, ResponseSpec
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
-from litestar.params import Parameter
+from litestar.params import FromPath, JSONBody, QueryParameter
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from offbeat.errors import InputError
@@ -19,6 +19,8 @@ from offbeat.server import browsing, messages
 from offbeat.server.guard import Guard
 from offbeat.server.refusals import describe, refusal
 from offbeat.server.service import Service
+from offbeat.server.shortcut import Route, Shortcut
+from offbeat.server.store import is_deleted
 
 _PAGE = Path(__file__).with_name("page")
 _MEDIA = {
@@ -48,8 +50,8 @@ _DOCUMENTED: dict[str, Any] = {
         for status, text in _REFUSALS.items()
     },
 }
-_Search = Annotated[str, Parameter(max_length=messages.MAX_ID_LENGTH)]
-_Few = Annotated[int, Parameter(ge=1, le=100)]
+_Search = Annotated[str, QueryParameter(max_length=messages.MAX_ID_LENGTH)]
+_Few = Annotated[int, QueryParameter(ge=1, le=100)]
 _Request = Request[Any, Any, Any]
 
 
@@ -77,27 +79,31 @@ def create_app(service: Service, key: str | None = None) -> Guard:
             security=[{"key": []}] if key else None,
         ),
     )
-    return Guard(app, key, service.metrics)
+    busiest: dict[str, Route] = {
+        "/recommend": (messages.RecommendRequest, service.recommend),
+        "/events": (messages.EventsRequest, service.record),
+    }
+    return Guard(Shortcut(app, busiest, service.metrics), key, service.metrics)
 
 
 def _queries(service: Service) -> list[Any]:
     @post("/recommend", **_DOCUMENTED)
-    async def recommend(data: messages.RecommendRequest) -> messages.Recommendations:
+    async def recommend(data: JSONBody[messages.RecommendRequest]) -> messages.Recommendations:
         """A list for a user, a history, or a user with further events. Records nothing."""
         return await service.recommend(data)
 
     @post("/similar", **_DOCUMENTED)
-    async def similar(data: messages.SimilarRequest) -> messages.Recommendations:
+    async def similar(data: JSONBody[messages.SimilarRequest]) -> messages.Recommendations:
         """The items most like one item."""
         return await asyncio.to_thread(service.reloader.served.similar, data)
 
     @post("/predict", **_DOCUMENTED)
-    async def predict(data: messages.PredictRequest) -> messages.Predictions:
+    async def predict(data: JSONBody[messages.PredictRequest]) -> messages.Predictions:
         """The rating expected for each pair of a user and an item."""
         return await service.predict(data)
 
     @post("/contexts", **_DOCUMENTED)
-    async def contexts(data: messages.ContextsRequest) -> messages.Contexts:
+    async def contexts(data: JSONBody[messages.ContextsRequest]) -> messages.Contexts:
         """The diversity curve of a user or a history, its changes and its current context."""
         return await service.contexts(data)
 
@@ -106,16 +112,16 @@ def _queries(service: Service) -> list[Any]:
 
 def _users(service: Service) -> list[Any]:
     @post("/events", **_DOCUMENTED)
-    async def events(data: messages.EventsRequest) -> messages.Acknowledgement:
+    async def events(data: JSONBody[messages.EventsRequest]) -> messages.Acknowledgement:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
-        return await service.record(data.events)
+        return await service.record(data)
 
     @get("/users/{user:path}", **_DOCUMENTED)
     async def read_user(request: _Request) -> messages.Contexts:
         """A user's latest events, changes of context and current context."""
         return await service.contexts(messages.ContextsRequest(user=_user_in(request)))
 
-    @delete("/users/{user:path}", **_DOCUMENTED | {"status_code": 204})
+    @delete("/users/{user:path}", responses=_DOCUMENTED["responses"])
     async def delete_user(request: _Request) -> None:
         """Erase a user's live events, and mask the fitted history for good."""
         await service.delete(_user_in(request))
@@ -146,11 +152,18 @@ def _operation(service: Service) -> list[Any]:
 def _page(service: Service) -> list[Any]:
     files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _MEDIA}
 
-    @get(["/", "/page/{name:str}"], include_in_schema=False)
-    async def page(name: str = "index.html") -> Response[bytes]:
+    def send(name: str) -> Response[bytes]:
         if not (path := files.get(name)):
             raise NotFoundException
         return Response(path.read_bytes(), media_type=_MEDIA[path.suffix], headers=_PAGE_HEADERS)
+
+    @get("/", include_in_schema=False)
+    async def page() -> Response[bytes]:
+        return send("index.html")
+
+    @get("/page/{name:str}", include_in_schema=False)
+    async def part(name: FromPath[str]) -> Response[bytes]:
+        return send(name)
 
     @get("/items", **_DOCUMENTED)
     async def items(search: _Search = "", n: _Few = 10) -> list[messages.Item]:
@@ -164,9 +177,9 @@ def _page(service: Service) -> list[Any]:
         served = service.reloader.served
         found = await asyncio.to_thread(browsing.find_users, served.recommender, search, n)
         live = await service.live_of_each(served, found)
-        return [user for user in found if not live[user] or live[user][0][1] is not None]
+        return [user for user in found if not is_deleted(live[user])]
 
-    return [page, items, users]
+    return [page, part, items, users]
 
 
 def _user_in(request: _Request) -> str:

@@ -28,8 +28,8 @@ def overview(recommender: Recommender) -> messages.Overview:
 def find_items(recommender: Recommender, search: str, n: int) -> list[messages.Item]:
     """The items that match every word: an exact id first, and then the most popular."""
     words = [pl.col("text").str.contains(word, literal=True) for word in search.lower().split()]
-    found = _searchable(recommender).lazy().filter(True, *words)
-    found = found.sort(pl.col("item") != search, maintain_order=True).head(n).collect()
+    found = _searchable(recommender).filter(True, *words)
+    found = found.sort(pl.col("item") != search, maintain_order=True).head(n)
     return [messages.Item(*row) for row in found.select("item", "title", "about").rows()]
 
 

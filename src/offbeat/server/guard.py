@@ -5,10 +5,8 @@ import re
 from time import perf_counter
 from typing import Any
 
-from litestar import Request
-
 from offbeat.server.metrics import Metrics
-from offbeat.server.refusals import refusal
+from offbeat.server.refusals import send_refusal
 
 _LOOPBACK = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _JSON = b"application/json"
@@ -27,8 +25,7 @@ class Guard:
             return await self._app(scope, receive, send)  # type: ignore[no-any-return]
         started, latency = perf_counter(), self._metrics.latency.get(scope["path"])
         if objection := self._objection(scope):
-            response = refusal(self._metrics, *objection).to_asgi_response(None, Request(scope))
-            return await response(scope, receive, send)
+            return await send_refusal(self._metrics, *objection, scope, receive, send)
         await self._app(scope, receive, send)
         if latency:
             latency.observe(perf_counter() - started)

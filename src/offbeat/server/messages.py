@@ -14,7 +14,7 @@ MAX_BATCH = 1_000
 MAX_ID_LENGTH = 256
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Id = Text | int
+Id = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Ids = Annotated[list[Id], Meta(max_length=MAX_HISTORY)]
 Length = Annotated[int, Meta(ge=1, le=MAX_N)]
 Rating = Annotated[float, Meta(ge=-1e9, le=1e9)]

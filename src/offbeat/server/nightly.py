@@ -26,14 +26,10 @@ from offbeat.server.store import Store
 HELD = "live_events"
 
 logger = logging.getLogger("offbeat")
-_ENTRY = pl.Schema(
-    {"user": str, "position": int, "item": str, "rating": float, "time": int}  # type: ignore[arg-type]
-)
 _TIME = pl.Datetime("us", "UTC")
-_EXPORT = pl.Schema(
-    {"user": str, "item": str, "rating": float, "time": _TIME}  # type: ignore[arg-type]
-    | {"deleted": bool, "store": str, "position": int}
-)
+_TYPES: dict[str, Any] = {"user": str, "item": str, "rating": float, "time": _TIME}
+_EXPORT = pl.Schema(_TYPES | {"deleted": bool, "store": str, "position": int})
+_ENTRY = pl.Schema({"user": str, "position": int} | _TYPES | {"time": int})
 _IDS = pl.col("user", "item")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _READERS: dict[str, Any] = {".json": pl.read_json, ".jsonl": pl.read_ndjson}

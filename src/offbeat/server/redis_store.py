@@ -65,7 +65,7 @@ class RedisStore(Store):
         if not (identity or create):
             raise StoreError(f"there is no event store in the Redis at {self._name}")
         check_format(int(version or FORMAT_VERSION), self._name)
-        self._identity = identity.decode() if identity else secrets.token_hex(8)
+        self._identity = identity or secrets.token_hex(8)
 
     def identity(self) -> str:
         with self._reporting():
@@ -85,13 +85,13 @@ class RedisStore(Store):
             return list(map(bool, self._append(keys, arguments)))
 
     def read(self, user: str, after: int, limit: int) -> list[Entry]:
-        with self._reporting(), self._redis.pipeline() as both:
-            both.zrangebyscore(_USER + user, f"({after}", "+inf", 0, 1)
-            both.zrevrangebyscore(_USER + user, "+inf", f"({after}", 0, limit)
-            first, latest = both.execute()
-        if first != latest[-1:] and _decode(first[0])[1] is None:
-            latest += first
-        return list(map(_decode, reversed(latest)))
+        key, past = _USER + user, f"({after}"
+        with self._reporting():
+            entries = list(map(_decode, self._redis.zrevrangebyscore(key, "+inf", past, 0, limit)))
+            if len(entries) == limit:
+                first = self._redis.zrangebyscore(key, past, f"({entries[-1][0]}", 0, 1)
+                entries += [entry for entry in map(_decode, first) if entry[1] is None]
+        return entries[::-1]
 
     def entries(self) -> Iterator[Any]:
         with self._reporting():

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from litestar import Response
+from litestar import Request, Response
 from litestar.exceptions import HTTPException, ValidationException
 
 from offbeat.errors import OffbeatError
@@ -22,15 +22,22 @@ def refusal(metrics: Metrics, status: int, text: str, headers: Any = None) -> Re
     return Response(Refusal(text[:_LONGEST]), status_code=status, headers=headers)
 
 
+async def send_refusal(metrics: Metrics, status: int, text: str, *connection: Any) -> None:
+    """A refusal outside Litestar. `connection` is ASGI's scope, receive and send."""
+    await refusal(metrics, status, text).to_asgi_response(None, Request(connection[0]))(*connection)
+
+
 def describe(error: Exception) -> tuple[int, str]:
     match error:
         case StoreError():
             return 503, str(error)
         case OffbeatError():
             return 400, str(error)
-        case ValidationException(extra=[{"message": message} as first, *_]):
+        case ValidationException(extra=[{"message": text} as first, *_]) if text != "'data'":
             field = first.get("key", "data")
-            return 400, f"{'body' if field == 'data' else field}: {message}"
+            return 400, f"{'body' if field == 'data' else field}: {text}"
+        case ValidationException():
+            return 400, "body: it is empty; send a JSON object"
         case HTTPException(status_code=413):
             return 413, f"body: the limit is {MAX_BODY_BYTES:,} bytes"
         case HTTPException(status_code=400) | RecursionError() | UnicodeDecodeError():

@@ -21,7 +21,13 @@ from offbeat.server.stores import open_store
 
 KEY_VARIABLE = "OFFBEAT_API_KEY"
 #: How uvicorn is run, here and under the benchmark's empty handler.
-STACK = {"access_log": False, "log_level": "warning", "ws": "none", "proxy_headers": False}
+STACK = {
+    "server_header": False,
+    "access_log": False,
+    "log_level": "warning",
+    "ws": "none",
+    "proxy_headers": False,
+}
 
 logger = logging.getLogger("offbeat")
 # uvicorn starts workers by name, so their settings travel in the environment.

@@ -1,8 +1,9 @@
 """One loaded model: the library's answers, for histories that go on in the store."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from offbeat.data.ids import UNKNOWN
@@ -13,7 +14,9 @@ from offbeat.recommender.history import Event
 from offbeat.recommender.recommender import Recommender
 from offbeat.server import messages
 from offbeat.server.nightly import HELD
-from offbeat.server.store import Entry
+from offbeat.server.store import Entry, is_deleted
+
+_TIME = itemgetter(3)
 
 
 class Served:
@@ -23,7 +26,8 @@ class Served:
         self.recommender, self.written = recommender, written
         #: The last position in the store that the model was fitted on.
         self.position: int = recommender.metadata.get(HELD, {}).get(store, 0)
-        self._timed = len(recommender.fitted.histories.time) > 0
+        times = recommender.fitted.histories.time
+        self._timed, self._latest = len(times) > 0, int(times.max(initial=0))
         items, catalog = recommender.items, recommender.catalog
         titles = catalog.titles if catalog else None
         self._titles = {} if titles is None else dict(zip(items.values, titles, strict=True))
@@ -63,7 +67,8 @@ class Served:
         self, pairs: list[messages.Pair], live: Mapping[str, Sequence[Entry]]
     ) -> messages.Predictions:
         asked = [(str(pair.user), str(pair.item)) for pair in pairs]
-        items_of, found = defaultdict(list), {}
+        items_of = defaultdict(list)
+        found: dict[tuple[str, str], tuple[float, str]] = {}
         for user, item in asked:
             items_of[user].append(item)
         for user, items in items_of.items():
@@ -73,11 +78,12 @@ class Served:
 
     def contexts(self, query: messages.ContextsRequest, live: Sequence[Entry]) -> messages.Contexts:
         events, start, description = self.recommender.contexts(*self._asker(query, live))
+        rows = (
+            events.tail(query.n).select("position", "item", "diversity", "score", "change").rows()
+        )
         steps = [
-            messages.Step(
-                **row | {"item": str(row["item"]), "title": self._titles.get(row["item"])}
-            )
-            for row in events.tail(query.n).iter_rows(named=True)
+            messages.Step(position, str(item), self._titles.get(item), *curve)
+            for position, item, *curve in rows
         ]
         changes = [step.position for step in steps if step.change]
         return messages.Contexts(steps, changes, start, description)
@@ -99,33 +105,31 @@ class Served:
         user, events = self._continued(str(asker.user), live)
         return user, events + (history or [])
 
-    def _continued(self, user: str, live: Sequence[Entry]) -> tuple[str | None, list[Event]]:
+    def _continued(self, user: str, live: Sequence[Entry]) -> tuple[str | None, list[Any]]:
         """The user, unless a deletion masks the fitted history, and the events that follow it."""
-        deleted = bool(live) and live[0][1] is None
-        fitted = () if deleted else self._fitted_since(user, live)
-        events = sorted(
-            (
-                Event(item, rating, time / SECOND)
-                for _, item, rating, time in live
-                if item is not None and (item, time) not in fitted
-            ),
-            key=lambda event: event[2],  # type: ignore[arg-type,return-value]
-        )
+        deleted = is_deleted(live)
+        live = sorted(live[deleted:], key=_TIME)
         if not self._timed:  # as in the next fit, where only their order will remain
-            events = [Event(event.item, event.rating) for event in events]
-        return None if deleted else user, events
+            events = [(item, rating) for _, item, rating, _ in live]
+            return None if deleted else user, events
+        fitted = (
+            () if deleted or self.position or not live else self._fitted_since(user, live[0][3])
+        )
+        return None if deleted else user, [
+            (item, rating, time / SECOND)
+            for _, item, rating, time in live
+            if (item, time) not in fitted
+        ]
 
-    def _fitted_since(self, user: str, live: Sequence[Entry]) -> Any:
-        """Items and times that could be among `live`, if the log took them in some other way."""
+    def _fitted_since(self, user: str, start: int) -> Container[tuple[str | None, int]]:
+        """A user's fitted items and times from `start` on. A model that has no position in the
+        store may yet hold live events, if they reached its log some other way."""
         recommender = self.recommender
-        if self.position or not (live and self._timed):
+        if start > self._latest or (code := recommender.users.code(user)) == UNKNOWN:
             return ()
-        if (code := recommender.users.code(user)) == UNKNOWN:
-            return ()
-        offsets, item, _, time = recommender.fitted.histories
-        own = slice(offsets[code], offsets[code + 1])
-        late = (time[own] >= min(entry[3] for entry in live)).nonzero()[0] + own.start
-        return {(str(recommender.items.values[item[at]]), int(time[at])) for at in late.tolist()}
+        _, item, _, time = recommender.fitted.histories.block(code, code + 1)
+        ids = recommender.items.decode(item[time >= start])
+        return set(zip(map(str, ids), time[time >= start].tolist(), strict=True))
 
     def _answer(self, found: results.Recommendations) -> messages.Recommendations:
         columns = map(str, found.items), found.scores, found.sources

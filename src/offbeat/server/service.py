@@ -58,8 +58,8 @@ class Service:
         served = self.reloader.served
         return await asyncio.to_thread(served.contexts, query, await self.live(served, query.user))
 
-    async def record(self, events: list[messages.Event]) -> messages.Acknowledgement:
-        fresh = await self.writer.write([_write(event, at) for at, event in enumerate(events)])
+    async def record(self, request: messages.EventsRequest) -> messages.Acknowledgement:
+        fresh = await self.writer.write([_write(*each) for each in enumerate(request.events)])
         self.metrics.events.inc(accepted := sum(fresh))
         return messages.Acknowledgement(accepted, len(fresh) - accepted)
 
@@ -79,7 +79,7 @@ class Service:
         return {user: await self.live(served, user) for user in users}
 
 
-def _write(event: messages.Event, at: int) -> Write:
+def _write(at: int, event: messages.Event) -> Write:
     user, when, time, receipt = str(event.user), event.time, None, None
     if isinstance(when, datetime):
         when = when.replace(tzinfo=when.tzinfo or UTC).timestamp()

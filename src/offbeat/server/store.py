@@ -64,6 +64,11 @@ class Store(ABC):
         """Refuse a store that is set up so that it could lose what it acknowledged."""
 
 
+def is_deleted(entries: Sequence[Entry]) -> bool:
+    """Whether what `Store.read` gave begins with a deletion."""
+    return bool(entries) and entries[0][1] is None
+
+
 def now() -> int:
     return time.time_ns() // 1000
 

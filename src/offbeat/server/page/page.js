@@ -85,11 +85,12 @@ const showList = refreshing(async () => {
     return itemRow(entry, reason, TAGS[entry.source] ?? (entry.lifted ? "offbeat pick" : ""));
   }));
   const lifted = items.filter((entry) => entry.lifted).length;
-  $("summary").textContent = !items.length ? "no item is left" : lifted ? `${lifted} of ${items.length} from off the beaten track` : "";
+  $("summary").textContent = !items.length ? "no item is left" : lifted ? count(lifted, "offbeat pick") : "";
 }, $("refusal"));
 
 const showContexts = refreshing(async () => {
   const query = asker(), played = query.history.length;
+  $("caption").textContent ||= "Learning what a change of context looks like…";
   contexts = await ask("contexts", { ...query, n: EVENTS_DRAWN });
   const { events, changes, description } = contexts;
   const earlier = (events.at(-1)?.position ?? -1) + 1 - played;

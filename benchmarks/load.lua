@@ -1,0 +1,20 @@
+-- For wrk: post the lines of a file in turn, and print the totals as JSON.
+local requests, at = {}, 0
+
+function init(arguments)
+  for body in io.lines(arguments[1]) do
+    requests[#requests + 1] = wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
+  end
+end
+
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  print(string.format('{"requests": %d, "rate": %f, "p99": %f, "failed": %d}',
+    summary.requests, summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e6,
+    errors.connect + errors.read + errors.write + errors.status + errors.timeout))
+end

@@ -1,0 +1,218 @@
+"""The HTTP service under load from wrk and schemathesis, all on 127.0.0.1."""
+
+import http.client
+import json
+import random
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import offbeat
+from benchmarks import logs
+from benchmarks.harness import SCRATCH, Table, duration, verdict
+from benchmarks.plain_servers import committer
+from offbeat.server.stores import open_store
+from tests.live_servers import free_port, listening, offbeat_server, wait_for
+
+CLIENTS = 16
+SCRIPT = Path(__file__).with_name("load.lua")
+
+
+def run(quick):
+    table = Table("Serving ml-1m with one worker", ["Trial", "Measured", "Target", ""])
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    recommender = offbeat.Recommender().fit(logs.load("ml-1m"))
+    for trial in (throughput, durable_events, kills, swaps, fuzzing, many_users):
+        with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+            recommender.save(model := Path(folder, "model.offbeat"))
+            for *cells, met in trial(recommender, model, quick):
+                table.add(*cells, "" if met is None else verdict(met))
+    yield table
+
+
+def throughput(recommender, model, quick):
+    """Half of the requests name a user, a tenth of whom have live events; half bring a history."""
+    bodies = queries(recommender, model)
+    with offbeat_server(model) as server, baseline("empty") as empty, baseline("bare") as bare:
+        for user in recommender.users.values[::10]:
+            post(server, "/events", events=[event(recommender, user) for _ in range(3)])
+        urls = server.base_url.join("/recommend"), empty, bare
+        # Taking turns, so that a slow spell of the machine falls on all.
+        runs = [[load(url, bodies, 1 if quick else 3) for url in urls] for _ in range(5)]
+    (rate, empty_rate, bare_rate), (p99, empty_p99, _) = medians(runs, "rate"), medians(runs, "p99")
+    share = f"{rate:,.0f} a second; empty handler {empty_rate:,.0f} ({rate / empty_rate:.0%})"
+    yield "`/recommend`, saturated", share, "60%", rate >= 0.6 * empty_rate
+    tail = f"{duration(p99)}; empty handler {duration(empty_p99)} ({p99 / empty_p99:.1f}×)"
+    yield "Its p99", tail, "within 3×", p99 <= 3 * empty_p99
+    text = f"{bare_rate:,.0f} a second ({rate / bare_rate:.0%})"
+    yield "The same, against uvicorn with no framework", text, "", None
+
+
+def durable_events(recommender, model, quick):
+    """One event a request."""
+    events = [{"events": [event(recommender, user)]} for user in recommender.users.values]
+    bodies, seconds = write_bodies(model, events), 1 if quick else 3
+    with offbeat_server(model) as server, baseline("committing", model.with_name("a")) as plain:
+        urls = server.base_url.join("/events"), plain
+        runs = [[load(url, bodies, seconds) for url in urls] for _ in range(3)]
+    rate, served = medians(runs, "rate")
+    loop = median(commit_rate(model.with_name("b"), seconds) for _ in range(3))
+    for rival, each in (("a handler", served), ("a loop with no HTTP", loop)):
+        text = f"{rate:,.0f} a second; {rival} that commits each {each:,.0f} ({rate / each:.1f}×)"
+        yield f"Durable events, {CLIENTS} clients", text, "3×", rate >= 3 * each
+
+
+def commit_rate(path, seconds):
+    commit, end = committer(path), time.perf_counter() + seconds
+    for done in count():
+        if time.perf_counter() > end:
+            return done / seconds
+        commit(done % 6000, done)
+
+
+def kills(_, model, quick):
+    times, numbers, acknowledged = 3 if quick else 20, count(), set()
+
+    def write(port):
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        with closing(connection), suppress(OSError, http.client.HTTPException):
+            for item in map(str, numbers):
+                body = json.dumps({"events": [{"user": item[-3:], "item": item}]})
+                connection.request("POST", "/events", body, {"Content-Type": "application/json"})
+                with connection.getresponse() as response:
+                    if response.status == 200:
+                        acknowledged.add(item)
+                    response.read()
+
+    for _ in range(times):
+        with ThreadPoolExecutor(CLIENTS) as clients, offbeat_server(model) as server:
+            for _ in range(CLIENTS):
+                clients.submit(write, server.base_url.port)
+            time.sleep(random.uniform(0.2, 0.7))
+            server.process.kill()
+    with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
+        lost = len(acknowledged - {item for _, _, item, _, _ in store.entries()})
+    text = f"{lost} lost of {len(acknowledged):,} acknowledged"
+    yield f"`kill -9` under write load, {times} times", text, "none", bool(acknowledged) > lost
+
+
+def swaps(recommender, model, quick):
+    times, bodies = 3 if quick else 20, queries(recommender, model)
+    recommender.save(first := model.with_name("first"))
+    other = offbeat.Recommender(accuracy_budget=None).fit(logs.load("ml-latest-small"))
+    other.save(second := model.with_name("second"))
+    with offbeat_server(model) as server:
+        wrk = start_load(server.base_url.join("/recommend"), bodies, 10 * times)
+        for swap in range(times):
+            source, expected = (first, recommender) if swap % 2 else (second, other)
+            shutil.copy(source, model.with_name("draft")).replace(model)
+            users = len(expected.users)
+            wait_for(lambda users=users: server.get("/model").json()["users"] == users, 10)
+        wrk.send_signal(signal.SIGINT)
+        totals = finish_load(wrk)
+    text = f"{totals['failed']} failed of {totals['requests']:,}"
+    yield f"{times} model swaps under load", text, "none", not totals["failed"]
+
+
+def fuzzing(_, model, quick):
+    with offbeat_server(model) as server:
+        command = [
+            *(Path(sys.executable).with_name("schemathesis"), "run", "--seed", 1, "--no-color"),
+            *(server.base_url.join("/openapi.json"), "--max-examples", 20 if quick else 300),
+            *("--checks", "not_a_server_error,response_schema_conformance"),
+        ]
+        done = subprocess.run(map(str, command), capture_output=True, text=True, cwd=model.parent)
+        failures = re.findall(
+            r'offbeat_refusals_total{status="5.*} (.*)', server.get("/metrics").text
+        )
+    if done.returncode:
+        print(done.stdout, done.stderr, file=sys.stderr)
+    cases = int(re.search(r"(\d+) generated", done.stdout)[1])
+    text = f"{sum(map(float, failures)):.0f} with 5xx of {cases:,} cases"
+    yield "schemathesis", text, "none", not (done.returncode or failures)
+
+
+def many_users(recommender, model, quick):
+    """Each user posts an event and then asks for a list."""
+    users, memory = 50_000 if quick else 1_000_000, []
+    with offbeat_server(model) as server:
+        for tenth in range(10):
+            names = [f"new-{at}" for at in range(tenth, users, 10)]
+            for at in range(0, len(names), 1000):
+                post(server, "/events", events=[event(recommender, u) for u in names[at:][:1000]])
+            bodies = write_bodies(model, [{"user": name} for name in names])
+            wrk = start_load(server.base_url.join("/recommend"), bodies, 120)
+            asked = lists_served(server) + len(names)
+            while lists_served(server) < asked and wrk.poll() is None:
+                time.sleep(0.1)
+            wrk.send_signal(signal.SIGINT)
+            assert not finish_load(wrk)["failed"]
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+            memory.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024)
+    text = ", ".join(f"{memory[at - 1]:.0f} MB at {users * at // 10:,}" for at in (1, 5, 10))
+    yield "Memory, by distinct users", text, "levels off", memory[9] < 1.02 * memory[4]
+
+
+@contextmanager
+def baseline(name, *arguments):
+    port = free_port()
+    with listening(
+        [sys.executable, "-m", "benchmarks.plain_servers", port, name, *arguments], port
+    ):
+        yield f"http://127.0.0.1:{port}/"
+
+
+def medians(runs, key):
+    return [median(totals[key] for totals in side) for side in zip(*runs, strict=True)]
+
+
+def lists_served(server):
+    return float(re.search(r'_count{route="/recommend"} (.*)', server.get("/metrics").text)[1])
+
+
+def queries(recommender, model):
+    chance, histories = random.Random(0), recommender.fitted.histories.in_time_order()
+    bodies = []
+    for row, user in enumerate(recommender.users.values):
+        latest = histories.block(row, row + 1).item[-chance.randint(1, 50) :]
+        bodies += [{"user": user}, {"history": recommender.items.decode(latest).to_list()}]
+    chance.shuffle(bodies)
+    return write_bodies(model, bodies)
+
+
+def event(recommender, user):
+    return {"user": user, "item": random.choice(recommender.items.values), "rating": 4}
+
+
+def post(server, path, **body):
+    server.post(path, json=body).raise_for_status()
+
+
+def write_bodies(model, bodies):
+    path = model.with_name("bodies.jsonl")
+    path.write_text("\n".join(map(json.dumps, bodies)))
+    return path
+
+
+def load(url, bodies, seconds):
+    totals = finish_load(start_load(url, bodies, seconds))
+    assert not totals["failed"], totals
+    return totals
+
+
+def start_load(url, bodies, seconds):
+    command = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "-s", SCRIPT, url, "--", bodies]
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+
+
+def finish_load(wrk):
+    return json.loads(wrk.communicate()[0].splitlines()[-1])

@@ -1,0 +1,170 @@
+"""Starting, reloading and failing."""
+
+import re
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from itertools import count
+
+import httpx
+import pytest
+import redis
+from live_servers import free_port, offbeat_server, redis_server, wait_for
+
+import offbeat
+from offbeat.errors import ModelFileError, SettingsError
+from offbeat.server.running import check_key, serve
+from offbeat.server.stores import open_store
+
+EVENT = {"events": [{"user": "a", "item": "t1", "id": 1}]}
+
+
+def test_swaps_fail_no_request_and_a_damaged_file_leaves_the_old_model(
+    model, serving, library, music
+):
+    popular, stop = offbeat.Recommender(offbeat.Popular()).fit(music.plays), []
+    lists = [each.recommend(1).items for each in (library, popular)]
+
+    def keep_asking():
+        while not stop:
+            assert server.listed(user=1) in lists
+
+    with serving(model) as server, ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(keep_asking)
+        try:
+            for recommender in (popular, library, popular):
+                with server.reloading():
+                    recommender.save(model)
+                assert server.listed(user=1) == recommender.recommend(1).items
+            with server.reloading():
+                model.write_bytes(model.read_bytes()[:-9])
+            assert server.get("/health").json()["stale"]
+            assert server.listed(user=1) == lists[1]
+            with server.reloading():
+                library.save(model)
+            assert not server.get("/health").json()["stale"]
+        finally:
+            stop.append(True)
+        asking.result()
+
+
+def test_fresh_attributes_are_picked_up(model, serving, tmp_path):
+    (stock := tmp_path / "stock.csv").write_text("item,left\nt1,3\nt2,0\n")
+    with serving(model, items=stock) as server:
+        assert server.listed(history=[], where="left > 0") == ["t1"]
+        stock.write_text("item,left\nt1,0\nt2,7\n")
+        wait_for(lambda: server.listed(history=[], where="left > 0") == ["t2"], 20)
+
+
+def test_a_redis_that_is_full_or_down_gives_503_and_then_recovers(
+    has_redis, model, serving, tmp_path
+):
+    port = free_port()
+    with ExitStack() as stack:
+        with redis_server(tmp_path, port) as address:
+            server = stack.enter_context(serving(model, address))
+            server.record("a", "t2")
+            redis.Redis.from_url(address).config_set("maxmemory", 1)
+            assert server.post("/events", json=EVENT).status_code == 503
+            assert server.history("a") == ["t2"]
+        assert server.post("/events", json=EVENT).status_code == 503
+        assert server.post("/recommend", json={"user": 1}).status_code == 503
+        assert server.delete("/users/a").status_code == server.get("/health").status_code == 503
+        assert len(server.listed(history=["t1"])) == 10
+        with redis_server(tmp_path, port):
+            assert server.ask("/events", **EVENT)["accepted"] == 1
+            assert server.history("a") == ["t2", "t1"]
+
+
+def test_a_store_whose_file_is_gone_acknowledges_nothing(model, serving):
+    with serving(model) as server:
+        model.with_suffix(".events").unlink()
+        assert server.post("/events", json=EVENT).status_code == 503
+
+
+def test_replicas_share_events_and_deletions(model, serving, address):
+    with serving(model, address) as one, serving(model, address) as other:
+        one.delete("/users/1")
+        other.record(1, "t1")
+        assert one.history(1) == other.history(1) == ["t1"]
+
+
+def test_no_acknowledged_event_is_lost_to_a_kill(model):
+    numbers, acknowledged = count(), set()
+
+    def write():
+        with suppress(httpx.TransportError):
+            for item in map(str, numbers):
+                server.post(
+                    "/events", json={"events": [{"user": "a", "item": item}]}
+                ).raise_for_status()
+                acknowledged.add(item)
+
+    with offbeat_server(model) as server, ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(write) for _ in range(4)]
+        try:
+            wait_for(lambda: len(acknowledged) > 100, 20)
+        finally:
+            server.process.kill()
+    assert not any(writer.exception() for writer in writers)
+    with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
+        assert acknowledged <= {entry[2] for entry in store.entries()}
+
+
+def test_workers_see_the_same_histories_and_add_up_their_figures(model, library):
+    def figure(name):
+        return float(re.search(rf"\noffbeat_{name} (.*)", server.get("/metrics").text)[1])
+
+    with offbeat_server(model, "--workers", 2) as server:
+        server.headers["connection"] = "close"  # so that any worker may take the next request
+        shown = set()
+        for at in range(1, 21):
+            server.post("/events", json={"events": [{"user": "a", "item": f"t{at}"}]})
+            listed = [
+                e["item"] for e in server.post("/recommend", json={"user": "a"}).json()["items"]
+            ]
+            assert listed == library.recommend(history=[f"t{k + 1}" for k in range(at)]).items
+            shown.update(listed)
+        assert figure("events_total") == 20
+        assert figure("catalog_coverage") == len(shown) / len(library.items)
+
+
+@pytest.mark.parametrize(
+    ("host", "key"), [("0.0.0.0", None), ("::", None), ("", None), ("127.0.0.1", "short")]
+)
+def test_an_open_address_needs_a_good_key(host, key):
+    with pytest.raises(SettingsError, match="OFFBEAT_API_KEY"):
+        check_key(host, key)
+    check_key(host, "a-key-of-sixteen-or-more")
+
+
+def test_a_busy_port_or_a_missing_model_leaves_no_store(model, tmp_path):
+    store = tmp_path / "events"
+    with (
+        socket.create_server(("127.0.0.1", 0)) as busy,
+        pytest.raises(SettingsError, match="in use"),
+    ):
+        serve(model, str(store), port=busy.getsockname()[1])
+    with pytest.raises(ModelFileError, match="no such file"):
+        serve(tmp_path / "mistyped", str(store), port=0)
+    assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [
+        (["serve", "m"], "server"),
+        (["export-events", "redis://127.0.0.1:1", "-o", "e.csv"], "redis"),
+    ],
+)
+def test_a_missing_extra_names_its_command(arguments, extra, tmp_path):
+    code = (
+        "import sys; sys.modules.update(litestar=None, uvicorn=None, redis=None);"
+        "from offbeat.cli import main; main()"
+    )
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 2
+    assert f'pip install ".[{extra}]"' in done.stderr

@@ -1,0 +1,163 @@
+"""One contract for both stores, and then what is particular to each."""
+
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import redis
+from live_servers import free_port, redis_server
+
+from offbeat.server.store import StoreError, Write, now
+from offbeat.server.stores import open_store
+
+STORED = Path(__file__).parents[1] / "stored" / "format-1.events"
+
+
+@pytest.fixture
+def store(address):
+    with closing(open_store(address)) as opened:
+        yield opened
+
+
+def items(store, user, after=0, limit=100):
+    return [item for _, item, _, _ in store.read(user, after, limit)]
+
+
+def test_events_come_back_exact_and_in_order(store):
+    user, item, started = "O'Neil \"/\0 ☂", "null", now()
+    writes = [
+        Write(user, item, 0.1 + 0.2, 1_735_689_600_123_457),
+        Write("b", "x"),
+        Write(user, "01"),
+    ]
+    assert store.append(writes) == [True] * 3
+    first, second = store.read(user, 0, 10)
+    assert first[1:] == writes[0][1:4]
+    assert second[1:3] == ("01", None)
+    assert started <= first[0] < second[0] == second[3] <= now() + 3
+    assert store.read("nobody", 0, 10) == []
+
+
+def test_a_read_starts_after_a_position_and_keeps_the_latest(store):
+    store.append([Write("a", item) for item in "12345"])
+    assert items(store, "a", after=store.read("a", 0, 10)[1][0]) == ["3", "4", "5"]
+    assert items(store, "a", limit=2) == ["4", "5"]
+
+
+def test_a_receipt_counts_once_even_after_a_deletion(store):
+    write = Write("a", "x", receipt=b"\0\xff")
+    assert store.append([write, write, Write("a", "x")]) == [True, False, True]
+    assert store.append([write]) == [False]
+    assert store.append([Write("a"), write]) == [True, False]
+    assert items(store, "a") == [None]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 4])
+def test_a_deletion_erases_the_past_and_is_never_cut_off(store, limit):
+    store.append([Write("a", "old"), Write("b", "kept"), Write("a")])
+    store.append([Write("a", "1"), Write("a", "2")])
+    assert items(store, "a", limit=limit) == [None, *["1", "2"][-limit:]]
+    assert {entry[2] for entry in store.entries()} == {"kept", None, "1", "2"}
+
+
+def test_writers_share_one_order_and_exports_have_no_gaps(store, address):
+    def write(name):
+        with closing(open_store(address)) as own:
+            for at in range(60):
+                own.append([Write(f"{name}{at % 7}", str(at))])
+            return own.identity()
+
+    with ThreadPoolExecutor(3) as pool:
+        writers, exports = [pool.submit(write, name) for name in "abc"], []
+        while not all(writer.done() for writer in writers):
+            exports.append(sorted(entry[1] for entry in store.entries()))
+    positions = sorted({entry[1] for entry in store.entries()})
+    assert len(positions) == 180
+    assert all(export == positions[: len(export)] for export in exports)
+    assert {writer.result() for writer in writers} == {store.identity()}
+
+
+def test_positions_rise_when_the_clock_falls(store, monkeypatch):
+    store.append([Write("a", "1")])
+    monkeypatch.setattr(f"{type(store).__module__}.now", lambda: 5)
+    store.append([Write("a", "2")])
+    assert items(store, "a") == ["1", "2"]
+
+
+def test_a_missing_store_is_made_only_when_asked(address):
+    with pytest.raises(StoreError, match="there is no event store"):
+        open_store(address, create=False)
+
+
+def test_a_store_of_format_1_opens(tmp_path):
+    with closing(open_store(str(shutil.copy(STORED, tmp_path)), create=False)) as store:
+        assert len(list(store.entries())) == 28
+        assert store.identity() == "29fe0373f2167deb"
+        assert [entry[1:] for entry in store.read("1", 0, 1)] == [("t22", 3.0, 1749068033000000)]
+        assert items(store, "2") == [None]
+        assert store.append([Write("1", "t1", receipt=b"0"), Write("1", "t1")]) == [False, True]
+        assert items(store, "1")[-1] == "t1"
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("pragma user_version = 2", "upgrade Offbeat"), ("pragma application_id = 0", "not an event")],
+)
+def test_another_database_is_refused_untouched(tmp_path, statement, message):
+    path = Path(shutil.copy(STORED, tmp_path))
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(statement)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message):
+        open_store(str(path))
+    assert path.read_bytes() == before
+
+
+def test_a_deletion_leaves_nothing_in_the_files(tmp_path):
+    def on_disk():
+        return any(b"embarrassing" in path.read_bytes() for path in tmp_path.iterdir())
+
+    with closing(open_store(str(tmp_path / "events"))) as store:
+        store.append([Write("a", "embarrassing")] * 300)
+        assert on_disk()
+        store.append([Write("a")])
+        assert not on_disk()
+
+
+def test_a_full_file_keeps_none_of_a_batch(tmp_path):
+    with closing(open_store(str(tmp_path / "events"))) as store:
+        store._writer.execute("pragma max_page_count = 6")
+        with pytest.raises(StoreError, match="full"):
+            store.append([Write("a", "x" * 200, receipt=b"%d" % at) for at in range(500)])
+        assert store.append([Write("a", "y", receipt=b"0")]) == [True]
+        assert items(store, "a") == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [("appendfsync", "everysec"), ("appendonly", "no"), ("maxmemory-policy", "allkeys-lru")],
+)
+def test_a_redis_that_could_lose_events_is_refused(has_redis, tmp_path, setting, value):
+    with redis_server(tmp_path) as address, closing(open_store(address)) as store:
+        store.check_durable()
+        redis.Redis.from_url(address).config_set(setting, value)
+        with pytest.raises(StoreError, match=f"run it with --{setting}"):
+            store.check_durable()
+
+
+def test_a_newer_redis_store_is_refused(redis_address):
+    redis.Redis.from_url(redis_address).hset("offbeat:store", "format", 2)
+    with pytest.raises(StoreError, match="upgrade Offbeat"):
+        open_store(redis_address)
+
+
+@pytest.mark.parametrize(
+    "form", ["redis://:{}@127.0.0.1:{}", "redis://:{}@127.0.0.1:x{}", "a://{}{}"]
+)
+def test_no_message_shows_a_password(form):
+    with pytest.raises(StoreError) as raised:
+        open_store(form.format("hunter2", free_port()))
+    assert "hunter2" not in str(raised.value)
