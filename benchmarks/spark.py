@@ -1,0 +1,166 @@
+"""Fitting on Spark: how the costs grow, beside MLlib's ALS, and beside one machine.
+
+`python -m benchmarks.spark [growth] [als] [local] [--quick]` runs some of the parts.
+"""
+
+import argparse
+import multiprocessing
+import re
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import logs
+from benchmarks.harness import OFFBEAT, Table, duration, process_cost, verdict
+
+EXECUTORS, PROJECTED_EVENTS, SPEED_RATIO = 2, 10_000_000_000, 2
+MASTER = f"local-cluster[{EXECUTORS},1,3072]"
+CONFIG = {
+    "spark.driver.memory": "1g",
+    "spark.executor.memory": "3g",
+    "spark.default.parallelism": str(EXECUTORS),
+    "spark.sql.shuffle.partitions": str(4 * EXECUTORS),
+    "spark.locality.wait": "0",
+}
+#: The driver's memory is flat if ten times the log takes at most this many times as much.
+FLAT = 1.25
+
+
+class Cost(NamedTuple):
+    fit: float
+    lists: float
+    shuffled: int
+    python_peak: int
+    java_peak: int
+
+
+def ours(log):
+    import offbeat.spark
+
+    recommender = offbeat.spark.fit(log)
+    return lambda: offbeat.spark.recommend_all(recommender, log, 10)
+
+
+def als(log):
+    """At MLlib's defaults but for the rank. It needs numbers for ids, which cost it nothing here."""
+    from pyspark.ml.recommendation import ALS
+
+    ratings = log.selectExpr("user", "int(substring(item, 2)) as item", "rating")
+    model = ALS(rank=64, seed=0).fit(ratings)
+    return lambda: model.recommendForAllUsers(10)
+
+
+def on_new_cluster(fit, path, lists):
+    """The `Cost` of `fit`, with its own driver so that the peaks are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as driver:
+        return driver.submit(measure, fit, str(path), lists).result()
+
+
+def measure(fit, path, lists):
+    from offbeat.spark.cluster import session_on
+
+    with session_on(MASTER, **CONFIG) as spark:
+        context, log = spark.sparkContext, spark.read.parquet(path)
+        log.count()  # waits for the executors
+        start = time.perf_counter()
+        recommend = fit(log)
+        fitted = time.perf_counter()
+        if lists:
+            recommend().write.format("noop").mode("overwrite").save()
+        listed = time.perf_counter()
+        executors = context._jsc.sc().statusStore().executorList(False)
+        shuffled = sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
+        peaks = peak_bytes("self"), peak_bytes(context._gateway.proc.pid)
+        return Cost(fitted - start, listed - fitted, shuffled, *peaks)
+
+
+def peak_bytes(process):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1])
+
+
+def gigabytes(size):
+    return f"{size / 1e9:,.2f} GB"
+
+
+def generated(events, quick):
+    return logs.generated(events, items=5_000 if quick else logs.ITEMS)
+
+
+def growth(quick):
+    sizes = (200_000, 2_000_000) if quick else (10_000_000, 100_000_000)
+    table = Table(
+        f"The default fit on {EXECUTORS} Spark executors of one core",
+        ["Events", "Time", "Shuffled", "Driver's peak: Python", "Driver's peak: Java"],
+    )
+    costs = []
+    for events in sizes:
+        costs.append(cost := on_new_cluster(ours, generated(events, quick), lists=False))
+        table.add(events, duration(cost.fit), *map(gigabytes, cost[2:]))
+    (small, large), factor = costs, sizes[1] / sizes[0]
+    limits = {"fit": factor, "shuffled": factor, "python_peak": FLAT, "java_peak": FLAT}
+    ratios = {name: getattr(large, name) / getattr(small, name) for name in limits}
+    table.add(
+        f"{factor:g}× the events",
+        *(
+            f"{ratios[k]:.2f}× (at most {v:g}×: {verdict(ratios[k] <= v)})"
+            for k, v in limits.items()
+        ),
+    )
+    yield table
+
+    beyond = (PROJECTED_EVENTS - sizes[1]) / (sizes[1] - sizes[0])
+    seconds = large.fit + beyond * (large.fit - small.fit)
+    shuffled = large.shuffled + beyond * (large.shuffled - small.shuffled)
+    table = Table(
+        "A projection, not a measurement: the line through those two fits, with the same catalogue",
+        ["Events", "Core hours (projected)", "Shuffled (projected)"],
+    )
+    table.add(PROJECTED_EVENTS, f"{seconds * EXECUTORS / 3600:,.0f}", f"{shuffled / 1e9:,.0f} GB")
+    yield table
+
+
+def beside_als(quick):
+    events = 1_000_000 if quick else 20_000_000
+    table = Table(
+        f"Fit and top 10 for every user, {events:,} events, {EXECUTORS} Spark executors",
+        ["Recommender", "Fit", "Lists", "Together", "Shuffled", f"At least {SPEED_RATIO}× as fast"],
+    )
+    path = generated(events, quick)
+    peer, own = (on_new_cluster(fit, path, lists=True) for fit in (als, ours))
+    ratio = (peer.fit + peer.lists) / (own.fit + own.lists)
+    for name, cost, outcome in (
+        ("MLlib ALS, rank 64", peer, ""),
+        ("Offbeat, tuned and boosted", own, f"{ratio:.1f}×, {verdict(ratio >= SPEED_RATIO)}"),
+    ):
+        times = map(duration, (cost.fit, cost.lists, cost.fit + cost.lists))
+        table.add(name, *times, gigabytes(cost.shuffled), outcome)
+    yield table
+
+
+def one_machine(quick):
+    events = 2_000_000 if quick else 100_000_000
+    table = Table("The default fit without Spark", ["Events", "Time", "Peak memory"])
+    with tempfile.TemporaryDirectory() as folder:
+        command = OFFBEAT, "fit", generated(events, quick), "-o", Path(folder, "model.offbeat")
+        seconds, peak = process_cost(*command)
+    table.add(events, duration(seconds), gigabytes(peak))
+    yield table
+
+
+PARTS = {"growth": growth, "als": beside_als, "local": one_machine}
+
+
+def run(quick, parts=PARTS):
+    for part in parts:
+        yield from PARTS[part](quick)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.spark", description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--quick", action="store_true", help="reduced sizes")
+    arguments = parser.parse_args()
+    for result in run(arguments.quick, arguments.parts):
+        print(result, flush=True)

@@ -1,0 +1,224 @@
+"""Every result on a real cluster of two executors, against the same work on one machine."""
+
+import os
+import shutil
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import offbeat
+from offbeat.cli import main
+from offbeat.data.sample import generate
+from offbeat.data.sample_orders import generate_orders
+from offbeat.errors import InputError, SettingsError
+from offbeat.recommender import sampling
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+UNTUNED = {"accuracy_budget": None}
+
+
+@pytest.fixture(scope="module")
+def spark(require):
+    require(find_spec("pyspark"), "PySpark")
+    require(shutil.which("java"), "Java")
+    from offbeat.spark.cluster import session_on
+
+    quick = {
+        "spark.default.parallelism": "2",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.locality.wait": "0",
+    }
+    with session_on("local-cluster[2,1,1024]", **quick) as session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def music():
+    return generate(users=400, items=300, events=20_000)
+
+
+@pytest.fixture(scope="module")
+def fitted(spark, music):
+    """The default fit, on the cluster and on one machine."""
+    on_spark = offbeat.spark.fit(spread(spark, music.plays), music.tracks)
+    return on_spark, offbeat.Recommender().fit(music.plays, music.tracks)
+
+
+@pytest.fixture
+def small_tasks(monkeypatch):
+    """Many parts and blocks, as a large log has."""
+    monkeypatch.setattr("offbeat.spark.reading.PART_EVENTS", 6_000)
+    monkeypatch.setattr("offbeat.spark.counting.TASK_SUMS", 60_000)
+
+
+def spread(spark, frame):
+    return spark.createDataFrame(frame.to_arrow())
+
+
+def collected(frame, *order):
+    return pl.DataFrame(frame.toArrow()).sort(order, nulls_last=True)
+
+
+def assert_same_model(on_spark, local):
+    ours, theirs = on_spark.fitted, local.fitted
+    assert (ours.model, ours.weighting, ours.scale) == (
+        theirs.model,
+        theirs.weighting,
+        theirs.scale,
+    )
+    assert ours.tuning == theirs.tuning
+    assert ours.items.values == theirs.items.values
+    assert ours.mean_rating == pytest.approx(theirs.mean_rating)
+    assert len(ours.scorer.hops[0].item) > 0
+    for name, values in ours.scorer.arrays().items():
+        np.testing.assert_allclose(values, theirs.scorer.arrays()[name], 1e-9, 1e-12, err_msg=name)
+    for name in ("popularity", "fallback", "lifts"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name), name)
+
+
+def test_the_default_fit_is_the_local_one(fitted):
+    assert fitted[0].fitted.lifts is not None
+    assert_same_model(*fitted)
+
+
+def test_lists_are_the_local_ones(spark, music, fitted):
+    query = {"n": 5, "where": "price < 1.2", "explain": True}
+    lists = offbeat.spark.recommend_all(
+        fitted[0], spread(spark, music.plays).repartition(3), **query
+    )
+    assert_frame_equal(collected(lists, "user", "rank"), fitted[1].recommend_all(**query))
+
+
+def test_a_saved_model_answers_histories_and_says_why_not_users(fitted, music, tmp_path):
+    fitted[0].save(tmp_path / "model.offbeat")
+    model, history = offbeat.load(tmp_path / "model.offbeat"), music.plays["item"][:5].to_list()
+    assert model.recommend(history=history).items == fitted[1].recommend(history=history).items
+    for question in (lambda: model.recommend(user=music.plays["user"][0]), model.recommend_all):
+        with pytest.raises(InputError, match="fitted on Spark and holds no user's history"):
+            question()
+
+
+def test_changes_are_the_local_ones(spark, music):
+    dance = offbeat.Dance().fit(music.plays, music.tracks)
+    found = offbeat.spark.detect(dance, spread(spark, music.plays).repartition(5), explain=True)
+    expected = dance.detect(music.plays, explain=True)
+    assert expected["change"].any()
+    assert_frame_equal(collected(found, "user", "position"), expected)
+
+
+def test_a_sampled_fit_of_shuffled_text_follows_detected_contexts(spark, music, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_USERS", 250)
+    unrated = pl.when(pl.col("user").hash() % 9 == 0).then(-1).otherwise("rating")
+    plays = music.plays.select(
+        who=pl.when(pl.col("time").hash() % 40 == 0).then(None).otherwise("user").cast(str),
+        track_id=pl.col("item").cast(str),
+        stars=unrated.cast(str),
+        ts=pl.col("time").dt.epoch("ms").cast(str),
+    )
+    frame = spread(spark, plays).repartition(3).localCheckpoint()
+    model = offbeat.LearnedContext(contexts=("windows", "detected"))
+    on_spark = offbeat.spark.fit(frame, model=model, user_col="who")
+    events = offbeat.read(frame.toArrow(), user_col="who")
+    assert len(sampling.sample_of(events).events.users) == 250
+    assert_same_model(on_spark, offbeat.Recommender(model).fit(events))
+
+
+def test_the_papers_model_in_many_blocks(spark, music, small_tasks):
+    model = offbeat.UsageContext(contexts="sessions", bias_weight=1)
+    frame = spread(spark, music.plays).repartition(4, "item")
+    local = offbeat.Recommender(model, None).fit(music.plays)
+    assert_same_model(offbeat.spark.fit(frame, model=model, **UNTUNED), local)
+
+
+def test_a_shops_export_through_the_command_line(spark, tmp_path, monkeypatch, capsys):
+    """Newest first, with returns, postage, a guest account and a customer only on first lines."""
+    orders = generate_orders(customers=200, orders=1_500).with_columns(
+        customer=pl.when(pl.col("invoice").is_first_distinct()).then(
+            pl.col("customer").fill_null(0)
+        )
+    )
+    log = tmp_path / "orders"
+    log.mkdir()
+    orders.reverse()[:2_000].write_parquet(log / "a.parquet")
+    orders.reverse()[2_000:].write_parquet(log / "b.parquet")
+    monkeypatch.setattr(spark, "stop", lambda: None)
+    models = []
+    for options in ([], ["--spark", spark.sparkContext.master]):
+        arguments = [log, "--exclude", "20001", "-o", tmp_path / "shop.offbeat", *options]
+        with pytest.raises(SystemExit, match="0"):
+            main(["fit", *map(str, arguments), "--set", "contexts=sessions,detected"])
+        notes = capsys.readouterr().err
+        assert all(note in notes for note in ("guest account", "POSTAGE", "newest first"))
+        models.append(offbeat.load(tmp_path / "shop.offbeat"))
+    assert_same_model(*models)
+    assert_frame_equal(models[0].catalog.attributes, models[1].catalog.attributes)
+
+
+def test_a_huge_user_and_an_item_in_every_basket(spark):
+    rng = np.random.default_rng(0)
+    user = np.append(np.full(50_000, 7), np.repeat(np.arange(10, 3_010), 4))
+    baskets = np.column_stack([np.zeros(3_000, int), rng.integers(1, 200, (3_000, 3))])
+    log = pl.DataFrame({"user": user, "item": np.append(np.arange(50_000), baskets)})
+    model = offbeat.LearnedContext(vector_size=8)
+    local = offbeat.Recommender(model, None).fit(log)
+    assert_same_model(offbeat.spark.fit(spread(spark, log), model=model, **UNTUNED), local)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"item": ["a", None]}, "^the log: column 'item' is blank$"),
+        ({"item": ["a", "b"], "date": ["03/04/21", "13/04/21"]}, "set --date-order"),
+        ({"item": ["a", "b"], "rating": ["4", "4,5"]}, "'4,5' in column 'rating'"),
+        ({"item": [1, 2], "date": ["2021-04-03"] * 2, "time": ["9:00"] * 2}, "one timestamp"),
+        ({"track": ["a", "b"], "artist": ["c", "d"]}, "two artists"),
+        ({"thing": [1, 2]}, "name it with --item-col"),
+    ],
+)
+def test_what_cannot_be_read_is_refused(spark, columns, message):
+    with pytest.raises(InputError, match=message):
+        offbeat.spark.fit(spread(spark, pl.DataFrame({"user": [1, 2], **columns})))
+
+
+def test_a_bad_row_on_an_executor_gives_one_line(spark):
+    log = spark.range(250_000).selectExpr("id % 99 as user", "nullif(id, 249999) % 50 as item")
+    with pytest.raises(InputError, match=r"^the log: column 'item' is blank$"):
+        offbeat.spark.fit(log)
+
+
+def test_what_spark_cannot_do_is_refused(spark, music, fitted):
+    with pytest.raises(SettingsError, match="not item-knn"):
+        offbeat.spark.fit(spark.range(1), model=offbeat.ItemKNN())
+    with pytest.raises(SettingsError, match="all lists at once"):
+        offbeat.spark.recommend_all(fitted[0], spark.range(1), rerank=offbeat.Cover())
+    with pytest.raises(InputError, match="must be a Spark DataFrame"):
+        offbeat.spark.fit(music.plays)
+    with pytest.raises(InputError, match="no such file"):
+        offbeat.spark.fit("missing.parquet")
+
+
+def test_a_killed_executor_changes_nothing(spark, music, monkeypatch, tmp_path):
+    regress, victim = offbeat.spark.fitting.regress, tmp_path / "victim"
+
+    def kill_own_executor_once(usage):
+        if victim.exists():
+            return usage
+        # This worker was forked by a daemon, which the executor started.
+        executor = int(Path(f"/proc/{os.getppid()}/stat").read_text().split()[3])
+        assert "ExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_text()
+        with victim.open("x") as file:
+            file.write(str(executor))
+        os.kill(executor, signal.SIGKILL)
+
+    def regress_and_kill(usages, *rest):
+        return regress(usages.map(kill_own_executor_once), *rest)
+
+    monkeypatch.setattr("offbeat.spark.fitting.regress", regress_and_kill)
+    on_spark = offbeat.spark.fit(spread(spark, music.plays), **UNTUNED)
+    assert not Path("/proc", victim.read_text()).exists()
+    assert_same_model(on_spark, offbeat.Recommender(**UNTUNED).fit(music.plays))
