@@ -74,6 +74,7 @@ def run(quick):
             verdict(plain >= 0.98 * best),
         )
         ease = scores["EASE"]
+        unpenalised = ease["aggregate_diversity"]
         for budget in BUDGETS[1:]:
             ours = scores[budget]
             loss, correct = 1 - ours["ndcg"] / plain, ours["aggregate_diversity"]
@@ -86,7 +87,7 @@ def run(quick):
                 verdict(loss <= budget + 0.01),
                 round(ours["coverage"]),
                 round(correct),
-                f"{ease['aggregate_diversity']:,.0f} ({correct / ease['aggregate_diversity']:.2f}×)",
+                f"{unpenalised:,.0f} ({correct / unpenalised:.2f}×)",
                 round(rival),
                 verdict(correct >= rival),
             )

@@ -17,12 +17,12 @@ def _with_ids(nouns: str) -> list[str]:
 
 
 USER_NOUNS = "user customer client member listener reviewer visitor shopper buyer account"
-ITEM_NOUNS = "item product movie film track song book article anime game video stock business"
+ITEM_NOUNS = "item product movie film track song book article anime game video business"
 
 #: For each role, the best name first.
 USUAL: dict[str, list[str]] = {
     "user": [*_with_ids(USER_NOUNS), "uid", "custid"],
-    "item": [name for name in _with_ids(f"{ITEM_NOUNS} sku") if name != "stock"]
+    "item": [name for name in _with_ids(f"{ITEM_NOUNS} stock sku") if name != "stock"]
     + "iid asin isbn lineitemsku".split(),
     "rating": "rating ratings userrating bookrating stars overall feedback score".split(),
     "time": (

@@ -1,5 +1,6 @@
 """Spending the accuracy budget: the frontier of accuracy against exposure, and the point chosen."""
 
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from offbeat.data.histories import Profiles
 from offbeat.diversity.boosts import STRENGTHS, Calibration, candidate_depth, lift_at, settle
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ndcg
+from offbeat.recommender.holdout import HoldOut
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.ranking import Lists, Ranker
 from offbeat.recommender.tuning import standard_error
@@ -20,6 +22,7 @@ _LEVELS = np.linspace(0, 1, len(STRENGTHS))
 _MARGIN = 0.01
 # A later period can lose this many times what the validated one did, as tastes and seasons move.
 _DRIFT = 2
+_REFINEMENTS = 3
 
 
 class Point(NamedTuple):
@@ -103,48 +106,62 @@ def spend(
     audience: Audience, validation: Validation, users: float
 ) -> tuple[Tuning, Calibration | None]:
     """Measure each strength on held-out events, and pick the widest exposure in budget."""
-    plan, holdout, method = audience.plan, validation.holdout, validation.method
-    caution = _DRIFT if method == BY_TIME else 1
-    item, level = candidates = audience.candidates()
-    judged = holdout.users, slice(0, 3 * plan.n)
+    holdout, candidates = validation.holdout, audience.candidates()
+    trials = _Trials(audience, validation)
+    calibration = _calibrated(*candidates, holdout, audience.plan.n)
+    if calibration is None or not trials.plain.ndcg:
+        return Tuning(validation.method, len(holdout), [trials.plain], trials.plain), None
+    lifts = audience.lifts(candidates, calibration, users)
+    points = [trials.plain, *(trials.at(level, lifts) for level in _LEVELS[1:])]
+    chosen = trials.plain
+    for point in points[1 : points.index(max(points, key=attrgetter("aggregate_diversity"))) + 1]:
+        if trials.overspent[point] >= 0:
+            chosen = trials.last_within(chosen, point, lifts)
+            break
+        chosen = point
+    return Tuning(validation.method, len(holdout), points, chosen), calibration
+
+
+def _calibrated(item: Codes, level: Floats, holdout: HoldOut, n: int) -> Calibration | None:
+    judged = holdout.users, slice(0, 3 * n)
     found, hit = holdout.hits(item[judged]), np.zeros(level[judged].shape, np.bool_)
     hit[found.row, found.rank] = True
-    calibration = Calibration.of(level[judged], hit, plan.n)
+    if (calibration := Calibration.of(level[judged], hit, n)) is None:
+        return None
+    # Only some users come back in the held-out part, and the others can have no hits.
+    return calibration._replace(intercept=calibration.intercept + np.log(len(holdout) / len(item)))
 
-    def measure(adventure: float, lift: Floats | None) -> tuple[Point, Doubles]:
-        lists = audience.lists(holdout.users, plan.n, lift).item
+
+class _Trials:
+    """The held-out lists at one adventure after another, and by how much each passes the budget."""
+
+    def __init__(self, audience: Audience, validation: Validation) -> None:
+        self._audience, self._holdout = audience, validation.holdout
+        self._caution = _DRIFT if validation.method == BY_TIME else 1
+        self.plain, self._plain_accuracy = self._measure(0, None)
+        self.overspent = {self.plain: -(audience.plan.accuracy_budget or 0)}
+
+    def at(self, adventure: float, lifts: Floats) -> Point:
+        point, accuracy = self._measure(adventure, lift_at(lifts, adventure))
+        loss = (self._plain_accuracy - accuracy) / self.plain.ndcg
+        feared = max(self._caution * loss.mean(), loss.mean() + 2 * standard_error(loss) - _MARGIN)
+        self.overspent[point] = self.overspent[self.plain] + feared
+        return point
+
+    def last_within(self, within: Point, beyond: Point, lifts: Floats) -> Point:
+        """Close in on where the budget runs out between two points."""
+        for _ in range(_REFINEMENTS if self.overspent[within] < 0 else 0):
+            overspent = self.overspent[within], self.overspent[beyond]
+            guess = np.interp(0, overspent, (within.adventure, beyond.adventure))
+            # A little short of the guess, so that the point is likely to be one that can be kept.
+            point = self.at(round(float(0.9 * guess + 0.1 * within.adventure), 3), lifts)
+            within, beyond = (point, beyond) if self.overspent[point] < 0 else (within, point)
+        return within
+
+    def _measure(self, adventure: float, lift: Floats | None) -> tuple[Point, Doubles]:
+        audience, holdout = self._audience, self._holdout
+        lists = audience.lists(holdout.users, audience.plan.n, lift).item
         hits, shown = holdout.hits(lists), exposure.exposure(lists, audience.ranker.items)
         strength, accuracy = float(np.interp(adventure, _LEVELS, STRENGTHS)), ndcg(hits)
         counts = exposure.coverage(shown), exposure.aggregate_diversity(hits)
         return Point(float(adventure), strength, float(accuracy.mean()), *counts), accuracy
-
-    plain, plain_accuracy = measure(0, None)
-    if calibration is None or not plain.ndcg:
-        return Tuning(method, len(holdout), [plain], plain), None
-    # Only some users come back in the held-out part, and the others can have no hits.
-    calibration = calibration._replace(
-        intercept=calibration.intercept + np.log(len(holdout) / len(item))
-    )
-    lifts = audience.lifts(candidates, calibration, users)
-    points, overspent = [plain], [-(plan.accuracy_budget or 0)]
-    for adventure, lift in zip(_LEVELS[1:], lifts[1:], strict=True):
-        point, accuracy = measure(adventure, lift)
-        loss = (plain_accuracy - accuracy) / plain.ndcg
-        feared = max(caution * loss.mean(), loss.mean() + 2 * standard_error(loss) - _MARGIN)
-        overspent.append(overspent[0] + feared)
-        points.append(point)
-    adventure = min(_last_within(np.array(overspent)), max(points, key=_breadth).adventure)
-    chosen = measure(adventure, lift_at(lifts, adventure))[0] if adventure else plain
-    return Tuning(method, len(holdout), points, chosen), calibration
-
-
-def _breadth(point: Point) -> int:
-    return point.aggregate_diversity
-
-
-def _last_within(overspent: Doubles) -> float:
-    """The adventure at which `overspent`, known at each level, first passes zero."""
-    if not (over := np.flatnonzero(overspent >= 0)).size:
-        return 1.0
-    pair = slice(max(over[0] - 1, 0), over[0] + 1)
-    return round(float(np.interp(0, overspent[pair], _LEVELS[pair])), 3)

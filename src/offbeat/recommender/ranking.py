@@ -109,6 +109,7 @@ class Ranker:
                 given = scores[start:stop]
             elif self._dense and len(block):
                 given = np.ascontiguousarray(self.scorer.scores(profiles.take(block)), np.float32)
+            sums, touched, marks = self._scratch()
             rank_rows(
                 *self._hop_arrays,
                 given,
@@ -118,10 +119,13 @@ class Ranker:
                 profiles.habit,
                 block,
                 repeats,
-                *selection,
+                selection.boost,
+                selection.fill,
                 self._common if scores is None else self._common[:0],
                 self._source,
-                *self._scratch(),
+                sums,
+                touched,
+                marks,
                 item[start:stop],
                 score[start:stop],
                 source[start:stop],
