@@ -52,7 +52,7 @@ class LearnedContext(Model, frozen=True, kw_only=True):
     #: Weights are raised to this power, so that many weak links outweigh one strong. Safe: 0.9.
     exponent: Annotated[float, msgspec.Meta(ge=0.1, le=2)] | None = None
     #: Scores are divided by the item's popularity to this power. Safe: 0.1.
-    popularity_penalty: Share | None = None
+    popularity_penalty: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
     #: Scores are multiplied by the item's recent over its usual sales, to this power. Safe: 0.3.
     trend: Share | None = None
 
@@ -78,7 +78,7 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             "ridge": list(_OTHER_RIDGES),
             "exponent": [1, 0.75],
             "trend": [0, 0.6, 1] if timed else [],
-            "popularity_penalty": [0, 0.2],
+            "popularity_penalty": [0, 0.2, *([-0.3, -0.7] if timed else [])],
         }
 
     def fit(self, training: Training) -> Scorer:
