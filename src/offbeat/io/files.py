@@ -93,7 +93,7 @@ def find_files(source: StrPath) -> list[Path]:
         return [Path(path)]
     else:
         names = glob.glob(path, recursive=True)
-    return [Path(name) for name in sorted(names, key=_natural) if os.path.isfile(name)]
+    return [Path(name) for name in sorted(names, key=natural_key) if os.path.isfile(name)]
 
 
 def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:
@@ -147,7 +147,7 @@ def _members(path: Path) -> list[Part]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            entries = sorted(archive.infolist(), key=lambda entry: _natural(entry.filename))
+            entries = sorted(archive.infolist(), key=lambda entry: natural_key(entry.filename))
     except (OSError, RuntimeError, UnicodeError, *_DAMAGE) as error:
         raise InputError(f"cannot read {path} as a zip: {error}") from None
     return [
@@ -161,7 +161,7 @@ def _visible(name: str) -> bool:
     return not any(step.startswith((".", "_", "~$")) for step in Path(name).parts)
 
 
-def _natural(name: str) -> str:
+def natural_key(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
