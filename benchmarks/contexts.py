@@ -4,6 +4,7 @@ import itertools
 import logging
 import time
 import tracemalloc
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -154,7 +155,8 @@ def bare_knn_query(events):
     ones = np.ones(len(events))
     sessions = scipy.sparse.csr_matrix((ones, (events.session, events.item)))
     model = CosineRecommender(K=100)
-    model.fit(sessions, show_progress=False)
+    with warnings.catch_warnings(action="ignore"):  # about a matrix of its own making
+        model.fit(sessions, show_progress=False)
     rows = [sessions[row] for row in range(2000)]
     return best_time(lambda: [model.recommend(0, row, 10) for row in rows]) / len(rows)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs
+from offbeat.context.diversity import Tile
 from offbeat.context.held_out import HeldOut
 from offbeat.context.scan import UNWRAPPED, Rule, Track, Work, scan
 from offbeat.parallel import run_blocks
@@ -15,6 +16,8 @@ from offbeat.similarity import Similarity
 #: weight leaves it less than this share of the largest part in the overall rise.
 _MOVED, _NEGLIGIBLE = 1 / 3, 1 / 20
 _COMPARISONS_PER_BLOCK = 1e6
+#: Pairs of items whose similarities stay in the cache together.
+_TILE = 768
 
 
 class Curves(NamedTuple):
@@ -51,10 +54,12 @@ class Detector:
         track = Track.of(item, change, attributes * by_attribute, rule.model.shape[1] * features)
 
         def block(start: int, stop: int) -> None:
-            work, sequences = Work.of(packed, rule), offsets[start : stop + 1]
-            scan(packed, rule, self.held_out, track, work, sequences, 0, UNWRAPPED, False, ended)
+            room = max(min(_TILE // rule.lags, len(item)), 1)
+            memory = track, Tile.of(rule.lags, attributes, room), Work.of(rule, attributes)
+            sequences = offsets[start : stop + 1]
+            scan(packed, rule, self.held_out, *memory, sequences, 0, UNWRAPPED, False, ended)
 
-        events = _COMPARISONS_PER_BLOCK / (attributes * (rule.history + rule.delay))
+        events = _COMPARISONS_PER_BLOCK / (attributes * rule.lags)
         run_blocks(block, offsets, events, "Following contexts")
         return track
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel, kernel_step
+from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel, kernel_step, signed
+from offbeat.context.diversity import Tile, compare, diversity_of, relative_diversity
 from offbeat.context.features import ACROSS, FEATURES, measure
-from offbeat.context.held_out import CLOSES, LAGS, OPENS, HeldOut, find
-from offbeat.similarity.equations import Packed, add_known, attribute_similarity, mean_of
+from offbeat.context.held_out import CLOSES, LAGS, OPENS, HeldOut
+from offbeat.similarity.equations import Packed
 
 #: The mask of a batch, which wraps nothing.
 UNWRAPPED = -1
@@ -31,6 +32,11 @@ class Rule(NamedTuple):
     intercept: float
     #: See `Usage.edges`.
     edges: Floats
+
+    @property
+    def lags(self) -> int:
+        """How many earlier items each item is compared with."""
+        return self.history + self.delay * self.learned
 
 
 class Track(NamedTuple):
@@ -55,11 +61,9 @@ class Track(NamedTuple):
 
 
 class Work(NamedTuple):
-    """What the kernel remembers of the last few items, and its scratch space."""
+    """What the learned detector remembers of the last few items, and its scratch space."""
 
-    #: Lags × attributes: how alike the newest item is to each one before it.
-    alike: Floats
-    #: For the learned detector, which counts being the same item as one more attribute.
+    #: See `measure`. Being the same item counts as one more attribute.
     apart: Floats
     edges: Floats
     counts: Floats
@@ -68,12 +72,9 @@ class Work(NamedTuple):
     features: Floats
 
     @classmethod
-    def of(cls, packed: Packed, rule: Rule) -> "Work":
-        attributes = len(packed.weights)
-        lags = rule.history + rule.delay * rule.learned
-        recent = lags + 1 if rule.learned else 0
-        table = (FEATURES + 1, attributes + 1)
-        shapes = (lags, attributes), (recent, lags, attributes + 1), (recent, LAGS), table, table
+    def of(cls, rule: Rule, attributes: int) -> "Work":
+        recent, table = (rule.lags + 1) * rule.learned, (FEATURES + 1, attributes + 1)
+        shapes = (recent, rule.lags, attributes + 1), (recent, LAGS), table, table
         return cls(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
@@ -83,6 +84,7 @@ def scan(
     rule: Rule,
     held_out: HeldOut,
     track: Track,
+    tile: Tile,
     work: Work,
     offsets: Longs,
     resume: int,
@@ -92,85 +94,74 @@ def scan(
 ) -> int:
     """Follow each sequence from the position `resume` on. Returns the last change confirmed, or -1.
 
-    With `by_slot`, `packed` has a row for each entry of `track` and not for each item code.
+    With `by_slot`, `packed` has a row for each entry of `track`, not for each item, then a blank.
     With `ended`, the last items are judged on what look-ahead they have.
     """
-    confirmed = -1
+    confirmed, room = -1, len(tile.held)
     for sequence in range(len(offsets) - 1):
         start, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
-        for position in range(resume, length + rule.delay * ended):
-            if position < length:
-                at = start + position
-                held = find(held_out, track.item, at, position, mask)
-                _compare(
-                    packed, held_out, held, track.item, at, position, mask, by_slot, work.alike
+        steps = length + rule.delay * ended
+        for first in range(resume, steps, room):
+            size = min(room, length - first)
+            if size > 0:
+                lags = compare(
+                    packed, held_out, track.item, start, first, size, mask, by_slot, tile
                 )
-                _record_diversity(
-                    packed.weights, work.alike, rule.history, position, at & mask, track
+                _record(
+                    packed.weights, tile, min(lags, rule.history), start, first, size, mask, track
                 )
-                if rule.learned:
-                    _remember(rule, held_out, held, track.item, at, position, mask, work)
-                if track.change[at & mask]:
-                    confirmed = position
-            candidate, last = position - rule.delay, min(position, length - 1)
-            if candidate < 1:
-                continue
-            at = start + candidate
-            if rule.learned:
-                score = _learned_score(rule, work, candidate, last, track.features, at)
-            else:
-                score = _peak_rise(track.diversity, at, candidate, last, rule.history, mask)
-            track.score[at & mask] = score
-            # One event, or the end, confirms one change at most: a pause, else the earliest.
-            since = min(at, start + length - rule.delay)
-            passes = track.score[at & mask] > rule.threshold
-            if passes and not _changed(track.change, max(since, start), start + last, mask):
-                track.change[at & mask], confirmed = True, candidate
+            for position in range(first, min(first + room, steps)):
+                if position < length:
+                    if rule.learned:
+                        _remember(
+                            rule,
+                            held_out,
+                            tile,
+                            position - first,
+                            track.item,
+                            start,
+                            position,
+                            mask,
+                            work,
+                        )
+                    if track.change[(start + position) & mask]:
+                        confirmed = position
+                candidate, last = position - rule.delay, min(position, length - 1)
+                if candidate < 1:
+                    continue
+                at = start + candidate
+                track.score[at & mask] = (
+                    _learned_score(rule, work, candidate, last, track.features, at)
+                    if rule.learned
+                    else _peak_rise(track.diversity, at, candidate, last, rule.history, mask)
+                )
+                # One event, or the end, confirms one change at most: a pause, else the earliest.
+                since = start + min(candidate, max(length - rule.delay, 0))
+                passes = track.score[at & mask] > rule.threshold
+                if passes and not _changed(track.change, since, start + last, mask):
+                    track.change[at & mask], confirmed = True, candidate
     return confirmed
 
 
 @kernel_step
-def _compare(
-    packed: Packed,
-    held_out: HeldOut,
-    held: int,
-    item: Codes,
-    at: int,
-    position: int,
+def _record(
+    weights: Doubles,
+    tile: Tile,
+    history: int,
+    start: int,
+    first: int,
+    size: int,
     mask: int,
-    by_slot: bool,
-    alike: Floats,
+    track: Track,
 ) -> None:
-    blank = len(packed.numbers) - 1
-    newest = at & mask if by_slot else min(item[at & mask], blank)
-    computed = len(packed.weights) - (held >= 0)  # usage is the last attribute
-    for lag in range(min(position, len(alike))):
-        slot = (at - lag - 1) & mask
-        earlier = slot if by_slot else min(item[slot], blank)
-        for attribute in range(computed):
-            alike[lag, attribute] = attribute_similarity(packed, attribute, newest, earlier)
-        if held >= 0:
-            alike[lag, computed] = held_out.values[held, LAGS + lag]
-
-
-@kernel_step
-def _record_diversity(
-    weights: Doubles, alike: Floats, history: int, position: int, slot: int, track: Track
-) -> None:
-    """Equation 2, overall and per attribute. The first item gets 0."""
-    lags, overall = min(position, history), (0.0, 0.0)
-    for lag in range(lags):
-        pair = (0.0, 0.0)
-        for attribute in range(len(weights)):
-            pair = add_known(pair, alike[lag, attribute], weights[attribute])
-        overall = add_known(overall, 1 - mean_of(pair), 1.0)
-    track.diversity[slot] = mean_of(overall) if position else 0.0
-    track.score[slot] = 0
+    relative_diversity(weights, tile, history, size, (signed(0), len(weights)))
+    for event in range(size):
+        track.diversity[(start + first + event) & mask] = diversity_of(tile, event, first + event)
     for attribute in range(track.by_attribute.shape[1]):
-        one = (0.0, 0.0)
-        for lag in range(lags):
-            one = add_known(one, 1 - alike[lag, attribute], 1.0)
-        track.by_attribute[slot, attribute] = mean_of(one) if position else 0.0
+        relative_diversity(weights, tile, history, size, (attribute, attribute + 1))
+        for event in range(size):
+            slot = (start + first + event) & mask
+            track.by_attribute[slot, attribute] = diversity_of(tile, event, first + event)
 
 
 @kernel_step
@@ -193,18 +184,20 @@ def _peak_rise(
 def _remember(
     rule: Rule,
     held_out: HeldOut,
-    held: int,
+    tile: Tile,
+    event: int,
     item: Codes,
-    at: int,
+    start: int,
     position: int,
     mask: int,
     work: Work,
 ) -> None:
-    slot, newest, attributes = position % len(work.apart), item[at & mask], work.alike.shape[1]
-    for lag in range(min(position, len(work.alike))):
+    slot, at, attributes = position % len(work.apart), start + position, tile.alike.shape[1]
+    newest, held = item[at & mask], tile.held[event]
+    for lag in range(min(position, len(tile.alike))):
         for attribute in range(attributes):
             # The root tells a little in common from nothing in common, which matters most.
-            work.apart[slot, lag, attribute] = 1 - math.sqrt(work.alike[lag, attribute])
+            work.apart[slot, lag, attribute] = 1 - math.sqrt(tile.alike[lag, attribute, event])
         work.apart[slot, lag, attributes] = newest != item[(at - lag - 1) & mask]
     for edge in range(LAGS):
         usual = rule.edges[newest, edge] if 0 <= newest < len(rule.edges) else 0

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from offbeat.context.detector import Detector, moved
+from offbeat.context.diversity import Tile
 from offbeat.context.held_out import LAGS
 from offbeat.context.scan import Track, Work, scan
 from offbeat.data.catalog import Catalog
@@ -57,9 +58,9 @@ class Stream:
         self, detector: Detector, catalog: Catalog, pause: int | None, state: str | bytes | None
     ) -> None:
         self._detector, self._catalog, self._pause = detector, catalog, pause
-        rule = detector.rule
-        self._work = Work.of(detector.similarity.packed, rule)
-        self._lags = len(self._work.alike)
+        self._lags, attributes = detector.rule.lags, len(detector.similarity.names)
+        self._tile = Tile.of(self._lags, attributes, 1)
+        self._work = Work.of(detector.rule, attributes)
         reach = max(self._lags, detector.held_out.values.shape[1] - LAGS)
         # A decision rests on the diversity of a few items, and each of those on a few before it.
         self._kept = self._lags + reach + 2
@@ -139,7 +140,7 @@ class Stream:
             self._rows[slot] = row_of(self._detector.similarity, code, event.values)
         elif event.values:
             known = np.where(self._track.item < len(self._catalog), self._track.item, UNKNOWN)
-            self._rows = [row_of(self._detector.similarity, each, {}) for each in known]
+            self._rows = [row_of(self._detector.similarity, each, {}) for each in (*known, UNKNOWN)]
             self._rows[slot] = row_of(self._detector.similarity, code, event.values)
         self._taken += 1
         return self._scan(position, ended=False)
@@ -155,7 +156,7 @@ class Stream:
         detector, rows = self._detector, self._rows
         packed = pack_rows(detector.similarity.packed, rows) if rows else detector.similarity.packed
         self._offsets[1] = self._taken
-        memory = self._track, self._work, self._offsets
+        memory = self._track, self._tile, self._work, self._offsets
         return scan(
             packed, detector.rule, detector.held_out, *memory, resume, self._mask, bool(rows), ended
         )

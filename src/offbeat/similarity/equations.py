@@ -44,7 +44,8 @@ def item_similarity(packed: Packed, left: int, right: int) -> float:
 @kernel_step
 def add_known(sums: tuple[float, float], value: float, weight: float) -> tuple[float, float]:
     """The two sums of a weighted mean after one more value, unless that is NaN."""
-    return sums if math.isnan(value) else (sums[0] + weight * value, sums[1] + weight)
+    known = not math.isnan(value)
+    return sums[0] + (weight * value if known else 0.0), sums[1] + (weight if known else 0.0)
 
 
 @kernel_step
@@ -66,7 +67,14 @@ def attribute_similarity(packed: Packed, attribute: int, left: int, right: int) 
 @kernel_step
 def number_similarity(left: float, right: float) -> float:
     """Equation 3, for values that are already divided by their range."""
-    return float(np.exp(np.float32(-10) * (left - right) * (left - right)))
+    return _decay(10.0 * (left - right) * (left - right))
+
+
+@kernel_step
+def _decay(x: float) -> float:
+    """exp(−x) to within 1e-7. Unlike the C library's, it compiles to vector instructions."""
+    y = (40.0 if x > 40 else x) * (-1 / 32)
+    return (1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120)))))) ** 32
 
 
 @kernel_step
