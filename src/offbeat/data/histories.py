@@ -119,14 +119,18 @@ class Histories(NamedTuple):
             return self
         return self._gather(self.offsets, time_order(self.offsets, self.time))
 
-    def profiles(self, scale: Scale, recency: Floats = NO_FLOATS) -> Profiles:
-        """One entry per item. `recency` weighs each event; by default all weigh 1."""
+    def profiles(
+        self, scale: Scale, recency: Floats = NO_FLOATS, emphasis: float = 1.0
+    ) -> Profiles:
+        """One entry per item. `recency` weighs each event; `emphasis` is a power of preference."""
         size, lengths = len(self.item), np.empty(self.rows, np.int64)
         item, values = np.empty(size, np.int32), np.empty((3, size), np.float32)
 
         def collapse(start: int, stop: int) -> slice:
             offsets = self.offsets[start : stop + 1]
-            end = _collapse(offsets, *self[1:], recency, *scale, lengths[start:stop], item, values)
+            end = _collapse(
+                offsets, *self[1:], recency, *scale, emphasis, lengths[start:stop], item, values
+            )
             return slice(offsets[0], end)
 
         filled = run_blocks(collapse, self.offsets, 2e5)
@@ -149,6 +153,7 @@ def _collapse(
     recency: Floats,
     low: float,
     high: float,
+    emphasis: float,
     lengths: Longs,
     distinct: Codes,
     values: Floats,
@@ -181,6 +186,8 @@ def _collapse(
             mean = total / ratings if ratings else np.nan
             graded = ratings > 0 and high > low
             preference = min(max((mean - low) / (high - low), 0.0), 1.0) if graded else 1.0
+            if emphasis != 1:
+                preference = preference * preference if emphasis == 2 else preference**emphasis
             distinct[filled], values[0, filled] = current, mean
             values[1, filled], values[2, filled] = preference * weight, preference * habit
             filled += 1

@@ -18,7 +18,6 @@ from offbeat.models.expected_rating import ExpectedRating, item_bias
 from offbeat.models.training import ContextKind, Totals, Training
 from offbeat.settings import Positive, Share
 
-_LIKED = 0.5
 _VECTOR_SIZE = 32
 _LONGEST_CONTEXT = 2000
 # An item's few users cannot tell apart more neighbours than this, each.
@@ -28,7 +27,11 @@ _TREND_DAMPING = 3
 _PREDICTION_SHRINK = 0.1
 _SMALLEST_WEIGHT = 1e-4
 _OTHER_RIDGES: tuple[float | None, ...] = (10, 100, 400)
-_SAFE = {"ridge": 30.0, "exponent": 0.9, "popularity_penalty": 0.1, "trend": 0.3}
+_SAFE = {"liked": 0.5, "ridge": 30.0, "exponent": 0.9, "popularity_penalty": 0.1, "trend": 0.3}
+
+
+#: The settings that decide what is counted: the contexts, and `liked`.
+_LogView = tuple[tuple[ContextKind, ...], float | None]
 
 
 class LearnedContext(Model, frozen=True, kw_only=True):
@@ -45,6 +48,8 @@ class LearnedContext(Model, frozen=True, kw_only=True):
     #: The usage contexts to learn from together. Safe: profiles, and sessions if there are any.
     contexts: tuple[ContextKind, ...] | ContextKind | None = None
     gap_minutes: Positive = 60
+    #: Only events of at least this preference are learned from. Safe: 0.5, the middle of the scale.
+    liked: Share | None = None
     #: The penalty on each weight, in users. Safe: 30.
     ridge: Positive | None = None
     #: A further penalty, as a share of the neighbour's own count.
@@ -75,10 +80,11 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             contexts.append(("windows", "sessions"))
         return {
             "contexts": contexts,
+            "liked": [0.7] if training.scale.quarter else [],
             "ridge": list(_OTHER_RIDGES),
             "exponent": [1, 0.75],
             "trend": [0, 0.6, 1] if timed else [],
-            "popularity_penalty": [0, 0.2, *([-0.3, -0.7] if timed else [])],
+            "popularity_penalty": [0, 0.2],
         }
 
     def fit(self, training: Training) -> Scorer:
@@ -86,13 +92,13 @@ class LearnedContext(Model, frozen=True, kw_only=True):
 
     def fitter(self, training: Training) -> Callable[[Self], Scorer]:
         @lru_cache(2)
-        def neighbours(contexts: tuple[ContextKind, ...]) -> tuple[Usage, Links]:
-            usage = self.replace(contexts=contexts).usage(training)
+        def neighbours(log: _LogView) -> tuple[Usage, Links]:
+            usage = self.replace(contexts=log[0], liked=log[1]).usage(training)
             return usage, select_each(usage, [self.significance(training.popularity)])[0]
 
         @lru_cache(4)
-        def solved(contexts: tuple[ContextKind, ...], ridges: tuple[Any, ...]) -> list[Links]:
-            usage, chosen = neighbours(contexts)
+        def solved(log: _LogView, ridges: tuple[Any, ...]) -> list[Links]:
+            usage, chosen = neighbours(log)
             models, blocks = [self.replace(ridge=ridge) for ridge in ridges], []
             for block in item_blocks(chosen, int(usage.work.sum())):
                 given = Equations.of(usage, chosen, *block), usage.frequency, len(usage.members)
@@ -104,7 +110,7 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             # Setting up costs more than solving, so the values to be tried share it.
             together = self.ridge is None and model.ridge in _OTHER_RIDGES
             ridges = _OTHER_RIDGES if together else (model.ridge,)
-            weights = solved(model.context_kinds, ridges)[ridges.index(model.ridge)]
+            weights = solved((model.context_kinds, model.liked), ridges)[ridges.index(model.ridge)]
             return model.from_weights(weights, training.totals)
 
         return fit
@@ -113,7 +119,7 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         """The liked items of every context. A long context counts for less per pair of items."""
         parts = [training.contexts(kind, self.gap_minutes) for kind in self.context_kinds]
         contexts = Profiles.stack(parts)
-        contexts = contexts.where(contexts.weight >= _LIKED).split(_LONGEST_CONTEXT)[0]
+        contexts = contexts.where(contexts.weight >= (self.liked or 0)).split(_LONGEST_CONTEXT)[0]
         lengths = np.diff(contexts.offsets)
         # Whole numbers, so that sums do not depend on the order in which they are made.
         weights = np.rint(256 / np.sqrt(np.maximum(lengths, 4))).astype(np.int32) * (lengths > 0)

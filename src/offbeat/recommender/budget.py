@@ -15,13 +15,13 @@ from offbeat.recommender.holdout import HoldOut
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.ranking import Lists, Ranker
 from offbeat.recommender.tuning import standard_error
-from offbeat.recommender.validation import BY_TIME, Validation
+from offbeat.recommender.validation import Validation
 
 _LEVELS = np.linspace(0, 1, len(STRENGTHS))
 # Even two standard errors worse than measured, the loss may pass the budget by only this much.
 _MARGIN = 0.01
 # A later period can lose this many times what the validated one did, as tastes and seasons move.
-_DRIFT = 2
+_DRIFT = 1.5
 _REFINEMENTS = 3
 
 
@@ -137,7 +137,7 @@ class _Trials:
 
     def __init__(self, audience: Audience, validation: Validation) -> None:
         self._audience, self._holdout = audience, validation.holdout
-        self._caution = _DRIFT if validation.method == BY_TIME else 1
+        self._caution = 1 if validation.training.recent_since is None else _DRIFT
         self.plain, self._plain_accuracy = self._measure(0, None)
         self.overspent = {self.plain: -(audience.plan.accuracy_budget or 0)}
 

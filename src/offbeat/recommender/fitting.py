@@ -59,7 +59,7 @@ def fit(
         dance=recipe.dance,
     )
     fitted = recipe.boosted(fitted, sample)
-    if not recipe.weighting.follows_order:
+    if not (recipe.weighting.follows_order or recipe.weighting.emphasis):
         vars(fitted)["profiles"] = training.profiles.block(0, users)
     return fitted
 

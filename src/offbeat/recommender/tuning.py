@@ -41,7 +41,9 @@ class Tuner:
         ordered = self.plan.next_item or training.recent_since is not None
         choices = {
             name: values
-            for name, values in weighting.choices(ordered, self.plan).items()
+            for name, values in weighting.choices(
+                ordered, training.scale.quarter > 0, self.plan
+            ).items()
             if getattr(weighting, name) is None
         } | {
             name: values

@@ -21,7 +21,6 @@ from offbeat.recommender.plan import Plan
 
 #: With fewer lists to judge than this, differences between settings are mostly noise.
 FEWEST_LISTS = 100
-BY_TIME = "the latest events"
 _HELD_OUT = 0.2
 _MOST_MOMENTS, _MOMENT_HISTORY = 4_000, 200
 
@@ -42,7 +41,7 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
         found = next_item_validation(events, latest_share(events, _HELD_OUT), scale, plan.repeats)
         return found if len(found.holdout) >= FEWEST_LISTS else None
     splits: dict[str, Callable[[Interactions, float], Flags]]
-    splits = {BY_TIME: time_split} if spans_time(events) else {}
+    splits = {"the latest events": time_split} if spans_time(events) else {}
     at_random = _random_events if plan.repeats else random_split
     for method, split in (splits | {"a random part of the log": at_random}).items():
         test = split(events, _HELD_OUT)

@@ -8,7 +8,7 @@ from offbeat.arrays import Flags, Floats, Longs, kernel
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.scale import Scale
 from offbeat.recommender.plan import Plan
-from offbeat.settings import NonNegative, Settings, Share
+from offbeat.settings import NonNegative, Positive, Settings, Share
 
 if TYPE_CHECKING:
     from offbeat.context.dance import Dance
@@ -26,6 +26,8 @@ class Weighting(Settings, frozen=True, kw_only=True):
     decay: Share | None = None
     #: And by this for every later change of context.
     change_decay: Share | None = None
+    #: Preferences are raised to this power. Above 1, favourites count for much more than the rest.
+    emphasis: Positive | None = None
     #: With `repeats`, a user's most used item gains this many times their best score.
     repeat_weight: NonNegative | None = None
     #: A list's diversity just after a change of context. It falls as the context settles.
@@ -45,7 +47,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
             return None
         return _DEFAULT_REPEAT_WEIGHT if self.repeat_weight is None else self.repeat_weight
 
-    def choices(self, ordered: bool, plan: Plan) -> dict[str, list[Any]]:
+    def choices(self, ordered: bool, rated: bool, plan: Plan) -> dict[str, list[Any]]:
         """The values that tuning tries. Order matters only in an `ordered` log."""
         decays = (
             [0.995, 0.98, 0.93, 0.8, 0.6, 0.4, 0.2]
@@ -54,6 +56,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
         )
         return {
             "decay": decays if ordered else [],
+            "emphasis": [2] if rated else [],
             "repeat_weight": [6, 0.7, 0.25, 0.08, 0] if plan.repeats else [],
             "change_decay": [0.6, 0.3] if plan.next_item else [],
         }
@@ -63,7 +66,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
     ) -> Profiles:
         """Weigh histories that are in time order. `dance` finds their changes of context."""
         if not self.follows_order:
-            return histories.profiles(scale)
+            return histories.profiles(scale, emphasis=self.emphasis or 1.0)
         offsets, item, _, time = histories
         changes = (
             dance.curves(offsets, item, time).change if dance and self.follows_context else _NONE
@@ -71,7 +74,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
         recency = np.empty(len(item), np.float32)
         decay, change_decay = (1.0 if d is None else d for d in (self.decay, self.change_decay))
         _recency(offsets, time, changes, decay, change_decay, recency)
-        return histories.profiles(scale, recency)
+        return histories.profiles(scale, recency, self.emphasis or 1.0)
 
 
 @kernel
