@@ -53,6 +53,12 @@ def test_the_default_threshold_finds_planted_changes(letters, expected):
     assert changes(letters) == expected
 
 
+def test_without_attributes_the_items_themselves_show_a_change():
+    log = log_of("AAAAAAABBBBBBB")
+    found = Dance().fit(log).contexts(log)
+    assert found.select("position", "description").rows() == [(0, "like A"), (7, "like B")]
+
+
 @given(st.lists(st.integers(0, 11), min_size=1, max_size=25), st.integers(1, 30))
 def test_the_curves_and_scores_are_those_of_the_paper(items, history):
     weights, log = {"tempo": 3, "live": 0.5}, log_of(items)

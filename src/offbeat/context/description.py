@@ -140,5 +140,8 @@ def _commonest(context: Longs, value: Codes, usual: Doubles, contexts: int) -> t
 
 
 def _span(low: float, high: float) -> str:
-    first, last = (f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}" for value in (low, high))
+    first, last = (
+        format(v, ".0f" if abs(v) >= 1000 else ".4g" if abs(v) >= 100 else ".3g")
+        for v in (low, high)
+    )
     return first if first == last else f"{first} to {last}" if low < 0 else f"{first}–{last}"

@@ -116,7 +116,8 @@ class Detection:
     def _moved(self) -> pl.Series:
         """For each context, the attributes that moved at its start."""
         starts, curves = self._offsets[:-1], self.track.by_attribute
-        flags = moved(curves[starts - 1], curves[starts], self.similarity.packed.weights)
+        weights = self.similarity.packed.weights
+        flags = moved(curves[starts - 1], curves[starts], weights, self.paused[starts])
         flags &= self.track.change[starts, None]
         names = (
             pl.when(pl.Series(column)).then(pl.lit(name))

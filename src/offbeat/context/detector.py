@@ -15,6 +15,8 @@ from offbeat.similarity import Similarity
 #: An attribute moved if its diversity rose by at least this share of the largest rise, unless its
 #: weight leaves it less than this share of the largest part in the overall rise.
 _MOVED, _NEGLIGIBLE = 1 / 3, 1 / 20
+#: A pause is a change even if nothing moved, so there a rise has to reach this.
+_NOTICEABLE = 0.05
 _COMPARISONS_PER_BLOCK = 1e6
 #: Pairs of items whose similarities stay in the cache together.
 _TILE = 768
@@ -64,12 +66,13 @@ class Detector:
         return track
 
 
-def moved(before: Floats, at: Floats, weights: Doubles) -> Flags:
+def moved(before: Floats, at: Floats, weights: Doubles, paused: Flags | bool) -> Flags:
     """Which attributes moved, from their diversities before and at each change."""
     level = np.where(np.isnan(at), 0, at)
     rise = np.where(np.isnan(before), level, level - before)
     # A change that only the look-ahead shows has no rise: then name what differs most.
     evidence = np.where(rise.max(axis=-1, keepdims=True) > 0, rise, level)
+    evidence *= evidence >= _NOTICEABLE * np.asarray(paused)[..., None]
     parts = evidence * weights
     evidence *= parts >= _NEGLIGIBLE * parts.max(axis=-1, keepdims=True)
     flags: Flags = (evidence > 0) & (evidence >= _MOVED * evidence.max(axis=-1, keepdims=True))

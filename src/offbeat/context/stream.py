@@ -166,7 +166,8 @@ class Stream:
             return None
         track, slot = self._track, at & self._mask
         similarity, curves = self._detector.similarity, track.by_attribute
-        flags = moved(curves[(at - 1) & self._mask], curves[slot], similarity.packed.weights)
+        before = curves[(at - 1) & self._mask]
+        flags = moved(before, curves[slot], similarity.packed.weights, paused)
         self.context_start = self._forgotten + at
         return Change(
             self.context_start,

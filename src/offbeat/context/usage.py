@@ -70,7 +70,7 @@ class Usage(NamedTuple):
 def _vectors(contexts: Histories, items: int) -> Links:
     profiles = contexts.profiles(Scale.of(None))
     others = significant_cooccurrences(profiles, items, _SIGNIFICANCE).normalized()
-    own = np.flatnonzero(np.diff(others.offsets)).astype(np.int32)
+    own = np.unique(contexts.item)
     offsets, order = group(np.append(row_of_each(others.offsets), own), items)
     weight = np.append(others.weight, np.full(len(own), _OWN_WEIGHT, np.float32))
     return Links(offsets, np.append(others.item, own)[order], weight[order]).normalized()
