@@ -39,7 +39,11 @@ def exported(path, writes):
     return path
 
 
-@pytest.mark.parametrize("absent", [[], ["rating"], ["time"], ["rating", "time", "session"]])
+@pytest.mark.parametrize(
+    ("address", "absent"),
+    [("redis", []), ("sqlite", ["rating"]), ("sqlite", ["time"]), ("sqlite", ["rating", "time"])],
+    indirect=["address"],
+)
 def test_every_event_counts_once_night_after_night(log, serving, address, absent):
     pl.read_csv(log).drop(absent).write_csv(log)
     file, (a, b) = log.with_name("live.parquet"), pl.read_csv(log)["item"].unique().sort()[:2]

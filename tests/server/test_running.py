@@ -4,6 +4,7 @@ import re
 import socket
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import count
@@ -48,6 +49,22 @@ def test_swaps_fail_no_request_and_a_damaged_file_leaves_the_old_model(
         finally:
             stop.append(True)
         asking.result()
+
+
+def test_an_old_model_leaves_memory(model, serving, library, monkeypatch):
+    loaded = []
+
+    def load(path):
+        recommender = offbeat.load(path)
+        loaded.append(weakref.ref(recommender.fitted))
+        return recommender
+
+    monkeypatch.setattr("offbeat.server.reloading.load", load)
+    with serving(model) as server:
+        assert server.listed(user=1)
+        assert server.get("/items").json()
+        library.save(model)
+        wait_for(lambda: loaded[0]() is None, 10)
 
 
 def test_fresh_attributes_are_picked_up(model, serving, tmp_path):

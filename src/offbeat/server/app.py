@@ -168,8 +168,7 @@ def _page(service: Service) -> list[Any]:
     @get("/items", **_DOCUMENTED)
     async def items(search: _Search = "", n: _Few = 10) -> list[messages.Item]:
         """Items whose id, title or attributes hold every word, the most popular first."""
-        recommender = service.reloader.served.recommender
-        return await asyncio.to_thread(browsing.find_items, recommender, search, n)
+        return await asyncio.to_thread(service.reloader.served.find_items, search, n)
 
     @get("/users", **_DOCUMENTED)
     async def users(search: _Search = "", n: _Few = 10) -> list[str]:

@@ -1,7 +1,5 @@
 """What the page looks up: an overview of the model, its items and its users."""
 
-from functools import lru_cache
-
 import polars as pl
 
 from offbeat.recommender.recommender import Recommender
@@ -25,10 +23,10 @@ def overview(recommender: Recommender) -> messages.Overview:
     )
 
 
-def find_items(recommender: Recommender, search: str, n: int) -> list[messages.Item]:
-    """The items that match every word: an exact id first, and then the most popular."""
+def find_items(items: pl.DataFrame, search: str, n: int) -> list[messages.Item]:
+    """The `searchable` items that match every word, an exact id first."""
     words = [pl.col("text").str.contains(word, literal=True) for word in search.lower().split()]
-    found = _searchable(recommender).filter(True, *words)
+    found = items.filter(True, *words)
     found = found.sort(pl.col("item") != search, maintain_order=True).head(n)
     return [messages.Item(*row) for row in found.select("item", "title", "about").rows()]
 
@@ -39,8 +37,8 @@ def find_users(recommender: Recommender, search: str, n: int) -> list[str]:
     return users.filter(users.str.starts_with(search)).head(n).to_list()
 
 
-@lru_cache(1)
-def _searchable(recommender: Recommender) -> pl.DataFrame:
+def searchable(recommender: Recommender) -> pl.DataFrame:
+    """The items with the text that a search looks at, the most popular first."""
     catalog = recommender.catalog
     table = pl.DataFrame({"item": recommender.items.labels.cast(pl.String)})
     title, about = pl.lit(None, pl.String), pl.lit("")

@@ -1,6 +1,7 @@
 """What Prometheus scrapes. Several workers add up their figures through a shared folder."""
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ class Metrics:
         if shared:
             self._counts = CollectorRegistry()
             MultiProcessCollector(self._counts, str(shared))  # type: ignore[no-untyped-call]
-        self._follow(reloader.served)
+        self._followed: Callable[[], Served | None] = lambda: None
 
     def record(self, served: Served, answer: messages.Recommendations) -> None:
         """Count a list that `/recommend` gave out."""
@@ -48,10 +49,9 @@ class Metrics:
         self._items.inc(len(entries))
         if entries and entries[-1].source == "fallback":  # they come last
             self._fallbacks.inc(sum(entry.source == "fallback" for entry in entries))
-        if served is not self._served:
-            self._follow(self._reloader.served)
+        self._follow(self._reloader.served)
         items = [entry.item for entry in entries]
-        if not self._marked.issuperset(items) and served is self._served:
+        if not self._marked.issuperset(items) and served is self._followed():
             self._marked.update(items)
             self._shown[served.recommender.items.codes(items)] = True
 
@@ -62,8 +62,7 @@ class Metrics:
         counts = list(self._counts.collect())
         yield from counts
         totals = {sample.name: sample.value for metric in counts for sample in metric.samples}
-        if self._served is not self._reloader.served:
-            self._follow(self._reloader.served)
+        self._follow(served := self._reloader.served)
         share = totals["offbeat_fallback_items_total"] / max(totals["offbeat_items_total"], 1)
         for name, text, value in (
             ("fallback_share", "Of the items recommended, those that only filled a list.", share),
@@ -72,15 +71,17 @@ class Metrics:
                 "Of the catalogue, what this model has shown.",
                 self._shown.mean(),
             ),
-            ("model_timestamp_seconds", "When it was written.", self._served.written.timestamp()),
+            ("model_timestamp_seconds", "When it was written.", served.written.timestamp()),
             ("model_stale", "1 if a newer file could not be loaded.", self._reloader.stale),
         ):
             yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
 
     def _follow(self, served: Served) -> None:
-        """Start the coverage afresh, for a new model."""
+        """Start the coverage afresh, if this is a new model."""
+        if served is self._followed():
+            return
         size = len(served.recommender.items)
-        self._served = served
+        self._followed = weakref.ref(served)
         self._marked: set[str] = set()
         self._shown: Flags = np.zeros(size, np.bool_)
         if self._shared:

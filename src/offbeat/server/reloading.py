@@ -1,6 +1,7 @@
 """Keeps the newest model that loads."""
 
 import asyncio
+import gc
 import logging
 from datetime import UTC, datetime
 from pathlib import Path
@@ -39,6 +40,8 @@ class Reloader:
                 self.stale = True
                 logger.warning(f"The old model stays in service: {error}")
             self._tried = seen
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            gc.collect()  # The old model holds cycles, and would otherwise stay in memory.
 
     def _load(self) -> Served:
         store, recommender = self._store.identity(), load(self._model)

@@ -53,6 +53,7 @@ def serve(
         recommender.with_items(items)
     size = f"{len(recommender.users):,} users, {len(recommender.items):,} items"
     del recommender
+    gc.collect()  # each worker loads its own
     with closing(open_store(store)) as opened:
         if not lossy_store:
             opened.check_durable()
@@ -81,9 +82,9 @@ def worker() -> Guard:
         logger.setLevel(logging.INFO)
     model, store, items = json.loads(os.environ[_SETTINGS])
     shared = Path(os.environ[_SHARED]) if _SHARED in os.environ else None
-    app = create_app(Service(Path(model), open_store(store), items and Path(items), shared), _key())
-    gc.freeze()  # walking Numba's many objects would stall requests
-    return app
+    gc.freeze()  # A walk through all that was imported would stall requests.
+    service = Service(Path(model), open_store(store), items and Path(items), shared)
+    return create_app(service, _key())
 
 
 def check_key(host: str, key: str | None) -> None:

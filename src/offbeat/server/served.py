@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
+
+import polars as pl
 
 from offbeat.data.ids import UNKNOWN
 from offbeat.data.interactions import SECOND
@@ -12,7 +15,7 @@ from offbeat.errors import InputError
 from offbeat.recommender import results
 from offbeat.recommender.history import Event
 from offbeat.recommender.recommender import Recommender
-from offbeat.server import messages
+from offbeat.server import browsing, messages
 from offbeat.server.nightly import HELD
 from offbeat.server.store import Entry, is_deleted
 
@@ -31,6 +34,13 @@ class Served:
         items, catalog = recommender.items, recommender.catalog
         titles = catalog.titles if catalog else None
         self._titles = {} if titles is None else dict(zip(items.values, titles, strict=True))
+
+    @cached_property
+    def _searchable(self) -> pl.DataFrame:
+        return browsing.searchable(self.recommender)
+
+    def find_items(self, search: str, n: int) -> list[messages.Item]:
+        return browsing.find_items(self._searchable, search, n)
 
     def warm_up(self) -> None:
         """Pay for lazy tables and compilation now, and not in a request."""

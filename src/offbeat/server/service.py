@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ from offbeat.server.writer import Writer
 
 #: A query with no more ids than this is answered sooner than a thread could be woken.
 _LIGHT = 500
+_READERS = 16
 
 
 class Service:
@@ -27,6 +29,8 @@ class Service:
         self.store, self.writer = store, Writer(store)
         self.reloader = Reloader(model, items, store)
         self.metrics = Metrics(self.reloader, shared)
+        # Apart from the threads of slow queries, which must not hold up every list.
+        self._readers = ThreadPoolExecutor(_READERS, "offbeat-reader")
 
     @asynccontextmanager
     async def running(self, _app: object) -> AsyncIterator[None]:
@@ -36,6 +40,7 @@ class Service:
         finally:
             watching.cancel()
             self.writer.close()
+            self._readers.shutdown()
             self.store.close()
 
     async def recommend(self, query: messages.RecommendRequest) -> messages.Recommendations:
@@ -72,7 +77,7 @@ class Service:
             return []
         arguments = str(user), served.position, messages.MAX_HISTORY
         if self.store.remote:
-            return await asyncio.to_thread(self.store.read, *arguments)
+            return await asyncio.wrap_future(self._readers.submit(self.store.read, *arguments))
         return self.store.read(*arguments)
 
     async def live_of_each(self, served: Served, users: Iterable[str]) -> dict[str, list[Entry]]:

@@ -65,6 +65,7 @@ function setBasket(entries) {
     chip.append(remove);
     return chip;
   }));
+  $("basket").scrollLeft = $("basket").scrollWidth;
   showList();
   showContexts();
 }
@@ -92,14 +93,14 @@ const showContexts = refreshing(async () => {
   const query = asker(), played = query.history.length;
   $("caption").textContent ||= "Learning what a change of context looks like…";
   contexts = await ask("contexts", { ...query, n: EVENTS_DRAWN });
-  const { events, changes, description } = contexts;
+  const { events, description } = contexts;
   const earlier = (events.at(-1)?.position ?? -1) + 1 - played;
   $("standing").textContent = query.user
     ? `${earlier ? count(earlier, "earlier event") : "A new user"}, and ${played} played here.`
     : `A guest, with ${count(played, "item")} in the basket.`;
   $("description").textContent = events.length ? description : "";
   $("caption").textContent = events.length > 1
-    ? `How unlike the items before it each one is. Dashed lines mark changes of context: ${changes.length || "none yet"}.`
+    ? "Each point shows how unlike the items before it one item is. A dashed line marks a change of context."
     : "Play a few items of one kind, then of another, and watch the curve rise.";
   drawCurve($("curve"), contexts, played);
 });
