@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from offbeat.arrays import Codes, Flags, Floats, Longs, kernel
 from offbeat.data.grouping import offsets_of, row_of_each
+from offbeat.parallel import run_blocks
 
 
 class Links(NamedTuple):
@@ -61,6 +62,20 @@ class Links(NamedTuple):
         _transpose(*self, offsets, item, weight)
         return Links(offsets[:-1], item, weight)
 
+    def plus_product(self, left: "Links", right: "Links") -> "Links":
+        """Each row, followed by that row of `left` × `right`."""
+        lengths = np.diff(right.offsets).astype(np.int32)
+        room = self.offsets + offsets_of(lengths[left.item])[left.offsets]
+
+        def block(start: int, stop: int) -> Links:
+            size, offsets = room[stop] - room[start], np.zeros(stop - start + 1, np.int64)
+            item, weight = np.empty(size, np.int32), np.empty(size, np.float32)
+            place = np.zeros(self.rows, np.int64)
+            _add_product(self, left, right, start, place, Links(offsets, item, weight))
+            return Links(offsets, item[: offsets[-1]], weight[: offsets[-1]])
+
+        return Links.stack(run_blocks(block, room, max(1e6, 4 * self.rows)))
+
     def first(self, k: int) -> "Links":
         """The first `k` links of each row."""
         place = np.arange(len(self.item)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
@@ -95,6 +110,29 @@ def _transpose(
         for at in range(starts[row], starts[row + 1]):
             place = offsets[target[at] + 1]
             item[place], weight[place], offsets[target[at] + 1] = row, link[at], place + 1
+
+
+@kernel
+def _add_product(
+    base: Links, left: Links, right: Links, start: int, place: Longs, out: Links
+) -> None:
+    """`place` comes as zeros, and holds one more than where each item was last written."""
+    offsets, item, weight = out
+    filled = 0
+    for row in range(start, start + len(offsets) - 1):
+        for at in range(base.offsets[row], base.offsets[row + 1]):
+            item[filled], weight[filled] = base.item[at], base.weight[at]
+            filled += 1
+        first = filled
+        for link in range(left.offsets[row], left.offsets[row + 1]):
+            middle = left.item[link]
+            for at in range(right.offsets[middle], right.offsets[middle + 1]):
+                target = right.item[at]
+                if place[target] <= first:
+                    item[filled], weight[filled] = target, 0
+                    place[target] = filled = filled + 1
+                weight[place[target] - 1] += left.weight[link] * right.weight[at]
+        offsets[row - start + 1] = filled
 
 
 @kernel

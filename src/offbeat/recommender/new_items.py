@@ -4,7 +4,7 @@ import numpy as np
 
 from offbeat.arrays import Flags
 from offbeat.data.catalog import Catalog
-from offbeat.data.grouping import offsets_of, row_of_each, spans
+from offbeat.data.grouping import offsets_of
 from offbeat.data.links import Links
 from offbeat.similarity import Similarity
 
@@ -27,20 +27,6 @@ def borrow(hops: tuple[Links, ...], donors: Links | None) -> tuple[Links, ...]:
     """The hops, with a new item scored as the mean of its donors, and leading where they lead."""
     if donors is None or not hops:
         return hops
-    hops = (_with_rows_of(hops[0], donors), *hops[1:])
-    return (*hops[:-1], _with_rows_of(hops[-1].transposed(), donors).transposed())
-
-
-def _with_rows_of(links: Links, donors: Links) -> Links:
-    offsets, entries = spans(links.offsets, donors.item)
-    donor = row_of_each(offsets)
-    weight = links.weight[entries] * donors.weight[donor] * (_TRUST / _DONORS)
-    pair = row_of_each(donors.offsets)[donor].astype(np.int64) * links.rows + links.item[entries]
-    pairs, position = np.unique(pair, return_inverse=True)
-    row, item = np.divmod(pairs, links.rows)
-    place = links.offsets[row + 1]
-    return Links(
-        links.offsets + offsets_of(np.bincount(row, minlength=links.rows)),
-        np.insert(links.item, place, item),
-        np.insert(links.weight, place, np.bincount(position, weight, len(pairs))),
-    )
+    loans = donors._replace(weight=donors.weight * np.float32(_TRUST / _DONORS))
+    hops = (hops[0].plus_product(loans, hops[0]), *hops[1:])
+    return (*hops[:-1], hops[-1].plus_product(hops[-1], loans.transposed()))
