@@ -183,3 +183,12 @@ def test_threads_can_share_a_recommender(default):
     expected = [default.recommend(user).items for user in range(1, 200)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda user: default.recommend(user).items, range(1, 200))) == expected
+
+
+def test_a_batch_is_explained_as_each_user_is(default):
+    everyone = default.recommend_all(40, explain=True, repeats=True)  # more than one block
+    users = [1, 350, 700]
+    some = default.recommend_all(40, users=users, explain=True, repeats=True)
+    assert some.equals(everyone.filter(pl.col("user").is_in(users)))
+    alone = [default.recommend(user, n=40, explain=True, repeats=True) for user in users]
+    assert some.drop("user").equals(pl.concat(each.to_polars() for each in alone))

@@ -12,6 +12,7 @@ from offbeat.settings import Count, Settings
 from offbeat.similarity import Similarity
 
 PADDING = -1
+_USUAL_ENTRIES = 30_000_000
 Basis = Literal["attributes", "usage"]
 
 
@@ -49,7 +50,11 @@ class Reranker(Settings, frozen=True, kw_only=True):
 
     def depth(self, n: int, rows: int, items: int) -> int:
         """How many candidates a row should have, for `rows` lists of `n` out of `items`."""
-        return max(n, min(items, self.candidates or self._usual_depth(n, rows, items)))
+        usual = self._usual_depth(n, rows, items)
+        if self.joint:
+            # An obscure item is far down even for its keenest user, but less so among many users.
+            usual = max(3 * n, min(usual, _USUAL_ENTRIES // max(rows, 1)))
+        return max(n, min(items, self.candidates or usual))
 
     def rerank(
         self,

@@ -14,7 +14,7 @@ import numpy as np
 from offbeat.arrays import Codes, Doubles, Flags, Floats, kernel, signed, unsigned_code
 from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best
 from offbeat.diversity.base import Candidates, Reranker
-from offbeat.parallel import run_blocks
+from offbeat.parallel import progress, run_blocks
 from offbeat.settings import NonNegative
 
 #: The strengths that a model keeps boosts for. `adventure` runs over them in even steps.
@@ -98,12 +98,14 @@ def settle(
         return audience * np.bincount(item.take(shown), chance.take(shown), items)
 
     hits = expected_hits(lifts[0])
-    for lift, strength in zip(lifts, strengths, strict=True):
-        for done in range(_ROUNDS if strength else 0):
+    with progress("Settling boosts", len(strengths)) as advance:
+        for lift, strength in zip(lifts, strengths, strict=True):
+            for done in range(_ROUNDS if strength else 0):
+                lift[:] = np.log1p(strength * np.exp(-hits)) / calibration.slope
+                # Ever smaller steps, or an item would swing between being shown to all and to none.
+                hits += (expected_hits(lift) - hits) / (done + 3)
             lift[:] = np.log1p(strength * np.exp(-hits)) / calibration.slope
-            # Ever smaller steps, or an item would swing between being shown to all and to none.
-            hits += (expected_hits(lift) - hits) / (done + 3)
-        lift[:] = np.log1p(strength * np.exp(-hits)) / calibration.slope
+            advance()
     return lifts
 
 
@@ -147,10 +149,11 @@ class Boosts(Reranker, frozen=True, kw_only=True):
         item, n = candidates.item, chosen.shape[1]
         if not (present := item >= 0).any():
             return
-        score = candidates.falling_scores().astype(np.float64)
-        score = score - min(score[present].min(), 0)
-        score = np.maximum(score / (score[:, :n][present[:, :n]].mean() or 1), 1e-9)
-        level = np.where(present, np.log(score), -np.inf).astype(np.float32)
+        score = candidates.falling_scores()
+        score -= score.min(where=present, initial=0)
+        score /= score[:, :n].mean(where=present[:, :n], dtype=np.float64) or 1
+        level = np.log(np.maximum(score, 1e-9, out=score), out=score)
+        level[~present] = -np.inf
         calibration = Calibration(np.log(self.hit_rate), 1, 1)
         steps = (0.0, self.strength / 4, self.strength / 2, self.strength)
         lifts = settle(item, level, calibration, n, item.max() + 1, 1, steps)

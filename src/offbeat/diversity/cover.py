@@ -19,8 +19,8 @@ from offbeat.errors import LimitError
 from offbeat.parallel import progress
 from offbeat.settings import NonNegative
 
-#: The candidates of all rows together, by default and at most.
-_USUAL_ENTRIES, _MAX_ENTRIES = 30_000_000, 2**31 - 1
+#: The most candidates of all rows together.
+_MAX_ENTRIES = 2**31 - 1
 #: The share by which a bid tops its rival. Smaller is slower, and nearer the least loss.
 _RAISE = 0.05
 _BIDDERS_AT_ONCE = 256
@@ -39,8 +39,7 @@ class Cover(Reranker, frozen=True, kw_only=True):
     max_loss: NonNegative | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
-        # An obscure item is far down even for its keenest user, but less so among many users.
-        return max(3 * n, min(max(600, 10 * n), _USUAL_ENTRIES // max(rows, 1)))
+        return max(600, 10 * n)
 
     def _choose(self, candidates: Candidates, chosen: Codes) -> None:
         item = candidates.item

@@ -1,8 +1,13 @@
 """Why each item is in a list."""
 
-import numpy as np
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from offbeat.arrays import Codes, Floats
+import numpy as np
+import polars as pl
+
+from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs
 from offbeat.data.grouping import offsets_of
 from offbeat.data.histories import Histories, Profiles
 from offbeat.parallel import progress
@@ -10,72 +15,142 @@ from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.queries import Answerer, Askers, Query
 from offbeat.recommender.ranking import Lists
 from offbeat.recommender.results import Contribution, Reason
-from offbeat.recommender.top import FALLBACK, NEW, REPEAT
+from offbeat.recommender.top import FALLBACK, MODEL, NEW, REPEAT
 
 _NAMED = 3
 # A model that is no sum of parts is asked again without each of this many history items.
 _TRIALS = 32
+_ENTRIES_AT_ONCE = 20_000
+_LIKED = -1
+_OPENINGS = {
+    MODEL: "Because of ",
+    NEW: "New, and like what goes with ",
+    REPEAT: "Played or bought before",
+    FALLBACK: "Popular, and nothing in the history points elsewhere",
+    _LIKED: "Widely liked",
+}
 
 
-def explain(answerer: Answerer, askers: Askers, query: Query, lists: Lists) -> list[Reason]:
-    """A reason for every entry of `lists`, which answer `query`."""
-    fitted, rows = answerer.fitted, askers.rows
-    unboosted = answerer.lists(askers, query._replace(adventure=0)).item
-    reasons = []
-    with progress("Explaining", len(rows)) as advance:
-        for at, shown in enumerate(lists.item >= 0):
-            entries = Lists(lists.item[at][shown], lists.score[at][shown], lists.source[at][shown])
-            found = _explain_list(
-                fitted, askers.profiles.take(rows[at : at + 1]), entries, unboosted[at]
-            )
-            context = current_context(fitted, askers.histories, rows[at])
-            suffix = f" (current context: {context})" if context else ""
-            reasons += [reason._replace(text=reason.text + suffix) for reason in found]
+class Explanations(NamedTuple):
+    """A line for each entry of some lists."""
+
+    fitted: Fitted
+    #: A key of `_OPENINGS`.
+    opening: Longs
+    #: The history items that add most to the score, then -1s; and what they add.
+    named: Codes
+    shares: Floats
+    #: The rest of the score; NaN if nothing else adds to it.
+    rest: Doubles
+    lifted: Flags
+    #: The list that the entry is in, and for each list what its user's current context shares.
+    row: Longs
+    contexts: list[str | None]
+
+    def reasons(self) -> list[Reason]:
+        ids, endings, reasons = self.fitted.items.labels, self._endings(), []
+        columns = (column.tolist() for column in self[1:-1])
+        for opening, named, shares, rest, lifted, row in zip(*columns, strict=True):
+            parts = [pair for pair in zip(named, shares, strict=True) if pair[0] >= 0]
+            because = [Contribution("history", ids[item], share) for item, share in parts]
+            if not math.isnan(rest):
+                because.append(Contribution(_cause_of_rest(opening), None, rest))
+            names = "; ".join(self.fitted.name_of(item) for item, _ in parts)
+            reasons.append(Reason(_OPENINGS[opening] + names + endings[row], because, lifted))
+        return reasons
+
+    def frame(self) -> pl.DataFrame:
+        """`reasons` as the columns reason, because and lifted, with no Python object per entry."""
+        ids, opening = self.fitted.items.labels, pl.Series(self.opening)
+        named = [pl.Series(column).replace(-1, None) for column in self.named.T]
+        names = (self.fitted.names_of(codes).alias(str(at)) for at, codes in enumerate(named))
+        text = pl.concat_str(
+            opening.replace_strict(_OPENINGS, return_dtype=pl.String),
+            pl.concat_str(names, separator="; ", ignore_nulls=True),
+            pl.Series(self._endings(), dtype=pl.String).gather(self.row),
+        )
+        causes = {key: _cause_of_rest(key) for key in _OPENINGS}
+        cause = opening.replace_strict(causes, return_dtype=pl.String)
+        parts = [
+            _part("history", ids.gather(codes), np.where(codes.is_null(), np.nan, shares))
+            for codes, shares in zip(named, self.shares.T, strict=True)
+        ]
+        parts.append(_part(cause, ids.clear(len(cause)), self.rest))
+        because = pl.concat_list(parts).list.drop_nulls()
+        return pl.select(reason=text, because=because, lifted=pl.Series(self.lifted))
+
+    def _endings(self) -> list[str]:
+        return [f" (current context: {context})" if context else "" for context in self.contexts]
+
+
+def _cause_of_rest(opening: int) -> str:
+    return "repeat" if opening == REPEAT else "others"
+
+
+def _part(cause: str | pl.Series, item: pl.Series, share: Doubles) -> pl.Expr:
+    """A `Contribution` for each entry; null where its share is NaN."""
+    shares = pl.Series(share, dtype=pl.Float64)
+    return pl.when(shares.is_not_nan()).then(
+        pl.struct(cause=pl.lit(cause), item=item, share=shares)
+    )
+
+
+def explain(
+    answerer: Answerer, askers: Askers, query: Query, lists: Lists
+) -> Iterator[Explanations]:
+    """The entries of `lists`, which answer `query`, a few lists at a time."""
+    fitted, unboosted = answerer.fitted, lists.item
+    if fitted.lifts is not None and query.adventure != 0:
+        unboosted = answerer.lists(askers, query._replace(adventure=0)).item
+    # A model without hops scores the whole catalogue for each list.
+    step = 1 + _ENTRIES_AT_ONCE // lists.item.shape[1] // (1 if fitted.ranker.hops else 100)
+    starts = range(0, max(len(askers.rows), 1), step)
+    with progress("Explaining", len(starts)) as advance:
+        for block in (slice(start, start + step) for start in starts):
+            some = Lists._make(column[block] for column in lists)
+            yield _explain(fitted, askers._replace(rows=askers.rows[block]), some, unboosted[block])
             advance()
-    return reasons
 
 
-def current_context(fitted: Fitted, histories: Histories, row: int) -> str | None:
-    """What the items of a history's last context share, if the recommender follows contexts."""
-    if fitted.dance is None or row < 0:
-        return None
-    history = histories.block(row, row + 1).in_time_order()
-    return fitted.dance.describe(history.item[fitted.context_starts(history)[0] :])
+def _explain(fitted: Fitted, askers: Askers, lists: Lists, unboosted: Codes) -> Explanations:
+    shown, profiles = lists.item >= 0, askers.profiles.take(askers.rows)
+    named = np.full((*shown.shape, _NAMED), -1, np.int32)
+    shares, causes = np.zeros(named.shape, np.float32), np.zeros(shown.shape, np.int64)
+    scored = (lists.source == MODEL) | (lists.source == NEW)
+    for row in np.flatnonzero(scored.any(axis=1)).tolist():
+        profile, items = profiles.block(row, row + 1), lists.item[row]
+        if fitted.ranker.hops:
+            parts = fitted.ranker.contributions(profile, items)
+        else:
+            parts = _by_leaving_out(fitted, profile, items, lists.score[row])
+        largest = (-parts).argsort(axis=0, kind="stable")[:_NAMED]
+        named[row, :, : len(largest)] = profile.item[largest].T
+        shares[row, :, : len(largest)] = parts[largest, np.arange(len(items))].T
+        causes[row] = (parts != 0).sum(axis=0)
+    unnamed = ~((shares > 0) & scored[..., None])
+    named[unnamed], shares[unnamed] = -1, 0
+    count = _NAMED - unnamed.sum(axis=2)
+    rest = lists.score - shares.sum(axis=2, dtype=np.float64)
+    rest[(lists.source == FALLBACK) | ((count > 0) & (count == causes))] = np.nan
+    opening = np.where(scored & (count == 0), _LIKED, lists.source.astype(np.int64))
+    apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix
+    lifted = ~np.isin(lists.item + apart, unboosted + apart)
+    columns = (column[shown] for column in (opening, named, shares, rest, lifted))
+    contexts = _current_contexts(fitted, askers.histories, askers.rows)
+    return Explanations._make((fitted, *columns, np.nonzero(shown)[0], contexts))
 
 
-def _explain_list(
-    fitted: Fitted, profile: Profiles, entries: Lists, unboosted: Codes
-) -> list[Reason]:
-    items, scores, sources = entries
-    if fitted.ranker.hops:
-        parts = fitted.ranker.contributions(profile, items)
-    else:
-        parts = _by_leaving_out(fitted, profile, items, np.where(sources == REPEAT, 0, scores))
-    lifted = ~np.isin(items, unboosted)
+def _current_contexts(fitted: Fitted, histories: Histories, rows: Codes) -> list[str | None]:
+    """What the items of each history's last context share, if the recommender follows contexts."""
+    if fitted.dance is None:
+        return [None] * len(rows)
+    asked = histories.take(rows).in_time_order()
     return [
-        Reason(*_reason(fitted, profile.item, *entry), bool(lift))
-        for *entry, lift in zip(parts.T, scores.tolist(), sources, lifted, strict=True)
+        None if row < 0 else fitted.dance.describe(asked.item[start:stop])
+        for row, start, stop in zip(
+            rows, fitted.context_starts(asked), asked.offsets[1:], strict=True
+        )
     ]
-
-
-def _reason(
-    fitted: Fitted, history: Codes, parts: Floats, score: float, source: int
-) -> tuple[str, list[Contribution]]:
-    if source == FALLBACK:
-        return "Popular, and nothing in the history points elsewhere", []
-    if source == REPEAT:
-        return "Played or bought before", [Contribution("repeat", None, score)]
-    largest = [at for at in np.argsort(-parts, kind="stable")[:_NAMED] if parts[at] > 0]
-    because = [
-        Contribution("history", fitted.items.values[history[at]], float(parts[at]))
-        for at in largest
-    ]
-    if len(largest) < np.count_nonzero(parts) or not largest:
-        because.append(Contribution("others", None, score - sum(part.share for part in because)))
-    if not largest:
-        return "Widely liked", because
-    names = "; ".join(fitted.name_of(int(history[at])) for at in largest)
-    return f"{'New, and like what goes with' if source == NEW else 'Because of'} {names}", because
 
 
 def _by_leaving_out(fitted: Fitted, profile: Profiles, items: Codes, scores: Floats) -> Floats:

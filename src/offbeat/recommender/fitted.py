@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from offbeat.arrays import Codes, Floats, Longs
 from offbeat.data.catalog import Catalog
@@ -142,7 +143,13 @@ class Fitted:
     def name_of(self, item: int) -> str:
         """An item's title, or else its id."""
         titles = self.catalog.titles if self.catalog else None
-        return str((titles is not None and titles[item]) or self.items.values[item])
+        return str((titles is not None and titles[item]) or self.items.labels[item])
+
+    def names_of(self, items: pl.Series) -> pl.Series:
+        """`name_of` for a column of codes."""
+        ids = self.items.labels.gather(items).cast(pl.String)
+        titles = self.catalog.titles if self.catalog else None
+        return ids if titles is None else titles.gather(items).replace("", None).fill_null(ids)
 
     @cached_property
     def _by_attributes(self) -> Similarity:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags
+from offbeat.arrays import Codes, Doubles, Flags, Floats
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
 from offbeat.diversity.base import Reranker
@@ -14,6 +14,7 @@ from offbeat.diversity.boosts import lift_at
 from offbeat.diversity.within_list import MMR
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
+from offbeat.parallel import progress, run_blocks
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.ranking import Lists, Selection
 
@@ -42,6 +43,12 @@ class Askers(NamedTuple):
     histories: Histories
     profiles: Profiles
     rows: Codes
+
+    @classmethod
+    def only(cls, fitted: Fitted, users: Codes) -> "Askers":
+        """Some of the log's users, without the cost of weighing the others' histories."""
+        histories, rows = fitted.histories.take(users), np.arange(len(users), dtype=np.int32)
+        return cls(histories, fitted.weigh(histories), np.where(users < 0, users, rows))
 
 
 def listed(name: str, ids: Any) -> list[Id] | None:
@@ -89,10 +96,12 @@ class Answerer:
         check_reranker(reranker)
         depth = reranker.depth(query.n, len(askers.rows), len(fitted.items))
         batches = 1 if reranker.joint else 1 + len(askers.rows) * depth // _CANDIDATES_AT_ONCE
-        parts = [
-            self._reranked(askers._replace(rows=rows), query, selection, reranker, depth)
-            for rows in np.array_split(askers.rows, batches)
-        ]
+        parts = []
+        with progress("Re-ranking", batches) as advance:
+            for rows in np.array_split(askers.rows, batches):
+                batch = askers._replace(rows=rows)
+                parts.append(self._reranked(batch, query, selection, reranker, depth))
+                advance()
         return Lists(*map(np.concatenate, zip(*parts, strict=True)))
 
     def selection(self, query: Query) -> Selection:
@@ -113,11 +122,10 @@ class Answerer:
         fitted = self.fitted
         repeat_weight = fitted.weighting.for_repeats(query.repeats)
         lists = fitted.ranker.rank(askers.profiles, askers.rows, depth, selection, repeat_weight)
-        boosted = fitted.ranker.boosted(lists, selection)
-        order = np.argsort(-boosted, axis=1, kind="stable")
+        order, item, boosted = self._by_boosted_score(lists, selection)
         chosen = reranker.rerank(
-            np.take_along_axis(lists.item, order, 1),
-            np.take_along_axis(boosted, order, 1),
+            item,
+            boosted,
             min(query.n, order.shape[1]),
             popularity=fitted.popularity,
             similarity=reranker.basis and fitted.similarity(reranker.basis),
@@ -126,6 +134,21 @@ class Answerer:
         place = np.where(chosen < 0, order.shape[1] - 1, np.take_along_axis(order, chosen, 1))
         place = np.sort(place) if reranker.joint else place  # those keep to plain relevance
         return Lists._make(np.take_along_axis(column, place, 1) for column in lists)
+
+    def _by_boosted_score(self, lists: Lists, selection: Selection) -> tuple[Codes, Codes, Floats]:
+        """Each row's positions, items and boosted scores, best first."""
+        order, item = np.empty_like(lists.item), np.empty_like(lists.item)
+        boosted = np.empty_like(lists.score)
+
+        def arrange(start: int, stop: int) -> None:
+            some = Lists._make(column[start:stop] for column in lists)
+            scores = self.fitted.ranker.boosted(some, selection)
+            order[start:stop] = places = np.argsort(-scores, axis=1, kind="stable")
+            places += scores.shape[1] * np.arange(stop - start)[:, None]
+            item[start:stop], boosted[start:stop] = some.item.take(places), scores.take(places)
+
+        run_blocks(arrange, np.arange(len(item) + 1) * item.shape[1], 2e5)
+        return order, item, boosted
 
     def _diversity(self, askers: Askers, reranker: Reranker) -> Doubles | None:
         """Each list's diversity: highest just after a change of context."""

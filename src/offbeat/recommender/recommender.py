@@ -28,13 +28,7 @@ from offbeat.recommender.history import History, encode_history
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.queries import Answerer, Askers, Query, listed
 from offbeat.recommender.ranking import Lists
-from offbeat.recommender.results import (
-    Contexts,
-    Recommendations,
-    lists_frame,
-    reasons_frame,
-    some_of,
-)
+from offbeat.recommender.results import Contexts, Recommendations, lists_frame, some_of
 from offbeat.recommender.weighting import Weighting
 
 logger = logging.getLogger("offbeat")
@@ -128,8 +122,8 @@ class Recommender:
         result = Recommendations(lists, fitted.items)
         result.unknown_items, result.unknown_user = unknown, user is not None and code == UNKNOWN
         if explain:
-            result.reasons = explanation.explain(answerer, askers, query, lists)
-            result.context = explanation.current_context(fitted, askers.histories, askers.rows[0])
+            (why,) = explanation.explain(answerer, askers, query, lists)
+            result.reasons, result.context = why.reasons(), why.contexts[0]
         return result
 
     def recommend_all(
@@ -150,19 +144,21 @@ class Recommender:
         fitted = answerer.fitted
         query = self._query(n, where, allow, deny, repeats, adventure, rerank)
         fitted.require_users()
-        labels, rows = fitted.users.labels, np.arange(len(fitted.users), dtype=np.int32)
-        if users is not None:
+        if users is None:
+            labels, rows = fitted.users.labels, np.arange(len(fitted.users), dtype=np.int32)
+            askers = Askers(fitted.histories, fitted.profiles, rows)
+        else:
             labels = id_column(pl.Series("user", listed("users", users), strict=False))
             rows = fitted.users.encode(labels)
             if len(unknown := labels.filter(rows == UNKNOWN)):
                 logger.warning(f"Unknown users get best-sellers: {some_of(unknown.to_list())}.")
-        askers = Askers(fitted.histories, fitted.profiles, rows)
+            askers = Askers.only(fitted, rows)
         lists = answerer.lists(askers, query)
         frame = lists_frame(lists, labels, fitted.items)
         if not explain:
             return frame
-        reasons = explanation.explain(answerer, askers, query, lists)
-        return frame.hstack(reasons_frame(reasons, fitted.items))
+        blocks = explanation.explain(answerer, askers, query, lists)
+        return frame.hstack(pl.concat(block.frame() for block in blocks))
 
     def similar(
         self,

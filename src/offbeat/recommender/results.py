@@ -87,7 +87,7 @@ class Recommendations:
             orient="col",
         )
         return (
-            frame if self.reasons is None else frame.hstack(reasons_frame(self.reasons, self._ids))
+            frame if self.reasons is None else frame.hstack(_reasons_frame(self.reasons, self._ids))
         )
 
     def to_pandas(self) -> Any:
@@ -114,7 +114,7 @@ def some_of(ids: Sequence[Id]) -> str:
     return ", ".join(map(str, ids[:5])) + f" and {len(ids) - 5:,} more" * (len(ids) > 5)
 
 
-def reasons_frame(reasons: list[Reason], items: Ids) -> pl.DataFrame:
+def _reasons_frame(reasons: list[Reason], items: Ids) -> pl.DataFrame:
     part = pl.Struct({"cause": pl.String, "item": items.labels.dtype, "share": pl.Float64})
     rows = [(text, [each._asdict() for each in parts], lifted) for text, parts, lifted in reasons]
     schema = {"reason": pl.String(), "because": pl.List(part), "lifted": pl.Boolean()}
