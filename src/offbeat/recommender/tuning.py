@@ -51,6 +51,8 @@ class Tuner:
             if getattr(self._given, name) is None
         }
         best = self._given.settled(training), weighting
+        if not training.popularity[self.validation.holdout.truth.item].any():
+            return best  # only items without events were held out, which no setting can find
         accuracy = self.accuracy(*best)
         with progress("Tuning", len(choices)) as advance:
             for name, values in choices.items():
