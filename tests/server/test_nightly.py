@@ -78,7 +78,7 @@ def test_every_event_counts_once_night_after_night(log, serving, address, absent
         assert {user: server.history(user) for user in expected} == expected | {"new": []}
 
 
-def test_a_model_from_another_store_hides_nothing_here(log, serving, tmp_path):
+def test_a_model_from_another_store_hides_nothing_here(log, serving, tmp_path, caplog):
     item = pl.read_csv(log)["item"][0]
     with serving(fit(log)) as server:
         server.record("here", item)
@@ -87,6 +87,7 @@ def test_a_model_from_another_store_hides_nothing_here(log, serving, tmp_path):
         with server.reloading():
             fit(log, "--events", other)
         assert (server.history("here"), server.history(1)) == ([item, "elsewhere"], [])
+        assert "another store's events" in caplog.text
 
 
 def test_a_store_restored_from_a_backup_loses_no_new_event(log, serving, tmp_path):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from offbeat.recommender.recommender import load
+from offbeat.server.nightly import HELD
 from offbeat.server.served import Served
 from offbeat.server.store import Store, StoreError
 
@@ -49,6 +50,11 @@ class Reloader:
             recommender = recommender.with_items(self._items)
         written = datetime.fromtimestamp(self._model.stat().st_mtime, UTC)
         served = Served(recommender, store, written)
+        if recommender.metadata.get(HELD) and not served.position:
+            logger.warning(
+                f"{self._model} holds another store's events. What that store has taken since, "
+                "deletions too, does not apply here; --store chooses the store."
+            )
         served.warm_up()
         return served
 
