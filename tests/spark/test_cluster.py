@@ -164,7 +164,7 @@ def test_a_huge_user_and_an_item_in_every_basket(spark):
     user = np.append(np.full(50_000, 7), np.repeat(np.arange(10, 3_010), 4))
     baskets = np.column_stack([np.zeros(3_000, int), rng.integers(1, 200, (3_000, 3))])
     log = pl.DataFrame({"user": user, "item": np.append(np.arange(50_000), baskets)})
-    model = offbeat.LearnedContext(vector_size=8)
+    log, model = log.cast(pl.String), offbeat.LearnedContext(vector_size=8)
     local = offbeat.Recommender(model, None).fit(log)
     assert_same_model(offbeat.spark.fit(spread(spark, log), model=model, **UNTUNED), local)
 
@@ -198,7 +198,7 @@ def test_what_spark_cannot_do_is_refused(spark, music, fitted):
         offbeat.spark.recommend_all(fitted[0], spark.range(1), rerank=offbeat.Cover())
     with pytest.raises(InputError, match="must be a Spark DataFrame"):
         offbeat.spark.fit(music.plays)
-    with pytest.raises(InputError, match="no such file"):
+    with pytest.raises(InputError, match="Path does not exist"):
         offbeat.spark.fit("missing.parquet")
 
 

@@ -36,13 +36,11 @@ class Cleaner(NamedTuple):
     def of(cls, source: Source, names: dict[str, str]) -> tuple["Cleaner", int]:
         """From one pass over the log, which also counts its rows."""
         _refuse_composed(source.head, names)
-        frame, hints = source.head.frame, source.head.hints
-        found = {
-            name: _witnesses(role, source.column(name), frame[name]) for role, name in names.items()
-        }
+        hints = source.head.hints
+        found = {name: _witnesses(source, role, name) for role, name in names.items()}
         lists = [sql.array(*each).alias(str(at)) for at, each in enumerate(found.values())]
         summary = pl.DataFrame(source.rows.agg(sql.count("*"), *lists).toArrow())
-        witnesses = summary[:, 1:].explode(pl.all())
+        witnesses = summary[:, 1:].explode(pl.selectors.all())
         witnesses.columns = list(found)
         for role in names.keys() - {"time"} if hints.date_order else names:
             _refuse_ambiguous(role, witnesses[names[role]])
@@ -61,12 +59,14 @@ class Cleaner(NamedTuple):
             columns = columns.with_columns(time=read_times(table, names["time"]))
         if notes is not None:
             notes += table.notes
+        # Codes of text mean nothing in another process.
+        columns = columns.cast({pl.selectors.categorical(): pl.String})
         return columns.select(sorted(columns.columns)).slice(self.witnesses.height)
 
 
-def _witnesses(role: str, column: Column, head: pl.Series) -> list[Column]:
+def _witnesses(source: Source, role: str, name: str) -> list[Column]:
     """Four values of a column. The first is null only if all are; the last may be `unusual`."""
-    nothing = sql.lit(None)
+    column, head, nothing = source.column(name), source.head.frame[name], sql.lit(None)
     if not (is_text(head) or head.dtype.is_numeric()) or role in ("skipped", "status"):
         return [sql.min(column), sql.max(column), nothing, nothing]
     if not is_text(head):
@@ -76,9 +76,7 @@ def _witnesses(role: str, column: Column, head: pl.Series) -> list[Column]:
         return [sql.min(column), sql.max(column), sql.min(sql.when(telling, column)), nothing]
     column = sql.when(column != "", column)
     if role in _IDS:
-        whole = column.rlike(WHOLE_NUMBER)
-        named = ~whole & ~sql.lower(column).isin(NOBODY)
-        return [sql.min(column), *(sql.min(sql.when(c, column)) for c in (whole, named)), nothing]
+        return [sql.lit(_telling_id(source, column)).cast("string"), nothing, nothing, nothing]
     number = column.try_cast("double")
     number = sql.when(~sql.isnan(number), number)
     unusual = number.isNull() & ~sql.lower(sql.trim(column)).isin(MISSING)
@@ -86,6 +84,15 @@ def _witnesses(role: str, column: Column, head: pl.Series) -> list[Column]:
     least, above = (sql.min_by(column, key) for key in (number, sql.when(number > -1, number)))
     first = sql.coalesce(least, sql.min(sql.when(dated, column)), sql.min(column))
     return [first, sql.max_by(column, number), above, sql.min(sql.when(unusual & ~dated, column))]
+
+
+def _telling_id(source: Source, column: Column) -> str | None:
+    """A name if there is one, else a number, else a word such as NULL."""
+    somebody = ~sql.lower(column).isin(NOBODY)
+    for wanted in (~column.rlike(WHOLE_NUMBER) & somebody, somebody, column.isNotNull()):
+        if found := source.rows.where(wanted).select(column).first():
+            return str(found[0])
+    return None
 
 
 def _refuse_ambiguous(role: str, witnesses: pl.Series) -> None:

@@ -20,6 +20,14 @@ from offbeat.parallel import set_threads, threads
 _Value = TypeVar("_Value")
 _RAISED = re.compile(r"^offbeat\.errors\.(\w+): (.*)$", re.MULTILINE)
 _JAVA = "Spark needs Java 17 or later: install it, or point JAVA_HOME at it"
+_OWN_SESSION = {
+    "spark.log.level": "OFF",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.maxResultSize": "0",
+    # Else Spark refuses the nanoseconds that pandas writes, and takes a folder `user=007` for 7.
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+}
 
 
 @contextmanager
@@ -38,11 +46,10 @@ def session_on(master: str, **config: str) -> Iterator[SparkSession]:
             "spark.ui.enabled": "false",
         }
         config = local | config
-    quiet = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
     try:
-        spark = builder.config(map={**quiet, **config}).getOrCreate()
+        spark = builder.config(map={**_OWN_SESSION, **config}).getOrCreate()
     except (PySparkException, Py4JJavaError) as error:
-        cause = getattr(error, "java_exception", None) or f"check the master. {_JAVA}"
+        cause = cause_of(error) if isinstance(error, Py4JJavaError) else f"check it. {_JAVA}"
         raise errors.SettingsError(f"Spark did not start on {master!r}: {cause}") from None
     try:
         yield spark
@@ -64,6 +71,14 @@ def plain_errors() -> Iterator[None]:
                 "or point PYSPARK_PYTHON at a Python that has it"
             ) from None
         raise
+
+
+def cause_of(error: Exception) -> str:
+    """The line of a Java stack trace that says what went wrong."""
+    java = getattr(error, "java_exception", None)
+    text = java.getMessage() if java else str(error)
+    coded = re.search(r"\[[A-Z_.]+\] (.*?)( SQLSTATE|$)", text, re.MULTILINE)
+    return coded[1] if coded else text.partition("\n")[0]
 
 
 def keep_to_task_cores() -> None:

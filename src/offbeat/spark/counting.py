@@ -56,7 +56,7 @@ class Margins(NamedTuple):
         return cls(usage.work, usage.frequency, usage.contexts, len(usage.members))
 
     def plus(self, other: "Margins") -> "Margins":
-        return Margins(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[arg-type,operator]
+        return Margins(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator]
 
     @property
     def dtype(self) -> type[np.integer]:

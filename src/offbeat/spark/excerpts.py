@@ -32,14 +32,14 @@ class Excerpt(NamedTuple):
         spans = usage.spans[offsets[0] : offsets[-1]]
         members, begin = np.empty_like(usage.members), np.empty(len(spans), np.int32)
         size = _cover(usage.members, spans, np.argsort(spans[:, 0]), members, begin)
-        columns = (
-            members[:size],
-            offsets - offsets[0],
-            begin,
-            spans[:, 1] - spans[:, 0],
-            spans[:, 2],
+        return cls(
+            narrowed(members[:size]),
+            narrowed(offsets - offsets[0]),
+            narrowed(begin),
+            narrowed(spans[:, 1] - spans[:, 0]),
+            narrowed(spans[:, 2]),
+            int(usage.frequency[start:stop].max()),
         )
-        return cls(*map(narrowed, columns), int(usage.frequency[start:stop].max()))  # type: ignore[call-arg]
 
     @property
     def size(self) -> int:

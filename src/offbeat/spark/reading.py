@@ -20,7 +20,7 @@ from offbeat.data.ids import Id, id_text
 from offbeat.data.interactions import Interactions
 from offbeat.io import log, orders
 from offbeat.io.event_columns import is_shop
-from offbeat.io.id_columns import read_id_column
+from offbeat.io.id_columns import NOBODY, read_id_column
 from offbeat.io.items import Kinds, catalog_from_columns, describing_columns
 from offbeat.io.names import END_TIMES, name_key
 from offbeat.io.numbers import is_blank
@@ -101,7 +101,7 @@ class Log:
         self.left_out = self._unwanted(options, listed, notes)
         count = max(self.spark.sparkContext.defaultParallelism, math.ceil(rows / PART_EVENTS))
         wanted = partial(_wanted_rows, is_shop(names), self.left_out)
-        self.parts = self._by_owner(count, notes).map(wanted).filter(len)
+        self.parts = self._by_owner(count, notes).map(wanted).filter(lambda part: part.height > 0)
         for note in notes:
             logging.getLogger("offbeat").info(note)
 
@@ -123,9 +123,7 @@ class Log:
         """A row for each item, with the typical value of each column."""
         source, item = self._source, self._names["item"]
         typical = [
-            _median_price(source, name)
-            if attribute == "price"
-            else sql.mode(source.column(name), True)
+            (_median_price if attribute == "price" else _commonest)(source, name)
             for name, attribute in described.items()
         ]
         by_item = source.rows.groupBy(source.column(item)).agg(sql.count("*"), *typical)
@@ -135,13 +133,14 @@ class Log:
         ids = read_id_column(table, item, required=True)
         return table, Interactions.from_frame(pl.DataFrame({"user": ids, "item": ids}))
 
-    def _unwanted(self, options: Options, listed: Catalog | None, notes: list[str]) -> list[Id]:
-        if not (shop := is_shop(self._names)) and not options.exclude:
+    def _unwanted(self, options: Options, listed: Catalog | None, notes: list[str]) -> list[str]:
+        excluded = [options.exclude] if isinstance(options.exclude, str) else list(options.exclude)
+        if not (shop := is_shop(self._names)) and not excluded:
             return []
         items = self.catalog.ids if self.catalog else self._by_item({})[1].items
         named = listed.aligned(items) if listed and listed.title else self.catalog
-        unwanted = log.unwanted_items(items, named, shop, options.exclude, options.keep, notes)
-        return items.labels.filter(unwanted).to_list()
+        unwanted = log.unwanted_items(items, named, shop, excluded, options.keep, notes)
+        return [id_text(each) for each in (*items.labels.filter(unwanted), *excluded)]
 
     def _by_owner(self, count: int, notes: list[str]) -> RDD[pl.DataFrame]:
         source, cleaner, names = self._source, self._cleaner, self._names
@@ -153,13 +152,18 @@ class Log:
 
     def _guest_account(self, notes: list[str]) -> str | None:
         user, basket = (self._source.column(self._names[role]) for role in ("user", "session"))
-        named = self._source.rows.where(user.isNotNull())
+        named = self._source.rows.where(~sql.lower(user.cast("string")).isin(NOBODY))
         counts = named.groupBy(user).agg(sql.count_distinct(basket).alias("baskets"))
         users, baskets = zip(*counts.orderBy(sql.desc("baskets")).take(2), (None, 0), strict=True)
         if not orders.is_guest_account(users[0], np.array(baskets)):
             return None
         notes.append(f"Took customer {id_text(users[0])} for the shop's guest account.")
         return id_text(users[0])
+
+
+def _commonest(source: Source, name: str) -> Column:
+    column = source.column(name)
+    return sql.mode(sql.when(column.cast("string") != "", column), deterministic=True)
 
 
 def _median_price(source: Source, name: str) -> Column:
@@ -175,12 +179,12 @@ def _with_customers(guest_account: str | None, baskets: pl.DataFrame) -> pl.Data
     return baskets.with_columns(user=user.set(user.cast(pl.String).is_in([guest_account]), None))
 
 
-def _wanted_rows(shop: bool, left_out: list[Id], part: pl.DataFrame) -> pl.DataFrame:
+def _wanted_rows(shop: bool, left_out: list[str], part: pl.DataFrame) -> pl.DataFrame:
     if shop:
         names = {role: role for role in ORDER_ROLES if role in part}
         part = part.filter(
             log.purchases(Interactions.from_frame(part), LogPiece.of(part, Hints()), names)
         )
     if left_out:
-        part = part.filter(~pl.col("item").is_in(left_out))
+        part = part.filter(~pl.col("item").cast(pl.String).is_in(left_out))
     return part.drop(ORDER_ROLES, strict=False)

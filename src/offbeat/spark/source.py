@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, MapType, StructType
 
 from offbeat.errors import InputError
+from offbeat.io.files import natural_key
 from offbeat.io.log import ROWS_THAT_TELL
 from offbeat.io.sources import read_table
 from offbeat.io.table import Hints, Table
+from offbeat.spark.cluster import cause_of
 
 #: The column that orders the rows, which decides between equal times.
 ROW = "(row)"
@@ -70,13 +73,11 @@ def _from_files(path: str) -> tuple[DataFrame, DataFrame]:
         raise InputError(f"start a SparkSession to read {path}")
     try:
         rows = spark.read.parquet(path)
-    except Exception as error:  # Java's, of many classes
-        cause = error.getCondition() if isinstance(error, PySparkException) else None
-        problem = "there is no such file" if cause == "PATH_NOT_FOUND" else "it is not Parquet"
-        raise InputError(f"Spark cannot read {path}: {problem}") from error
-    file, index, start = sql.col("_metadata.file_path"), sql.col("_metadata.row_index"), 0
-    starts = {}
-    for name, count in sorted(rows.groupBy(file).count().collect()):
+    except (PySparkException, Py4JJavaError) as error:
+        raise InputError(f"Spark cannot read {path} as Parquet: {cause_of(error)}") from error
+    file, index = sql.col("_metadata.file_path"), sql.col("_metadata.row_index")
+    counts, starts, start = rows.groupBy(file).count().collect(), {}, 0
+    for name, count in sorted(counts, key=lambda each: natural_key(each[0])):
         starts[name], start = start, start + count
     table = spark.createDataFrame(
         pa.table([pa.array(starts, pa.string()), pa.array(starts.values(), pa.int64())], ["f", "s"])

@@ -52,14 +52,13 @@ class Census(NamedTuple):
             )
 
         def merged(first: Census, second: Census) -> Census:
-            events, owners, items, ratings, latest, owned = zip(first, second, strict=True)
             return cls(
-                sum(events),
-                sum(owners),
-                pl.concat(items).unique(),
-                np.union1d(*ratings),
-                max(latest),
-                lowest(np.concatenate(owned)),
+                first.events + second.events,
+                first.owners + second.owners,
+                pl.concat([first.items, second.items]).unique(),
+                np.union1d(first.ratings, second.ratings),
+                max(first.latest, second.latest),
+                lowest(np.concatenate([first.lowest, second.lowest])),
             )
 
         try:
@@ -123,5 +122,5 @@ def _sampled(owner: str, highest_hash: int, part: pl.DataFrame) -> pl.DataFrame:
 
 
 def _padded_sum(first: Longs, second: Longs) -> Longs:
-    short, long = sorted((first, second), key=len)
-    return long + np.pad(short, (0, len(long) - len(short)))
+    size = max(len(first), len(second))
+    return np.pad(first, (0, size - len(first))) + np.pad(second, (0, size - len(second)))
