@@ -82,3 +82,10 @@ def test_short_histories_are_held_out_by_user():
 def test_a_log_without_session_ends_is_refused(plays, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(plays)
+
+
+def test_on_real_clicks_the_learned_detector_is_well_ahead(real_data):
+    clicks = offbeat.read(real_data / "eshop" / "clicks.csv.gz", user_col="date")
+    result = evaluate(clicks, None)
+    assert result["learned"]["average_precision"] > 0.45
+    assert result["learned"]["f1"] > result["category changed"]["f1"]

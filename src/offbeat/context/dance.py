@@ -153,7 +153,7 @@ class Dance:
         if fitted.pause is not None and (silence := log.silences(events)) is not None:
             paused = silence > fitted.pause
         track = replace(detector, similarity=similarity).follow(
-            log.offsets, codes.take(log.item), paused, by_attribute=explain
+            log.offsets, codes[log.item], paused, by_attribute=explain
         )
         return Detection(events, log, track, paused, catalog, similarity)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes, Flags, Longs
+from offbeat.arrays import Codes, Flags, Longs, kernel
 from offbeat.context.description import Describer
 from offbeat.context.detector import moved
 from offbeat.context.scan import Track
@@ -43,17 +43,17 @@ class Detection:
     def frame(self) -> pl.DataFrame:
         """A row per event."""
         log, track = self.log, self.track
-        changes = np.cumsum(track.change, dtype=np.int32)
-        lengths = np.diff(log.offsets)
+        position, context = np.empty(len(log.item), np.int32), np.empty(len(log.item), np.int32)
+        _number(log.offsets, track.change, position, context)
         return pl.DataFrame(
             {
                 "user": self._users(log.owners()),
-                "position": log.positions(),
+                "position": position,
                 "item": self.events.items.decode(log.item),
                 "diversity": pl.Series(track.diversity, nan_to_null=True),
                 "score": track.score,
                 "change": track.change,
-                "context": changes - np.repeat(changes[log.firsts()], lengths[lengths > 0]),
+                "context": context,
             }
         )
 
@@ -128,3 +128,12 @@ class Detection:
     def _descriptions(self) -> pl.Series:
         words = Describer(self.catalog, self.similarity).describe(self._offsets, self.track.item)
         return pl.Series("description", words, pl.String)
+
+
+@kernel
+def _number(offsets: Longs, change: Flags, position: Codes, context: Codes) -> None:
+    for row in range(len(offsets) - 1):
+        changes = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            changes += change[at]
+            position[at], context[at] = at - offsets[row], changes

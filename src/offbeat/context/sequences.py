@@ -26,7 +26,7 @@ class Sequences(NamedTuple):
         offsets, order = sequences(events)
         if not len(order):
             raise InputError("contexts need events with a user or a session, and this log has none")
-        return cls(offsets, events.item.take(order), order)
+        return cls(offsets, events.item[order], order)
 
     def positions(self) -> Longs:
         """Each event's place in its sequence, from 0."""
