@@ -136,7 +136,9 @@ class Ranker:
         else:
             lengths = np.where(rows < 0, 0, profiles.offsets[rows + 1] - profiles.offsets[rows])
             cost = lengths + shape[1] + self._dense * self.items // 50
-            run_blocks(rank_block, offsets_of(cost), 4e4, "Ranking")
+            # A dense model reads all of its items for a block, so a dozen rows share that.
+            block_cost = max(4e4, self._dense * self.items / 4)
+            run_blocks(rank_block, offsets_of(cost), block_cost, "Ranking")
         return Lists(item, score, source)
 
     def rank_given(self, scores: Floats, profile: Profiles, n: int, selection: Selection) -> Lists:
