@@ -19,7 +19,7 @@ def catalog_of(kind, values):
 def test_equation_3_takes_the_range_of_the_catalogue():
     similarity = Similarity.of(catalog_of("number", [100.0, 120.0, 200.0, math.inf]))
     assert similarity.pairs([0, 0, 0], [1, 2, 3]) == pytest.approx(
-        [math.exp(-0.4), math.exp(-10), math.nan], nan_ok=True, rel=1e-5
+        [math.exp(-0.4), math.exp(-10), math.nan], nan_ok=True, abs=1e-7
     )
 
 
