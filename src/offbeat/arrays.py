@@ -4,14 +4,18 @@ Arrays that reach a kernel are C-contiguous and writable: any other kind would c
 """
 
 import logging
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
@@ -41,9 +45,20 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+@cache
+def _fingerprint(module: str) -> int:
+    """A checksum of a module's source, and of every module that it takes kernels from."""
+    names = vars(sys.modules[module])
+    lenders = sorted({each.__module__ for each in names.values() if is_jitted(each)} - {module})
+    borrowed = str([_fingerprint(lender) for lender in lenders]).encode()
+    return zlib.crc32(Path(names["__file__"]).read_bytes() + borrowed)
+
+
 def _compiler(**options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        # Numba names a cached kernel after the function, and misses a change to one that it calls.
+        function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
         try:
             return cast(_Function, numba.njit(cache=True, **settings)(function))
         except RuntimeError:  # neither the package nor the home folder is writable
