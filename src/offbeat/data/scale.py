@@ -15,10 +15,11 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, ratings: Floats | None) -> "Scale":
-        """The range of the ratings seen."""
+        """The range of the ratings seen, from 1 at most: among only 4s and 5s, 4 is no dislike."""
         if ratings is None or not len(ratings) or np.isnan(low := np.fmin.reduce(ratings)):
             return cls(0.0, 0.0)
-        return cls(float(low), float(np.fmax.reduce(ratings)))
+        high = float(np.fmax.reduce(ratings))
+        return cls(min(float(low), 1.0) if low < high else high, high)
 
     @property
     def quarter(self) -> float:

@@ -6,7 +6,6 @@ import polars as pl
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_column
 from offbeat.data.interactions import DAY, GUEST, NO_TIME, Interactions
-from offbeat.data.scale import Scale
 from offbeat.io.log import Reading
 from offbeat.io.names import USUAL, matching
 from offbeat.io.table import counted, some
@@ -60,7 +59,7 @@ def _size(events: Interactions, rows: int) -> Facts:
 def _contents(events: Interactions) -> Facts:
     facts = []
     if events.rating is not None and not np.isnan(events.rating).all():
-        low, high = Scale.of(events.rating)
+        low, high = np.nanmin(events.rating), np.nanmax(events.rating)
         facts.append(("ratings", f"{low:g} to {high:g}, mean {np.nanmean(events.rating):.2f}"))
     if events.time is not None and len(times := events.time[events.time != NO_TIME]):
         ends = np.array([times.min(), times.max()])

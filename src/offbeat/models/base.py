@@ -55,7 +55,7 @@ class Model(Settings, frozen=True, kw_only=True):
     #: The name on the command line and in model files.
     name: ClassVar[str]
 
-    #: The lowest and highest rating; by default, those seen in the log.
+    #: The lowest and highest rating; by default, see `Scale.of`.
     scale: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
