@@ -100,3 +100,31 @@ def test_a_real_export(real_data):
     assert events.items.code("23843") == -1  # 80,995 units, cancelled within the hour
     assert list(events.catalog.kinds) == ["title", "price"]
     assert 0.24 < (events.user == GUEST).mean() < 0.26
+
+
+BASKETS = pl.DataFrame(
+    {"order_id": [1, 1, 1], "sku": [1, 2, 3], "product_name": ["Mug", "Pot", "Postage"], "price": 4}
+)
+
+
+def test_a_stock_file_keeps_the_names_and_prices_of_the_log():
+    def attributes(**columns):
+        items = pl.DataFrame({"sku": [1, 2], **columns})
+        catalog = offbeat.Recommender(accuracy_budget=None).fit(BASKETS, items).catalog
+        return catalog.titles.to_list(), catalog.attributes.row(0, named=True)
+
+    assert attributes(stock=7) == (["Mug", "Pot"], {"stock": 7, "price": 4, "title": "Mug"})
+    assert attributes(name=["M", "P"], Price=9) == (["M", "P"], {"name": "M", "Price": 9})
+
+
+def test_fees_are_known_by_their_names_in_the_items_or_the_log():
+    names = BASKETS["sku", "product_name"]
+    for log, items in ((BASKETS["order_id", "sku"], names), (BASKETS, names.head(2))):
+        assert offbeat.Recommender(accuracy_budget=None).fit(log, items).items.values == [1, 2]
+
+
+def test_an_exclusion_is_never_ignored():
+    events = offbeat.read(BASKETS, exclude=1)
+    assert events.items.values == [2]
+    with pytest.raises(InputError, match="exclude needs"):
+        offbeat.read(events, exclude=[2])

@@ -191,3 +191,10 @@ def test_any_damage_gives_a_result_or_our_own_error(tmp_path, name, data):
     for read in (offbeat.read, offbeat.read_items):
         with contextlib.suppress(OffbeatError):
             assert len(read(tmp_path / name)) > 0
+
+
+def test_an_open_file_reads_as_its_path_does(saved):
+    path = saved(LOG.write_csv())
+    for mode in ("r", "rb"):
+        with path.open(mode) as file:
+            assert offbeat.read(file).to_polars().equals(offbeat.read(path).to_polars())

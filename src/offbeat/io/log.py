@@ -53,6 +53,7 @@ def read(
     exclude: Iterable[Id] = (),
     keep: Iterable[Id] = (),
     kinds: Kinds | None = None,
+    items: Catalog | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -64,9 +65,13 @@ def read(
 
     `source` is a file, folder, zip, glob or `"-"`; a Polars, pandas or Arrow table; or a SciPy
     sparse matrix of users by items. Columns are found by their usual names; a `*_col` names one,
-    or is `"none"`. `exclude` leaves items out, and `keep` holds on to those that look like fees.
+    or is `"none"`. `exclude` leaves items out, and `keep` holds on to those that look like fees,
+    by their names in the log or in `items`.
     What was decided or left out is in the result's `notes`, and goes to the logger `offbeat`.
     """
+    exclude, keep = _id_tuple(exclude), _id_tuple(keep)
+    if exclude and (isinstance(source, Interactions) or hasattr(source, "tocoo")):
+        raise InputError(f"exclude needs a file or a table, not a {type(source).__name__}")
     if isinstance(source, Interactions):
         return source
     if hasattr(source, "tocoo"):
@@ -75,8 +80,12 @@ def read(
         names = (user_col, item_col, rating_col, time_col, session_col, quantity_col)
         given = dict(zip(NAMED_ROLES, names, strict=True))
         hints = Hints(encoding, separator, decimal, date_order, sheet, header)
-        events = read_log(source, given, hints, exclude, keep, kinds).events
+        events = read_log(source, given, hints, exclude, keep, kinds, items).events
     return announced(events)
+
+
+def _id_tuple(ids: Iterable[Id] | Id) -> tuple[Id, ...]:
+    return (ids,) if isinstance(ids, str | int) else tuple(ids)
 
 
 def announced(events: Interactions) -> Interactions:
@@ -99,7 +108,6 @@ def read_log(
 
     `given` maps a role to the column that has it. `items` lends names to a log that has none.
     """
-    exclude = tuple(exclude) if not isinstance(exclude, str) else (exclude,)
     hints = replace(hints, columns=tuple(given.values()), time_column=given.get("time"))
     table = read_table(source, hints)
     if not any(given.values()) and (plays := as_play_log(table)):
@@ -117,7 +125,7 @@ def read_log(
     shop = is_shop(names)
     if shop:
         events = _without_guest_account(events, table.notes)
-    described = items.aligned(events.items) if items and items.title else catalog
+    described = naming(events.items, items, catalog)
     wanted = ~unwanted_items(events.items, described, shop, exclude, keep, table.notes)
     left_out = (*events.items.labels.filter(~wanted), *exclude)
     rows = purchases(events, table, names) if shop else None
@@ -144,6 +152,14 @@ def log_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, Choi
     if not columns.keys() & {"user", "session"} and given.get("user") != NONE:
         raise missing_column(table, "user")
     return columns
+
+
+def naming(ids: Ids, listed: Catalog | None, logged: Catalog | None) -> Catalog | None:
+    """Each item's title from the items file, or else the log: product lists leave out postage."""
+    titles = [each.aligned(ids).titles for each in (listed, logged) if each and each.title]
+    if not titles:
+        return None
+    return Catalog(ids, pl.select(title=pl.coalesce(titles)), {"title": "text"}, "title")
 
 
 def unwanted_items(
@@ -173,7 +189,7 @@ def unwanted_items(
 
 
 def _codes(items: Ids, ids: Iterable[Id], option: str, notes: list[str]) -> list[int]:
-    codes = {each: items.code(each) for each in ([ids] if isinstance(ids, str) else ids)}
+    codes = {each: items.code(each) for each in _id_tuple(ids)}
     if absent := [str(each) for each, code in codes.items() if code == UNKNOWN]:
         notes.append(f"{option} names items that the log lacks: {some(absent)}.")
     return [code for code in codes.values() if code != UNKNOWN]

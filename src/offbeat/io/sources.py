@@ -1,8 +1,10 @@
 """Any source as one `Table`: a file, a folder, a glob, a zip, standard input or a frame."""
 
+import io
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,10 @@ def read_table(source: Any, hints: Hints, purpose: Purpose = "log") -> Table:
     if isinstance(source, str | os.PathLike):
         parts = [_read_part(part, hints, purpose) for part in find_parts(source, purpose)]
         table = parts[0] if len(parts) == 1 else _joined(parts, os.fspath(source))
+    elif isinstance(source, io.IOBase):
+        data = source.read()
+        opener = partial(io.BytesIO, data.encode() if isinstance(data, str) else data)
+        table = _read_part(Part("the open file", opener), hints, purpose)
     else:
         table = _flat(_from_memory(source, hints))
     if not table.frame.width:

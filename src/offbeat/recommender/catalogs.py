@@ -1,5 +1,7 @@
 """Joining a catalogue to a log, and fresh attributes to a catalogue."""
 
+from dataclasses import replace
+
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
@@ -17,7 +19,20 @@ def with_catalog(
         return events, events.catalog and events.catalog.aligned(events.items)
     check_overlap(events.items, items.ids, "the log and the items")
     ids = events.items.union(items.ids.without(events.left_out) if events.left_out else items.ids)
-    return events.with_items(ids), items.aligned(ids)
+    return events.with_items(ids), _completed(items.aligned(ids), events.catalog)
+
+
+def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
+    """`items`, with the log's names and prices where it has no such column, as a stock file."""
+    own = {"title" if name == items.title else name.casefold() for name in items.kinds}
+    if logged is None or not (lent := sorted({"title", "price"} & logged.kinds.keys() - own)):
+        return items
+    return replace(
+        items,
+        attributes=items.attributes.hstack(logged.aligned(items.ids).attributes[lent]),
+        kinds=items.kinds | {name: logged.kinds[name] for name in lent},
+        title=logged.title if "title" in lent else items.title,
+    )
 
 
 def refreshed(catalog: Catalog | None, fresh: Catalog, items: Ids) -> Catalog:

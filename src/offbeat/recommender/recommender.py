@@ -56,6 +56,8 @@ class Recommender:
     ) -> None:
         if not isinstance(model, Model | None):
             raise SettingsError(f"model must be one such as offbeat.UsageContext(), not {model!r}")
+        if not isinstance(weighting, Weighting | None):
+            raise SettingsError(f"weighting must be an offbeat.Weighting(), not {weighting!r}")
         self.model = model or LearnedContext()
         self.plan = Plan(accuracy_budget=accuracy_budget, n=n, repeats=repeats, next_item=next_item)
         self.weighting = weighting or Weighting()
@@ -77,7 +79,8 @@ class Recommender:
         from offbeat.io.log import read
         from offbeat.recommender.fitting import fit
 
-        events, catalog = with_catalog(read(events), None if items is None else read_items(items))
+        catalog = None if items is None else read_items(items)
+        events, catalog = with_catalog(read(events, items=catalog), catalog)
         return self.adopt(fit(self.model, self.weighting, self.plan, events, catalog))
 
     def adopt(self, fitted: Fitted) -> Self:
@@ -109,6 +112,8 @@ class Recommender:
         fitted = answerer.fitted
         query = self._query(n, where, allow, deny, repeats, adventure, rerank)
         code = UNKNOWN if user is None else fitted.users.code(user)
+        if code == UNKNOWN and not isinstance(user, str) and isinstance(user, Iterable):
+            raise InputError("user is one id; for several use recommend_all(users=...)")
         unknown: list[Id] = []
         if history is not None:
             events, unknown = self._continued(code, history)
