@@ -52,6 +52,8 @@ SHOP = catalog_of(
         ("genres contains 'rock' and genres not contains \"pop\"", [3]),
         ("'jazz' = any(genres) or array_contains(genres, 'pop')", [1, 2]),
         ("explicit", [1]),
+        ("explicit = 1", [1]),
+        ("explicit != 'Yes' and explicit == 0", [2, 3]),
         ("not explicit and price > 1", [2]),
         ("price > 1 and explicit = false", [2]),
         ('"Release Year" < 2000', [1, 3]),
@@ -68,6 +70,7 @@ def test_natural_forms(where, items):
 @pytest.mark.parametrize(
     ("where", "cause"),
     [
+        ("explicit > 0", "test a flag"),
         ("prise < 5", "no attribute 'prise'"),
         ("\"artsit\" = 'Blur'", "no attribute 'artsit'"),
         ("artist = Blur", "single quotes"),

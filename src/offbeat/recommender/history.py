@@ -26,7 +26,7 @@ class Event(NamedTuple):
     time: datetime | float | None = None
 
 
-#: Oldest first: ids, `Event`s or tuples like them, a mapping of id to rating, or a table.
+#: Oldest first: ids, `Event`s or tuples or dicts like them, a mapping of id to rating, or a table.
 History = Iterable[Id | tuple[Any, ...]] | Mapping[Any, float] | pl.DataFrame
 
 
@@ -85,6 +85,10 @@ def _entries(history: Any) -> list[Any]:
 
 
 def _event(entry: Any) -> Event:
+    if isinstance(entry, dict):
+        if "item" not in entry:
+            raise InputError(f"history holds {entry!r}, which has no key 'item'")
+        return Event._make(map(entry.get, Event._fields))
     if not isinstance(entry, tuple | list):
         return Event(entry)
     if not 1 <= len(entry) <= len(Event._fields):
@@ -105,7 +109,7 @@ def _rating(event: Event) -> float:
 def _times(events: list[Event], latest: int) -> list[int]:
     times = []
     for event in events:
-        time = event.time
+        time = event.time if event.time == event.time else None  # NaN and NaT are blank
         if isinstance(time, datetime):
             time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
         if time is None:

@@ -1,5 +1,6 @@
 """From a query's options to lists."""
 
+import os
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,14 +10,15 @@ import numpy as np
 from offbeat.arrays import Codes, Doubles, Flags, Floats
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
-from offbeat.diversity.base import Reranker
+from offbeat.diversity.base import Basis, Reranker
 from offbeat.diversity.boosts import lift_at
 from offbeat.diversity.within_list import MMR
-from offbeat.errors import InputError, LimitError, SettingsError
+from offbeat.errors import InputError, LimitError, OffbeatError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
 from offbeat.parallel import progress, run_blocks
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.ranking import Lists, Selection
+from offbeat.similarity import Similarity
 
 _WHOLE = (int, np.integer)
 _NUMBER = (int, float, np.number)
@@ -52,12 +54,17 @@ class Askers(NamedTuple):
 
 
 def listed(name: str, ids: Any) -> list[Id] | None:
-    """An option's ids as a list. A bare string would be read letter by letter, so it is refused."""
+    """An option's ids as a list. A string, a table or a mask iterates too, but not over ids."""
     if ids is None:
         return None
+    if hasattr(ids, "columns"):
+        raise InputError(f"{name} must be a list of ids; give one column of the table")
     if isinstance(ids, str) or not isinstance(ids, Iterable):
         raise InputError(f"{name} must be a list of ids, as in [{ids!r}]")
-    return list(ids)
+    values = list(ids)
+    if values and isinstance(values[0], bool | np.bool_):
+        raise InputError(f"{name} must be a list of ids, not of true and false")
+    return values
 
 
 def check_length(n: Any) -> None:
@@ -77,6 +84,8 @@ class Answerer:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
+        self._process = os.getpid()
+        self._similarity = lru_cache(2)(self._find_similarity)
         self._passing = lru_cache(32)(self._find_passing)
         self._usual_selection = lru_cache(16)(self._select)
 
@@ -128,7 +137,7 @@ class Answerer:
             boosted,
             min(query.n, order.shape[1]),
             popularity=fitted.popularity,
-            similarity=reranker.basis and fitted.similarity(reranker.basis),
+            similarity=reranker.basis and self._similarity(reranker.basis),
             diversity=self._diversity(askers, reranker),
         )
         place = np.where(chosen < 0, order.shape[1] - 1, np.take_along_axis(order, chosen, 1))
@@ -184,4 +193,16 @@ class Answerer:
 
         if self.fitted.catalog is None:
             raise InputError("`where` needs item attributes; give an items file, here or to `fit`")
+        self._refuse_fork("a new `where`")
         return passing(self.fitted.catalog, where)
+
+    def _find_similarity(self, basis: Basis) -> Similarity:
+        self._refuse_fork("a first MMR or DPP")
+        return self.fitted.similarity(basis)
+
+    def _refuse_fork(self, work: str) -> None:
+        if os.getpid() != self._process:
+            raise OffbeatError(
+                f"{work} needs Polars, which hangs in a forked process; start workers with "
+                "spawn, or make the same query once before forking"
+            )

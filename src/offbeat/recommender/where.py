@@ -11,6 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from offbeat.arrays import Flags
+from offbeat.data.attributes import TRUTH
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError, LimitError
 from offbeat.limits import MAX_PATTERN_LENGTH, MAX_WHERE_LENGTH, MAX_WHERE_PARTS
@@ -53,6 +54,7 @@ _GRAMMAR = [
 #: The advice for what is left when no phrase fits.
 _MISTAKES = [
     (r"null", "write `is null` or `is not null`"),
+    (r"FLAG [<>]", "test a flag as in `on_sale`, `not on_sale` or `on_sale = 1`"),
     (r"TERMS", "test a list of terms as in `'jazz' in genres`"),
     (r"(TEXT|STRING).*(NUMBER|DIGITS)|(NUMBER|DIGITS).*(TEXT|STRING)", "it mixes text and numbers"),
     (r"", "it is not a condition such as `price < 5 and stock > 0`"),
@@ -61,6 +63,8 @@ _MISTAKES = [
 _AWAITS_TEXT = re.compile(
     rf"(TEXT (\) )?({_EQUAL}|{_NOT}(i?like |in \( (STRING , )*))|contains |TERMS , )$"
 )
+#: A flag is compared as its file spells it, as in `on_sale = 1` or `on_sale = 'yes'`.
+_AWAITS_FLAG = re.compile(rf"FLAG {_EQUAL}$")
 
 
 class _Token(NamedTuple):
@@ -106,7 +110,12 @@ def _tokens(where: str, roles: dict[str, str], used: list[str]) -> list[_Token]:
             raise InputError(f"{typed!r} is {fault}")
         if form == "function" and word not in _FUNCTIONS:
             raise InputError(f"there is no function {typed!r}, only {', '.join(_FUNCTIONS)}")
-        if form in ("quoted", "digits") and bare not in roles and _AWAITS_TEXT.search(_row(tokens)):
+        truth = TRUTH.get(word.strip("'"))
+        if truth is not None and bare not in roles and _AWAITS_FLAG.search(_row(tokens)):
+            tokens.append(_Token(str(truth).lower(), str(truth)))
+        elif (
+            form in ("quoted", "digits") and bare not in roles and _AWAITS_TEXT.search(_row(tokens))
+        ):
             tokens.append(_Token("STRING", "'" + bare.replace("'", "''") + "'"))
         elif form in ("quoted", "name"):
             if (name := _attribute(bare, roles)) not in used:
