@@ -129,3 +129,18 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "recommend" in done.stdout
     assert done.stdout.endswith("set()\n")
+
+
+def test_a_deny_file_that_denies_nothing_is_refused(run, tmp_path):
+    (tmp_path / "deny.csv").write_text("code,why\na1,recalled\n")
+    assert "share no id" in run("recommend", "model", "--deny", "deny.csv", status=2)
+
+
+def test_a_model_never_replaces_a_table(run):
+    assert "writes a model" in run("fit", "log.csv", "-o", "items.csv", status=2)
+    assert "price" in pl.read_csv("items.csv")
+
+
+def test_a_setting_may_start_with_a_point(run):
+    run("fit", "log.csv", "--set", "decay=.5", "-o", "model")
+    assert offbeat.load("model").weighting.decay == 0.5

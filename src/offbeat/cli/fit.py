@@ -52,12 +52,15 @@ def fit(
 ) -> None:
     """Learn from a log and write a model file."""
     from offbeat.io.atomic import check_output
+    from offbeat.io.files import is_table_name
 
     started = perf_counter()
     recommender = make_recommender(
         model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
     )
     check_output(output, [*source.paths, *(exports or ())])
+    if is_table_name(output):
+        raise SettingsError(f"fit writes a model, not a table like {output}; try -o model.offbeat")
     if spark:
         _fit_on_spark(recommender, source, spark, exports)
     else:

@@ -1,5 +1,6 @@
 """What the commands that ask a model have in common."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,6 +51,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise SettingsError(f"--set takes KEY=VALUE, as in --set vector_size=50, not {text!r}")
+    value = re.sub(r"(?<!\d)\.(?=\d)", "0.", value)  # JSON has no .5
     parts = value.strip("[]()").split(",")
     plain = None if value.lower() == "none" else value
     return key.replace("-", "_"), [part.strip() for part in parts] if len(parts) > 1 else plain
@@ -64,17 +66,22 @@ def make_reranker(name: str, settings: list[str] | None) -> "Reranker":
 
 
 def item_ids(recommender: "Recommender", given: list[str] | None) -> list[Any] | None:
-    """The ids that `--allow` or `--deny` name. A mistyped file must not pass for an unknown id."""
+    """The ids that `--allow` or `--deny` name. A wrong file must not pass for unknown ids."""
     if not given:
         return None
+    from offbeat.data.ids import Ids
     from offbeat.io.pairs import read_ids
+    from offbeat.recommender.catalogs import check_overlap
 
     ids: list[Any] = []
     for name in given:
         if recommender.items.code(name) >= 0:
             ids.append(name)
         elif Path(name).exists():
-            ids += read_ids(name).to_list()
+            listed = Ids.of(read_ids(name))
+            if len(listed):
+                check_overlap(recommender.items, listed, f"the model and {name}")
+            ids += listed.values
         else:
             raise InputError(f"{name!r} is neither an item of the model nor a file")
     return ids

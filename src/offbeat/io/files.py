@@ -121,6 +121,11 @@ def has_movies(source: StrPath) -> bool:
     return all(any(_is_called(name, pattern) for name in names) for pattern in wanted)
 
 
+def is_table_name(path: Path) -> bool:
+    """Whether a file's suffix is that of a table."""
+    return _is_called(path.name, f".*{_TABLE}")
+
+
 def _chosen(source: StrPath, parts: list[Part], purpose: Purpose) -> list[Part]:
     for pattern in [*_DOWNLOADS[purpose], _ANY_PART]:
         if found := [part for part in parts if _is_called(part.name, pattern)]:
