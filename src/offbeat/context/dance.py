@@ -174,8 +174,13 @@ class Dance:
 
     def describe(self, item: Codes) -> str:
         """What a few items, by their fitted codes, have in common."""
-        offsets = np.array([0, len(item)])
-        return self._ready.describer.describe(offsets, item)[0] if len(item) else "mixed"
+        return self.describe_each(np.array([0, len(item)]), item)[0]
+
+    def describe_each(self, offsets: Longs, item: Codes) -> list[str]:
+        """`describe` for consecutive runs of items."""
+        describer = self._ready.describer
+        found = iter(describer.describe(np.unique(offsets), item) if len(item) else ())
+        return [next(found) if size else "mixed" for size in np.diff(offsets)]
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """JSON values and arrays for `from_state`. The items and their catalogue are left out."""

@@ -131,7 +131,8 @@ def _explain(fitted: Fitted, askers: Askers, lists: Lists, unboosted: Codes) -> 
     named[unnamed], shares[unnamed] = -1, 0
     count = _NAMED - unnamed.sum(axis=2)
     rest = lists.score - shares.sum(axis=2, dtype=np.float64)
-    rest[(lists.source == FALLBACK) | ((count > 0) & (count == causes))] = np.nan
+    filler = (lists.source == FALLBACK) & (lists.score == 0)
+    rest[filler | ((count > 0) & (count == causes))] = np.nan
     opening = np.where(scored & (count == 0), _LIKED, lists.source.astype(np.int64))
     apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix
     lifted = ~np.isin(lists.item + apart, unboosted + apart)
@@ -145,12 +146,10 @@ def _current_contexts(fitted: Fitted, histories: Histories, rows: Codes) -> list
     if fitted.dance is None:
         return [None] * len(rows)
     asked = histories.take(rows).in_time_order()
-    return [
-        None if row < 0 else fitted.dance.describe(asked.item[start:stop])
-        for row, start, stop in zip(
-            rows, fitted.context_starts(asked), asked.offsets[1:], strict=True
-        )
-    ]
+    starts = np.repeat(fitted.context_starts(asked), np.diff(asked.offsets))
+    current = np.arange(len(asked.item)) >= starts
+    words = fitted.dance.describe_each(offsets_of(current)[asked.offsets], asked.item[current])
+    return [None if row < 0 else each for row, each in zip(rows, words, strict=True)]
 
 
 def _by_leaving_out(fitted: Fitted, profile: Profiles, items: Codes, scores: Floats) -> Floats:

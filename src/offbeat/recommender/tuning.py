@@ -1,11 +1,11 @@
 """Choosing the settings that were left open, one at a time, on held-out events."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offbeat.arrays import Doubles
+from offbeat.arrays import Doubles, Flags
 from offbeat.data.histories import Profiles
 from offbeat.metrics.accuracy import ndcg
 from offbeat.models.base import Model
@@ -14,7 +14,7 @@ from offbeat.parallel import progress
 from offbeat.recommender.plan import Plan
 from offbeat.recommender.ranking import Ranker
 from offbeat.recommender.validation import Validation
-from offbeat.recommender.weighting import Weighting
+from offbeat.recommender.weighting import Weighting, changes_in
 
 if TYPE_CHECKING:
     from offbeat.context.dance import Dance
@@ -74,7 +74,14 @@ class Tuner:
         return ndcg(self.validation.holdout.hits(lists.item))
 
     def _weigh(self, weighting: Weighting) -> Profiles:
-        return weighting.profiles(self._asked, self.validation.training.scale, self._dance)
+        scale = self.validation.training.scale
+        if weighting.follows_context:
+            return weighting.profiles_given(self._asked, scale, self._changes)
+        return weighting.profiles(self._asked, scale)
+
+    @cached_property
+    def _changes(self) -> Flags:
+        return changes_in(self._asked, self._dance)
 
 
 def standard_error(differences: Doubles) -> float:

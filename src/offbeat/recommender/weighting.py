@@ -65,16 +65,24 @@ class Weighting(Settings, frozen=True, kw_only=True):
         self, histories: Histories, scale: Scale, dance: "Dance | None" = None
     ) -> Profiles:
         """Weigh histories that are in time order. `dance` finds their changes of context."""
+        changes = changes_in(histories, dance) if self.follows_context else _NONE
+        return self.profiles_given(histories, scale, changes)
+
+    def profiles_given(self, histories: Histories, scale: Scale, changes: Flags) -> Profiles:
+        """`profiles`, where the changes of context are already found."""
         if not self.follows_order:
             return histories.profiles(scale, emphasis=self.emphasis or 1.0)
         offsets, item, _, time = histories
-        changes = (
-            dance.curves(offsets, item, time).change if dance and self.follows_context else _NONE
-        )
         recency = np.empty(len(item), np.float32)
         decay, change_decay = (1.0 if d is None else d for d in (self.decay, self.change_decay))
         _recency(offsets, time, changes, decay, change_decay, recency)
         return histories.profiles(scale, recency, self.emphasis or 1.0)
+
+
+def changes_in(histories: Histories, dance: "Dance | None") -> Flags:
+    """Which events start a context; empty without a detector."""
+    offsets, item, _, time = histories
+    return dance.curves(offsets, item, time).change if dance else _NONE
 
 
 @kernel
