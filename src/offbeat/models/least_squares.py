@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Flags, Floats, kernel_step, vector_kernel
+from offbeat.arrays import Flags, Floats, Longs, kernel_step, vector_kernel
 from offbeat.data.grouping import offsets_of
 from offbeat.data.links import Links
 from offbeat.models.base import Arrays
 from offbeat.models.matrix import Matrix
-from offbeat.parallel import progress, run_blocks
+from offbeat.parallel import progress, run_all, run_blocks
 
 #: Conjugate gradient steps: a few from the last round's answer, or more from nothing.
 _TRAINING_STEPS, _FOLDING_STEPS = 3, 16
@@ -21,6 +21,8 @@ _TRAINING_STEPS, _FOLDING_STEPS = 3, 16
 _USER_ONE, _ITEM_ONE, _NONE = 0, 1, -1
 #: A row is penalised as if it had this many more values, which steadies the short ones.
 _PRIOR = 50
+#: So many vectors stay in the processor's cache while every pair of factors is summed.
+_GRAM_ROWS = 2048
 
 
 class Objective(NamedTuple):
@@ -58,8 +60,15 @@ class Objective(NamedTuple):
     def _gram(self, vectors: Floats, used: Flags) -> Floats:
         if not self.empty_is_zero:
             return np.empty((0, vectors.shape[1]), np.float32)
-        columns = np.ascontiguousarray(vectors[used].T)
-        return products(columns, columns)
+
+        def of_some(rows: Longs) -> Floats:
+            columns = np.ascontiguousarray(vectors[rows].T)
+            return products(columns, columns)
+
+        rows = np.flatnonzero(used)
+        parts = run_all(of_some, np.split(rows, range(_GRAM_ROWS, len(rows), _GRAM_ROWS)))
+        gram: Floats = np.sum(parts, axis=0)
+        return gram
 
     def _zeros(self, rows: int, factors: int, one: int) -> Floats:
         vectors = np.zeros((rows, factors), np.float32)
