@@ -161,3 +161,22 @@ def test_a_track_name_that_two_artists_use_is_two_items(saved):
 def test_public_logs_need_no_options(real_data, name, counts):
     events = offbeat.read(real_data / name)
     assert (len(events), len(events.users), len(events.items)) == counts
+
+
+@pytest.mark.parametrize("header", ["star_rating,review_date", "Review Score,event_timestamp"])
+def test_longer_names_of_ratings_and_times(saved, header):
+    events = offbeat.read(saved(f"user,item,{header}\n1,a,1,2020-01-01\n1,b,5,2020-01-02\n"))
+    assert events.rating.tolist() == [1, 5]
+    assert events.time[0] < events.time[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "ratings"),
+    [("liked", 0, 1, [0, 1]), ("like", "False", "True", [0, 1]), ("score", 1, 340, [1, 340])],
+)
+def test_a_column_that_may_hold_ratings_is_asked_about(saved, name, low, high, ratings):
+    path = saved(f"user,item,{name}\n1,a,{low}\n1,b,{high}\n")
+    with pytest.raises(InputError, match=f"--rating-col {name} or"):
+        offbeat.read(path)
+    assert offbeat.read(path, rating_col=name).rating.tolist() == ratings
+    assert offbeat.read(path, rating_col="none").rating is None

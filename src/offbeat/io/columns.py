@@ -8,13 +8,22 @@ import polars as pl
 
 from offbeat.data.ids import per_distinct
 from offbeat.errors import InputError
-from offbeat.io.names import ITEM_NOUNS, LAST_RESORT, USER_NOUNS, USUAL, matching, name_key
+from offbeat.io.names import (
+    ITEM_NOUNS,
+    LAST_RESORT,
+    USER_NOUNS,
+    USUAL,
+    VERDICTS,
+    matching,
+    name_key,
+)
 from offbeat.io.numbers import as_numbers
 from offbeat.io.table import Table, is_text, some
 
 #: In place of a column's name: the table has no such column, whatever its names suggest.
 NONE = "none"
 _NOUN = re.compile("|".join(f"{USER_NOUNS} {ITEM_NOUNS}".split()))
+_HIGHEST_SCORE = 100
 
 
 class Choice(NamedTuple):
@@ -93,10 +102,29 @@ def _by_name(table: Table, role: str, free: list[str]) -> Choice | None:
                 f"{table.name}: {rivals[0]!r} and {rivals[1]!r} could both be the {role}; "
                 f"choose one with --{role}-col"
             )
+    if role == "rating":
+        _refuse_doubtful_ratings(table, found or matching(free, VERDICTS))
     if found:
         return Choice(found[0], "by its name")
     found = matching(free, LAST_RESORT.get(role, []))
     return Choice(found[0], "by its name; there is no column of ids") if found else None
+
+
+def _refuse_doubtful_ratings(table: Table, names: list[str]) -> None:
+    """Refuse a yes or no that may be no rating, and a `score` on no rating scale."""
+    for column in table.frame.select(names[:1]):
+        key = name_key(column.name)
+        highest = _numbers(table, column).max() if key == "score" else None
+        unbounded = isinstance(highest, int | float) and highest > _HIGHEST_SCORE
+        if unbounded or (key in VERDICTS and column.drop_nulls().n_unique() > 1):
+            raise InputError(
+                f"{table.name}: column {column.name!r} may or may not hold ratings, whose lowest "
+                f"is a dislike; set --rating-col {column.name} or --rating-col none"
+            )
+
+
+def _numbers(table: Table, column: pl.Series) -> pl.Series:
+    return per_distinct(column, lambda text: as_numbers(table, text)) if is_text(column) else column
 
 
 def _by_place(table: Table, role: str, free: list[str]) -> Choice | None:
@@ -110,9 +138,7 @@ def _by_place(table: Table, role: str, free: list[str]) -> Choice | None:
     if role != "rating" or not others:
         return None
     column = table.frame[others[0]]
-    values = (
-        per_distinct(column, lambda text: as_numbers(table, text)) if is_text(column) else column
-    )
+    values = _numbers(table, column)
     if not values.dtype.is_numeric() or values.drop_nulls().n_unique() <= 1:
         return None
     if not looks_like_ratings(values):

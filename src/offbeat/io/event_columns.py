@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from offbeat.arrays import Longs
+from offbeat.data.attributes import TRUTH
 from offbeat.data.interactions import Interactions
 from offbeat.io.exports import OWNER, track_ids
 from offbeat.io.id_columns import read_id_column
@@ -73,6 +74,9 @@ def _items(table: Table, name: str) -> pl.Series:
 
 
 def _ratings(table: Table, name: str) -> pl.Series:
+    first = table.frame[name].drop_nulls().first()
+    if isinstance(first, str) and first.isalpha() and first.lower() in TRUTH:
+        return read_flags(table, name).cast(pl.Float32)
     ratings = read_numbers(table, name, pl.Float32)
     low, high = ratings.min(), ratings.max()
     if isinstance(low, float) and isinstance(high, float):

@@ -24,12 +24,16 @@ USUAL: dict[str, list[str]] = {
     "user": [*_with_ids(USER_NOUNS), "uid", "custid"],
     "item": [name for name in _with_ids(f"{ITEM_NOUNS} stock sku") if name != "stock"]
     + "iid asin isbn lineitemsku".split(),
-    "rating": "rating ratings userrating bookrating stars overall feedback score".split(),
+    "rating": (
+        "rating ratings userrating customerrating myrating bookrating starrating reviewrating "
+        "ratingvalue ratingscore reviewscore userscore myscore stars overall feedback score"
+    ).split(),
     "time": (
         "timestamp ts uts datetime starttime startedat playedat eventtime ratedat time "
         "invoicedate orderdate ordertime orderedat purchasedate purchasedat transactiondate "
         "createdat created unixreviewtime unixtime timestampms utctime date tdat "
-        "endtime endedat stoppedat"
+        "eventtimestamp eventdate ordertimestamp purchasetime reviewdate ratingdate "
+        "listenedat watchedat viewedat endtime endedat stoppedat"
     ).split(),
     "session": _with_ids(
         "session usersession basket invoice order transaction receipt cart visit playlist"
@@ -50,6 +54,8 @@ LAST_RESORT: dict[str, list[str]] = {
     "user": "username customeremail email customername".split(),
     "item": ["ean", "upc", "barcode", *USUAL["title"], "artistid", *USUAL["artist"]],
 }
+#: A no in one of these may be a dislike, or only the lack of a like.
+VERDICTS = "like liked isliked thumb thumbs thumbsup vote clicked".split()
 #: The last columns of MovieLens 100K's items file.
 GENRE_FLAGS = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
