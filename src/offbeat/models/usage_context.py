@@ -5,7 +5,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from offbeat.arrays import Codes, Doubles, Floats
-from offbeat.cooccurrence import Agreement, Significance, Usage, select_each
+from offbeat.cooccurrence import (
+    Agreement,
+    Significance,
+    Usage,
+    select_each,
+    significant_cooccurrences,
+)
 from offbeat.cooccurrence.measures import Measure
 from offbeat.data.grouping import spans
 from offbeat.data.histories import Profiles
@@ -87,8 +93,8 @@ class UsageContext(Model, frozen=True, kw_only=True):
 
 def usage_vectors(profiles: Profiles, items: int) -> Links:
     """Unit vectors for comparing items by usage, where a model has none of its own."""
-    usage = Usage.of(profiles.split(_LONGEST_CONTEXT)[0], items)
-    return select_each(usage, [Significance()])[0].normalized()
+    contexts = profiles.split(_LONGEST_CONTEXT)[0]
+    return significant_cooccurrences(contexts, items, Significance()).normalized()
 
 
 class UsageVectors(Scorer):

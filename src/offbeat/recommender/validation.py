@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
         return found if len(found.holdout) >= FEWEST_LISTS else None
     splits: dict[str, Callable[[Interactions, float], Flags]]
     splits = {"the latest events": time_split} if spans_time(events) else {}
-    at_random = _random_events if plan.repeats else random_split
+    at_random = partial(random_split, repeats=plan.repeats)
     for method, split in (splits | {"a random part of the log": at_random}).items():
         test = split(events, _HELD_OUT)
         if test.all():
@@ -54,15 +55,6 @@ def validation_for(events: Interactions, scale: Scale, plan: Plan) -> Validation
                 training, training.histories.block(0, len(events.users)), holdout, method
             )
     return None
-
-
-def _random_events(events: Interactions, share: float) -> Flags:
-    """Unlike `random_split`, this parts an item from its repeats, or none would be left to find."""
-    columns = events.session, events.rating, events.time, events.item, events.user
-    test = np.empty(len(events), np.bool_)
-    order = np.lexsort([column for column in columns if column is not None])
-    test[order] = np.random.default_rng(0).random(len(events)) < share
-    return test
 
 
 def latest_share(events: Interactions, share: float) -> Flags:
