@@ -32,6 +32,8 @@ def test_every_form_of_history(groups):
         [Event("b2", 5, datetime(2020, 1, 1)), "a1", Event("b2", 1)],
         pl.DataFrame(table),
         pd.DataFrame(table),
+        pl.DataFrame(table).to_dicts(),
+        [("a1", 5, np.nan), ("b2", 1, pd.NaT)],
     ]
     lists = [groups.recommend(history=form).items for form in forms]
     assert all(items == lists[0] for items in lists)
@@ -192,3 +194,55 @@ def test_a_batch_is_explained_as_each_user_is(default):
     assert some.equals(everyone.filter(pl.col("user").is_in(users)))
     alone = [default.recommend(user, n=40, explain=True, repeats=True) for user in users]
     assert some.drop("user").equals(pl.concat(each.to_polars() for each in alone))
+
+
+def test_each_user_of_a_batch_is_told_their_own_context(music):
+    following = Recommender(accuracy_budget=None, weighting=Weighting(change_decay=0.3))
+    following.fit(music.plays, music.tracks)
+    reasons = following.recommend_all(1, users=[1, "nobody", 2], explain=True)["reason"]
+    assert "current context" not in reasons[1]
+    for user, reason in zip([1, 2], reasons[::2], strict=True):
+        assert reason.endswith(f"(current context: {following.contexts(user).description})")
+
+
+def test_the_lowest_rating_of_a_log_of_likes_is_no_dislike():
+    likes = Recommender(accuracy_budget=None).fit(two_groups().filter(pl.col("rating") >= 4))
+    assert likes.fitted.scale == (1, 5)
+    assert likes.recommend(history={"a1": 4}).items == likes.recommend(history={"a1": 5}).items
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ({"deny": pd.DataFrame({"item": ["a1"]})}, "one column"),
+        ({"deny": pl.DataFrame({"item": ["a1"]})}, "one column"),
+        ({"deny": np.array([True, False])}, "true and false"),
+        ({"user": ["a-1", "b-2"]}, "recommend_all"),
+        ({"history": [{"sku": "a1"}]}, "no key 'item'"),
+    ],
+)
+def test_what_only_looks_like_ids_is_refused(groups, query, cause):
+    with pytest.raises(InputError, match=cause):
+        groups.recommend(**{"user": "a-1"} | query)
+
+
+def test_a_weighting_must_be_one():
+    with pytest.raises(OffbeatError, match="Weighting"):
+        Recommender(weighting={"decay": 0.9})
+
+
+def test_a_best_seller_for_a_stranger_has_shares_that_add_up():
+    popular = Recommender(offbeat.Popular()).fit(two_groups())
+    result = popular.recommend("stranger", n=1, explain=True)
+    assert [part.share for part in result.reasons[0].because] == result.scores
+
+
+def test_a_forked_worker_refuses_what_would_hang(music, monkeypatch):
+    recommender = Recommender(accuracy_budget=None).fit(music.plays, music.tracks)
+    known = {"where": "tempo > 100", "rerank": offbeat.MMR()}
+    before = recommender.recommend(1, **known).items
+    monkeypatch.setattr("os.getpid", lambda: 1)
+    assert recommender.recommend(1, **known).items == before
+    for query in ({"where": "tempo > 90"}, {"rerank": offbeat.MMR(on="usage")}):
+        with pytest.raises(OffbeatError, match="spawn"):
+            recommender.recommend(1, **query)
