@@ -100,6 +100,22 @@ def test_a_deletion_names_exactly_one_user(server, user):
     assert (server.history("near"), server.history(user)) == (["t1"], [])
 
 
+@pytest.mark.parametrize("path", ["/users/6/", "/users/6/events", "/users/Jos%E9"])
+def test_a_slip_in_the_path_is_not_acknowledged_as_a_deletion(server, path):
+    answer = server.delete(path)
+    assert (answer.status_code, answer.json()["error"][:5]) == (400, "user:")
+
+
+def test_a_live_rating_outside_the_scale_counts_as_its_nearest_end(server):
+    def predicted(rating):
+        server.record(user := f"gave {rating}", "t1", rating=rating)
+        server.record(user, "t2", rating=3)
+        return server.ask("/predict", pairs=[{"user": user, "item": "t5"}])["predictions"][0]
+
+    low, lowest, high, highest = (predicted(rating)["prediction"] for rating in (1, 0, 5, 100))
+    assert lowest == low < high == highest
+
+
 def events(**fields):
     return {"events": [{"user": "careless", "item": "t1"}, {"user": "u", "item": "t1", **fields}]}
 

@@ -107,6 +107,14 @@ def test_events_that_reach_the_log_some_other_way_count_once(log, serving, tmp_p
     assert len(with_exports(offbeat.read(file), [file])[0]) == 2
 
 
+def test_an_event_that_reaches_the_log_after_the_export_counts_once(log, serving, tmp_path):
+    file, row = exported(tmp_path / "music.parquet", [Write("a", "x")]), pl.read_csv(log).row(-1)
+    with serving(fit(log, "--events", file)) as server:
+        before = server.history(row[0])
+        server.record(*row[:2], time=row[3])
+        assert server.history(row[0]) == before
+
+
 @pytest.mark.parametrize("suffix", [".parquet", ".csv", ".tsv", ".json", ".jsonl"])
 def test_every_format_keeps_ids_and_times_exact(log, tmp_path, suffix):
     events, file = offbeat.read(log), tmp_path / f"live{suffix}"

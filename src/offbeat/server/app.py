@@ -1,6 +1,7 @@
 """The routes."""
 
 import asyncio
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -183,8 +184,12 @@ def _page(service: Service) -> list[Any]:
 
 def _user_in(request: _Request) -> str:
     """The id as it was sent. The router tidies slashes, which would name another user."""
-    path = request.scope["raw_path"].decode()
-    user = unquote(path.removeprefix("/users/"))
-    if not (path.startswith("/users/") and 1 <= len(user) <= messages.MAX_ID_LENGTH):
-        raise InputError(f"user: give /users/ID, with at most {messages.MAX_ID_LENGTH} characters")
-    return user
+    sent = request.scope["raw_path"].decode().removeprefix("/users/")
+    with suppress(UnicodeDecodeError):
+        user = unquote(sent, errors="strict")
+        if "/" not in sent and 1 <= len(user) <= messages.MAX_ID_LENGTH:
+            return user
+    raise InputError(
+        f"user: give /users/ID, with at most {messages.MAX_ID_LENGTH} characters, "
+        "percent-encoded in UTF-8 (a slash is %2F)"
+    )

@@ -119,23 +119,26 @@ class Served:
         """The user, unless a deletion masks the fitted history, and the events that follow it."""
         deleted = is_deleted(live)
         live = sorted(live[deleted:], key=_TIME)
-        if not self._timed:  # as in the next fit, where only their order will remain
-            events = [(item, rating) for _, item, rating, _ in live]
-            return None if deleted else user, events
-        fitted = (
-            () if deleted or self.position or not live else self._fitted_since(user, live[0][3])
-        )
+        fitted = self._fitted_since(user, live[0][3]) if live and not deleted else ()
+        low, high = self.recommender.fitted.scale
+        # As in the next fit: ratings keep to the scale and, without times, only the order remains.
         return None if deleted else user, [
-            (item, rating, time / SECOND)
+            (
+                item,
+                None if rating is None else min(max(rating, low), high),
+                time / SECOND if self._timed else None,
+            )
             for _, item, rating, time in live
             if (item, time) not in fitted
         ]
 
     def _fitted_since(self, user: str, start: int) -> Container[tuple[str | None, int]]:
-        """A user's fitted items and times from `start` on. A model that has no position in the
-        store may yet hold live events, if they reached its log some other way."""
+        """A user's fitted items and times from `start` on. A model may hold events past its
+        position in the store, if they reached its log some other way."""
         recommender = self.recommender
-        if start > self._latest or (code := recommender.users.code(user)) == UNKNOWN:
+        if not self._timed or start > self._latest:
+            return ()
+        if (code := recommender.users.code(user)) == UNKNOWN:
             return ()
         _, item, _, time = recommender.fitted.histories.block(code, code + 1)
         ids = recommender.items.decode(item[time >= start])
