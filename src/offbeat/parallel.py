@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from offbeat.errors import SettingsError
+from offbeat.errors import OffbeatError, SettingsError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -59,6 +59,17 @@ def _usable_cores() -> int:
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process, because a pool inherited through fork has no threads and would hang.
     return ThreadPoolExecutor(size, "offbeat", initializer=setattr, initargs=(_worker, "busy", 1))
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def before_polars(work: str) -> None:
+    """Call before `work` that runs on Polars' own pool, which a fork leaves without its threads."""
+    if os.getpid() != _first_process():
+        raise OffbeatError(f"{work} would hang in a forked process; start workers with spawn")
 
 
 @contextmanager

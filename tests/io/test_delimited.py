@@ -96,8 +96,9 @@ def test_a_bad_row_is_refused_with_its_line(saved, monkeypatch, block_bytes, lin
 
 def test_options_settle_what_cannot_be_guessed(saved):
     russian = saved("user,item\nя,кружка\n".encode("cp1251"))
+    assert "--encoding sets another" in offbeat.read(russian).notes[0]
     with pytest.raises(InputError, match="set --encoding"):
-        offbeat.read(russian)
+        offbeat.read(russian, encoding="utf-8")
     assert rows(russian, encoding="cp1251") == [("я", "кружка")]
     assert rows(saved("user~~item\na,b~~c\n"), separator="~~") == [("a,b", "c")]
     assert rows(saved("ann,tea\nbo,jam\n"), header=False) == [("ann", "tea"), ("bo", "jam")]

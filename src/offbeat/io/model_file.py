@@ -1,6 +1,5 @@
 """The model file: named arrays and JSON in one safetensors file, with a version and a checksum."""
 
-import io
 import json
 import os
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow.ipc
 import xxhash
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -66,7 +66,9 @@ def frame_to_array(frame: pl.DataFrame) -> Bytes:
 
 
 def array_to_frame(array: Bytes) -> pl.DataFrame:
-    return pl.read_ipc(io.BytesIO(array.tobytes()))
+    # Polars' own reader hangs in a forked worker.
+    options = pyarrow.ipc.IpcReadOptions(use_threads=False)
+    return pl.DataFrame(pyarrow.ipc.open_file(array.data, options=options).read_all())
 
 
 def section(arrays: Arrays, name: str) -> Arrays:

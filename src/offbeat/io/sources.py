@@ -23,6 +23,7 @@ from offbeat.io.header import column_names
 from offbeat.io.names import name_key
 from offbeat.io.plays import unit_of
 from offbeat.io.table import Hints, Table, is_text, some, tidy
+from offbeat.parallel import before_polars
 
 _UNIT = r"[-–$€£%]|[(\[].*[)\]]"
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
@@ -30,6 +31,7 @@ _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
 
 def read_table(source: Any, hints: Hints, purpose: Purpose = "log") -> Table:
     """The table in `source`, which has at least one row."""
+    before_polars("reading a table")
     if isinstance(source, str | os.PathLike):
         parts = [_read_part(part, hints, purpose) for part in find_parts(source, purpose)]
         table = parts[0] if len(parts) == 1 else _joined(parts, os.fspath(source))

@@ -1,6 +1,5 @@
 """From a query's options to lists."""
 
-import os
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,9 +12,9 @@ from offbeat.data.ids import Id
 from offbeat.diversity.base import Basis, Reranker
 from offbeat.diversity.boosts import lift_at
 from offbeat.diversity.within_list import MMR
-from offbeat.errors import InputError, LimitError, OffbeatError, SettingsError
+from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
-from offbeat.parallel import progress, run_blocks
+from offbeat.parallel import before_polars, progress, run_blocks
 from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.ranking import Lists, Selection
 from offbeat.similarity import Similarity
@@ -84,7 +83,6 @@ class Answerer:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self._process = os.getpid()
         self._similarity = lru_cache(2)(self._find_similarity)
         self._passing = lru_cache(32)(self._find_passing)
         self._usual_selection = lru_cache(16)(self._select)
@@ -193,16 +191,9 @@ class Answerer:
 
         if self.fitted.catalog is None:
             raise InputError("`where` needs item attributes; give an items file, here or to `fit`")
-        self._refuse_fork("a new `where`")
+        before_polars("a new `where`")
         return passing(self.fitted.catalog, where)
 
     def _find_similarity(self, basis: Basis) -> Similarity:
-        self._refuse_fork("a first MMR or DPP")
+        before_polars("a first MMR or DPP")
         return self.fitted.similarity(basis)
-
-    def _refuse_fork(self, work: str) -> None:
-        if os.getpid() != self._process:
-            raise OffbeatError(
-                f"{work} needs Polars, which hangs in a forked process; start workers with "
-                "spawn, or make the same query once before forking"
-            )
