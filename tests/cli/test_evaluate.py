@@ -42,6 +42,19 @@ def test_another_tools_lists_go_round_through_the_saved_training_part():
 
 
 @pytest.mark.parametrize(
+    ("options", "first"),
+    [
+        ("--set vector_size=5", ["usage-context (vector_size=5)", "item-knn"]),
+        ("--model item-knn", ["item-knn", "item-knn (shrinkage=0.0)"]),
+    ],
+)
+def test_the_rated_protocol_tests_the_model_that_was_asked_for(options, first):
+    rated = "--protocol rated --folds 2 --min-relevant 2"
+    assert run(f"evaluate plays.csv {rated} {options} -o out.json") == 0
+    assert pl.read_json("out.json")["model"][:2].to_list() == first
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--report plays.csv", "is also an input"),

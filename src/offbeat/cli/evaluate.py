@@ -68,7 +68,7 @@ def evaluate(
     from offbeat.evaluation import protocol_taking
 
     given = {
-        "models": _models(model, settings, accuracy_budget, against),
+        "models": _models(protocol, model, settings, accuracy_budget, against),
         "lists": lists or None,
         "n": n,
         "repeats": repeats,
@@ -106,13 +106,19 @@ def evaluate(
 
 
 def _models(
-    name: str | None, settings: list[str] | None, budget: str | None, against: list[str] | None
+    protocol: str,
+    name: str | None,
+    settings: list[str] | None,
+    budget: str | None,
+    against: list[str] | None,
 ) -> list[Any] | None:
+    from offbeat.evaluation.rated import UNDER_TEST
     from offbeat.recommender.recommender import Recommender
 
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
-    first = make_recommender(name or Recommender().model.name, settings or [], budget or "1%")
+    usual = UNDER_TEST if protocol == "rated" else Recommender().model
+    first = make_recommender(name or usual.name, settings or [], budget or "1%")
     return [first, *(against or ["baselines"])]
 
 

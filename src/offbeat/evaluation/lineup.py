@@ -51,7 +51,7 @@ class Lineup:
             if entry == "baselines":
                 usual = {key: model for key, model in baselines.items() if not self._has(model)}
                 for key, model in usual.items():
-                    self._add(key, model, plan)
+                    self._add(None if key in self.recommenders else key, model, plan)
             else:
                 self._add(name, default if entry == "offbeat" else entry, plan)
 

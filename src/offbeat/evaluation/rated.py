@@ -30,6 +30,7 @@ from offbeat.recommender.fitted import Fitted
 from offbeat.recommender.holdout import HoldOut
 from offbeat.settings import Count, Settings
 
+UNDER_TEST: Model = UsageContext()
 #: The paper's opponents. Its neighbourhood models are the textbook ones, without shrinkage.
 BASELINES: dict[str, Model] = {
     model.name: model
@@ -128,7 +129,7 @@ def evaluate_rated(
     """Models are judged by their predicted ratings, so budgets and boosts play no part."""
     plan = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant, n=n)
     check_length(plan.n)
-    lineup = Lineup(models, UsageContext(), BASELINES, accuracy_budget=None)
+    lineup = Lineup(models, UNDER_TEST, BASELINES, accuracy_budget=None)
     if not lineup.recommenders:
         raise SettingsError("there is nothing to evaluate; give models")
     board, lists, users = Scoreboard(("aggregate_diversity", "precision")), {}, []
