@@ -18,3 +18,8 @@ LEAD = Standing("New", 300, 0.2, 0, 0)
 def test_the_sentence_says_what_is_gained_and_at_what_cost(other, sentence):
     told = compared(LEAD, Standing("old", *other), ("coverage", "ndcg"))
     assert told == f"New shows {sentence} (nDCG 0.200 against {other[1]:.3f})."
+
+
+def test_tiny_figures_keep_their_digits():
+    lead, other = LEAD._replace(accuracy=0.00444), Standing("old", 300, 0.0037, -0.001, -0.0004)
+    assert "(nDCG 0.00444 against 0.00370)" in compared(lead, other, ("coverage", "ndcg"))

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 import offbeat
 from offbeat.data.sample import generate
 from offbeat.evaluation.result import Evaluation
+from offbeat.report.comparison import table
 from offbeat.report.labels import label_sides
 
 TITLE = "</li><script>document.title='run'</script>{{ 7 * 7 }}"
@@ -71,6 +72,13 @@ def test_a_table_alone_makes_a_report():
     assert "Share flagged" in html
     assert "<td>0.250</td>" in html
     assert 'class="chart"' not in html
+
+
+def test_tiny_accuracies_and_their_intervals_keep_their_digits():
+    metrics = pl.DataFrame({"model": ["new", "old"], "ndcg": [0.00444, 0.0041]})
+    differences = pl.DataFrame([("old", "ndcg", -0.00034, -0.00046, -0.0002)], orient="row")
+    [cell] = table(metrics, differences).rows[1][1]
+    assert cell == ("0.00410", False, "▼ −0.00046 to −0.00020")
 
 
 def test_labels_avoid_each_other_the_line_and_the_edge():

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from offbeat.report.columns import column
+
 _COUNTED = {"coverage": "shows", "aggregate_diversity": "correctly recommends"}
 _METRICS = {"ndcg": "nDCG", "hit_rate": "hit rate", "mrr": "MRR"}
 
@@ -21,10 +23,13 @@ def compared(
 ) -> str:
     """A difference in accuracy is claimed only where its interval leaves out zero."""
     opening, metric = f"{lead.name} {_COUNTED[axes[0]]}", _METRICS.get(axes[1], axes[1])
+    show = column(axes[1], [lead.accuracy, (other or lead).accuracy]).show
+    figures = show(lead.accuracy)
     if other is None:
-        return f"{opening} {lead.diversity:,} different items; its {metric} is {lead.accuracy:.3f}."
+        return f"{opening} {lead.diversity:,} different items; its {metric} is {figures}."
+    figures = f"{metric} {figures} against {show(other.accuracy)}"
     whom = f"{other.name}, {role}," if role else f"{other.name},"
-    return f"{opening} {_breadth(lead, other)} {whom} {_cost(lead, other, metric)}."
+    return f"{opening} {_breadth(lead, other)} {whom} {_cost(lead, other)} ({figures})."
 
 
 def _breadth(lead: Standing, other: Standing) -> str:
@@ -38,11 +43,10 @@ def _breadth(lead: Standing, other: Standing) -> str:
     return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'fewer'} items than"
 
 
-def _cost(lead: Standing, other: Standing, metric: str) -> str:
-    figures = f"({metric} {lead.accuracy:.3f} against {other.accuracy:.3f})"
+def _cost(lead: Standing, other: Standing) -> str:
     if other.low <= 0 <= other.high:
-        return f"with no clear difference in accuracy {figures}"
+        return "with no clear difference in accuracy"
     better = lead.accuracy > other.accuracy
     link = "and" if better == (lead.diversity >= other.diversity) else "but"
     size = f"{abs(lead.accuracy / other.accuracy - 1):,.1%} " if other.accuracy else ""
-    return f"{link} is {size}{'more' if better else 'less'} accurate {figures}"
+    return f"{link} is {size}{'more' if better else 'less'} accurate"

@@ -1,5 +1,7 @@
 """How each metric is named, printed and explained."""
 
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -61,6 +63,12 @@ DIVERSITY = {
 }
 
 
-def column(name: str) -> Column:
-    """A metric that is not listed here is shown under its own name."""
+def column(name: str, values: Iterable[object] = ()) -> Column:
+    """A metric that is not listed here is shown under its own name.
+
+    Accuracy on a sparse log is tiny, so it gets the decimals for three digits of the best `values`.
+    """
+    best = max((value for value in values if isinstance(value, float)), default=0)
+    if name in ACCURACY and 0 < best < 0.1:
+        return ACCURACY[name]._replace(style=f".{2 - math.floor(math.log10(best))}f")
     return (ACCURACY | DIVERSITY).get(name) or Column(name.replace("_", " ").capitalize(), better=0)

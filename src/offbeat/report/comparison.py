@@ -61,11 +61,12 @@ def table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> Tab
     intervals = {}
     for model, metric, _, low, high in [] if differences is None else differences.rows():
         sign = "▲ " if low > 0 else "▼ " if high < 0 else ""
-        intervals[model, metric] = f"{sign}{low:+.3f} to {high:+.3f}".replace("-", "−")
+        style = column(metric, metrics[metric]).style
+        intervals[model, metric] = f"{sign}{low:+{style}} to {high:+{style}}".replace("-", "−")
     names, *columns = metrics.get_columns()
 
     def cell(row: int, values: pl.Series) -> Cell:
-        kind, value = column(values.name), values[row]
+        kind, value = column(values.name, values), values[row]
         best = values.max() if kind.better > 0 else values.min()
         stands_out = bool(kind.better) and value is not None and value == best and len(values) > 1
         return Cell(kind.show(value), stands_out, intervals.get((names[row], values.name), ""))
@@ -76,16 +77,16 @@ def table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> Tab
 
 def _tiles(
     metrics: pl.DataFrame, axes: tuple[str, str], rival: str | None
-) -> list[tuple[str, ...]]:
+) -> list[tuple[str, str, str]]:
     rows = {row[metrics.columns[0]]: row for row in metrics.rows(named=True)}
     lead, tiles = metrics.row(0, named=True), []
     for metric in dict.fromkeys((axes[0], "aggregate_diversity", "long_tail_share", axes[1])):
         if metric in lead:
-            kind = column(metric)
+            kind = column(metric, metrics[metric])
             note = f"{rival}: {kind.show(rows[rival][metric])}" if rival else ""
             title = f"Accuracy ({kind.title})" if metric == axes[1] else kind.title
             tiles.append((kind.show(lead[metric]), title, note))
-    return tiles  # type: ignore[return-value]
+    return tiles
 
 
 def _by_user(samples: pl.DataFrame) -> list[tuple[str, list[str], dict[str, list[Any]]]]:
