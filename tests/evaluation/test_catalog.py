@@ -82,11 +82,23 @@ def test_the_usual_lineup_leads_with_offbeat_and_shows_what_boosts_cost(result):
     assert result.rival in result.summary[0]
 
 
+def test_no_single_fold_s_line_is_drawn_among_the_means(sample):
+    result = offbeat.evaluate(sample.plays, models="offbeat", folds=2)
+    assert (result.metrics.height, result.adventures) == (2, None)
+
+
 def test_intervals_surround_the_differences_from_the_first_row(result):
     assert set(result.differences["metric"]) == set(ACCURACY)
     for model, metric, difference, low, high in result.differences.rows():
         assert difference == pytest.approx(result[model][metric] - result["Offbeat"][metric])
         assert low <= difference <= high
+
+
+def test_one_test_user_is_no_ground_for_a_claim():
+    lists = pl.DataFrame({"user": ["ann"], "item": ["second"]})
+    result = offbeat.evaluate(LOG[:-2], lists=lists, **SMALL)
+    assert result["popular"]["ndcg"] > result["your lists"]["ndcg"]
+    assert "no clear difference" in result.summary[0]
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -206,6 +218,7 @@ def test_the_evaluation_scores_with_the_hold_out_scorer(sample):
         ({"n": 0}, SettingsError, "n=0"),
         ({"n": 1_001}, LimitError, "the limit for an evaluation is 1,000"),
         ({"test_share": 1}, SettingsError, "test_share=1"),
+        ({"test_share": 0.5}, SettingsError, "test_share does not go with test_from"),
         ({"test_from": "soon"}, SettingsError, "a date such as"),
         ({"split": "random"}, SettingsError, "test_from does not go with"),
         ({"test": LOG}, SettingsError, "takes the place of a split"),

@@ -1,10 +1,11 @@
 import numpy as np
+import polars as pl
 import pytest
 from small_logs import log
 
 import offbeat
 from offbeat.data.sample import generate
-from offbeat.errors import InputError
+from offbeat.errors import InputError, LimitError
 from offbeat.recommender.validation import latest_share, moments
 
 
@@ -20,7 +21,7 @@ def test_a_moment_holds_only_the_events_before_it():
 
 
 def test_recent_events_beat_the_whole_history_and_variety_rises():
-    sample = generate(users=200, items=600, events=15_000)
+    sample = generate(users=100, items=300, events=6_000)
     result = offbeat.evaluate(sample.plays, sample.tracks, "next-item")
     assert result["Offbeat"]["hit_rate"] > 1.2 * result["whole history"]["hit_rate"]
     variety = [
@@ -34,3 +35,29 @@ def test_recent_events_beat_the_whole_history_and_variety_rises():
 def test_a_log_of_single_events():
     with pytest.raises(InputError, match="enough events"):
         offbeat.evaluate(log([("u", "a"), ("v", "b")]), protocol="next-item")
+
+
+def test_lists_past_the_limit_are_refused():
+    with pytest.raises(LimitError, match="1,000"):
+        offbeat.evaluate(log([("u", "a"), ("u", "b")]), protocol="next-item", n=1_001)
+
+
+def test_an_item_that_only_test_rows_describe_is_not_recommended():
+    rows = [(user, item) for user in range(20) for item in (0, 1, 2 + user % 4, 6, 9)]
+    plays = pl.DataFrame(rows, ["user", "item"], orient="row").with_columns(
+        price=pl.col("item") + 1
+    )
+    result = offbeat.evaluate(plays, protocol="next-item", n=3, repeats=False)
+    assert result["Offbeat"]["hit_rate"] == 0
+
+
+def test_the_many_events_of_a_few_users_are_no_ground_for_a_claim():
+    plays = generate(users=5, items=100, events=1_500).plays
+    differences = offbeat.evaluate(plays, protocol="next-item").differences
+    assert differences["difference"].min() < -0.05
+    assert (differences["high"] > 0).all()
+
+
+def test_guests_baskets_have_next_items_too():
+    plays = generate(users=10, items=100, events=400).plays.with_columns(user=None)
+    assert offbeat.evaluate(plays, protocol="next-item")["Offbeat"]["hit_rate"] > 0

@@ -21,7 +21,7 @@ from offbeat.evaluation.outside import encode_outside, read_outside
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.samples import sample_lists
 from offbeat.evaluation.scoreboard import Scoreboard, check_length
-from offbeat.evaluation.splitting import Method, Splitting
+from offbeat.evaluation.splitting import TEST_SHARE, Method, Splitting
 from offbeat.io.log import read
 from offbeat.metrics.accuracy import ndcg
 from offbeat.metrics.intra_list import intra_list_diversity
@@ -50,7 +50,7 @@ def evaluate_catalog(
     n: int = 10,
     repeats: bool = False,
     split: Method = "auto",
-    test_share: float = 0.2,
+    test_share: float = TEST_SHARE,
     test_from: str | date | None = None,
     folds: int | None = None,
     seed: int = 0,
@@ -99,7 +99,10 @@ def evaluate_catalog(
     return Evaluation(
         protocol="catalog",
         method=(*told, *fold.rules(), *notes, *lineup.refusals),
-        adventures=pl.concat(fold.adventures) if fold.adventures else None,
+        # One fold's line would miss the points, which are means.
+        adventures=pl.concat(fold.adventures)
+        if fold.twin and splitting.split != "k-fold"
+        else None,
         frontier=fold.frontier,
         samples=sample_lists(fold.training, fold.holdout, side_by_side, fold.catalog),
         **results,

@@ -6,15 +6,22 @@ from offbeat.context.dance import Dance
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
-from offbeat.errors import InputError, SettingsError
+from offbeat.data.sessions import owners
+from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
-from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.evaluation.scoreboard import Scoreboard, check_length
+from offbeat.evaluation.splitting import TEST_SHARE, Splitting
 from offbeat.metrics.intra_list import intra_list_diversity
 from offbeat.recommender.catalogs import with_catalog
 from offbeat.recommender.queries import Answerer, Askers, Query
 from offbeat.recommender.recommender import Recommender
 from offbeat.recommender.tuning import Tuner
-from offbeat.recommender.validation import latest_share, next_item_validation, validation_for
+from offbeat.recommender.validation import (
+    latest_share,
+    moments,
+    next_item_validation,
+    validation_for,
+)
 from offbeat.recommender.weighting import Weighting
 
 _MOST_EVENTS = 20_000
@@ -27,23 +34,28 @@ def evaluate_next_item(
     *,
     n: int = 10,
     repeats: bool = True,
-    test_share: float = 0.2,
+    test_share: float = TEST_SHARE,
 ) -> Evaluation:
     """The last `test_share` of each user's events is held out, and asked for one at a time."""
-    if not 0 < test_share < 1:
-        raise SettingsError(f"test_share must lie between 0 and 1, not {test_share}")
+    recommender = Recommender(accuracy_budget=0, n=n, repeats=repeats, next_item=True)
+    check_length(recommender.plan.n)
     events, catalog = with_catalog(events, items)
-    held_out = latest_share(events, test_share)
+    held_out = latest_share(events, Splitting(test_share=test_share).test_share)
     scale = Scale.of(events.take(~held_out).rating)
     test = next_item_validation(events, held_out, scale, repeats, _MOST_EVENTS)
     if not len(test.holdout):
         raise InputError("no user has enough events to hold the last ones out")
+    if catalog and items is None:  # what only test rows say of an item must not make it a new one
+        catalog = catalog.aligned(test.training.events.compact().items).aligned(events.items)
     training = replace(test.training.events, catalog=catalog)
-    recommender = Recommender(accuracy_budget=0, n=n, repeats=repeats, next_item=True).fit(training)
+    recommender.fit(training)
     fitted = replace(recommender.fitted, dance=recommender.fitted.dance or Dance().fit(training))
     similarity = fitted.similarity("attributes" if fitted.has_attributes else "usage")
 
-    board, weightings = Scoreboard(("coverage", "hit_rate")), _weightings(recommender, training)
+    # With owners in the place of items, each moment's next "item" is whose moment it is.
+    whose = moments(replace(events, item=owners(events)[0]), held_out, _MOST_EVENTS)[1].item
+    board = Scoreboard(("coverage", "hit_rate"), whose)
+    weightings = _weightings(recommender, training)
     for name, weighting in weightings.items():
         variant = replace(fitted, weighting=weighting)
         askers = Askers(test.histories, variant.weigh(test.histories), test.holdout.users)
@@ -53,10 +65,11 @@ def evaluate_next_item(
     method = (
         f"The last {test_share:.0%} of each user's events are held out. Each of "
         f"{len(test.holdout):,} of them is to be found in a list of {n}, made from the events just "
-        "before it. The intervals treat those as independent.",
+        "before it.",
         "Every row uses the same model, fitted without the held-out events, and no boosts. "
         "A change of context counts only once it is confirmed.",
-        "The weightings were tuned on the training events. Offbeat is the one that won there.",
+        "The weightings were tuned for nDCG on the training events. Offbeat's is the one that a "
+        "fit for the next item chooses.",
         *(f"{name}: {_settings(weighting)}." for name, weighting in weightings.items()),
     )
     return Evaluation(protocol="next-item", method=method, **board.results())

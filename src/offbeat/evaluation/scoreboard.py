@@ -18,6 +18,8 @@ from offbeat.recommender.holdout import HoldOut
 
 _SHARES = np.geomspace(0.001, 1, 61)
 _LONGEST_LIST = 1_000
+#: Resamples of fewer users agree by chance, so the interval is then the whole range.
+_FEWEST_USERS = 10
 
 
 def check_length(n: int) -> None:
@@ -36,9 +38,12 @@ class _Round(NamedTuple):
 class Scoreboard:
     """The results so far. The first contender to be added is the one under test."""
 
-    def __init__(self, axes: tuple[str, str]) -> None:
-        """`axes` are the metrics of diversity and of accuracy that the summary speaks of."""
-        self._axes = axes
+    def __init__(self, axes: tuple[str, str], owners: Codes | None = None) -> None:
+        """`axes` are the metrics of diversity and of accuracy that the summary speaks of.
+
+        Where several test users stand for one person, `owners` says for whom.
+        """
+        self._axes, self._owners = axes, owners
         self._rounds: defaultdict[str, list[_Round]] = defaultdict(list)
         self._demand: list[Doubles] = []
 
@@ -47,7 +52,8 @@ class Scoreboard:
         if name == next(iter(self._rounds), name):
             self._demand.append(_curve(holdout.truth.item, holdout))
         scores, curve = holdout.score(lists) | more, _curve(lists, holdout)
-        self._rounds[name].append(_Round(holdout.test_users, holdout.hits(lists), scores, curve))
+        user = holdout.test_users if self._owners is None else self._owners[holdout.test_users]
+        self._rounds[name].append(_Round(user, holdout.hits(lists), scores, curve))
 
     def results(self, twin: str | None = None, outsiders: Collection[str] = ()) -> dict[str, Any]:
         """The fields of an `Evaluation` that follow from the scores.
@@ -106,12 +112,14 @@ def _means(rounds: list[_Round]) -> dict[str, Any]:
 
 def _differences(rounds: dict[str, list[_Round]]) -> pl.DataFrame:
     lead, *others = rounds
-    bootstrap = Bootstrap(np.concatenate([each.user for each in rounds[lead]]))
+    user = np.concatenate([each.user for each in rounds[lead]])
+    bootstrap, enough = Bootstrap(user), len(np.unique(user)) >= _FEWEST_USERS
     rows = []
     for metric, per_user in ACCURACY.items():
         own = np.concatenate([per_user(each.hits) for each in rounds[lead]])
         for name in others:
             difference = np.concatenate([per_user(each.hits) for each in rounds[name]]) - own
-            rows.append((name, metric, difference.mean(), *bootstrap.interval(difference)))
+            interval = bootstrap.interval(difference) if enough else (-1.0, 1.0)
+            rows.append((name, metric, difference.mean(), *interval))
     schema = {"model": str, "metric": str, "difference": float, "low": float, "high": float}
     return pl.DataFrame(rows, schema, orient="row")

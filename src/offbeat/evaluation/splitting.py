@@ -16,13 +16,14 @@ from offbeat.settings import Settings
 Method = Literal["auto", "time", "random", "k-fold", "leave-last-out"]
 Folds = Annotated[int, msgspec.Meta(ge=2, le=100)]
 Seed = Annotated[int, msgspec.Meta(ge=0)]
+TEST_SHARE = 0.2
 
 
 class Splitting(Settings, frozen=True, kw_only=True):
     """How to hold out test events; see `split`."""
 
     split: Method = "auto"
-    test_share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.2
+    test_share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = TEST_SHARE
     test_from: Any = None
     folds: Folds | None = None
     seed: Seed = 0
@@ -35,6 +36,9 @@ class Splitting(Settings, frozen=True, kw_only=True):
                 if self.split not in ("auto", method):
                     raise SettingsError(f"{option} does not go with split={self.split!r}")
                 self._settle("split", method)
+        sized = self.test_from is not None or self.split in ("k-fold", "leave-last-out")
+        if sized and self.test_share != TEST_SHARE:
+            raise SettingsError("test_share does not go with test_from, folds or leave-last-out")
 
     def parts(self, events: Interactions) -> Iterator[tuple[Interactions, Interactions]]:
         """Each fold's training and test events, with the log's codes."""
@@ -88,7 +92,7 @@ def split(
     events: Any,
     split: Method = "auto",
     *,
-    test_share: float = 0.2,
+    test_share: float = TEST_SHARE,
     test_from: str | date | None = None,
     seed: int = 0,
     repeats: bool = False,
