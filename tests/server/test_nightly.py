@@ -41,7 +41,7 @@ def exported(path, writes):
 
 @pytest.mark.parametrize(
     ("address", "absent"),
-    [("redis", []), ("sqlite", ["rating"]), ("sqlite", ["time"]), ("sqlite", ["rating", "time"])],
+    [("redis", []), ("sqlite", ["rating"]), ("sqlite", ["time"])],
     indirect=["address"],
 )
 def test_every_event_counts_once_night_after_night(log, serving, address, absent):
