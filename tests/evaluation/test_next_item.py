@@ -43,11 +43,11 @@ def test_lists_past_the_limit_are_refused():
 
 
 def test_an_item_that_only_test_rows_describe_is_not_recommended():
-    rows = [(user, item) for user in range(20) for item in (0, 1, 2 + user % 4, 6, 9)]
+    rows = [(u, item) for u in range(60) for item in (u % 12, 12 + u % 6, 18 + u % 4, 22, 30)]
     plays = pl.DataFrame(rows, ["user", "item"], orient="row").with_columns(
         price=pl.col("item") + 1
     )
-    result = offbeat.evaluate(plays, protocol="next-item", n=3, repeats=False)
+    result = offbeat.evaluate(plays, protocol="next-item", repeats=False)
     assert result["Offbeat"]["hit_rate"] == 0
 
 
