@@ -10,6 +10,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from threading import Timer
 from typing import NamedTuple
 
 from benchmarks import logs
@@ -26,6 +27,8 @@ CONFIG = {
 }
 #: The driver's memory is flat if ten times the log takes at most this many times as much.
 FLAT = 1.25
+#: ALS is stopped once it has taken this many times as long as Offbeat.
+PATIENCE = 2.5
 
 
 class Cost(NamedTuple):
@@ -34,6 +37,10 @@ class Cost(NamedTuple):
     shuffled: int
     python_peak: int
     java_peak: int
+
+    def cells(self):
+        times = self.fit, self.lists, self.fit + self.lists
+        return *map(duration, times), gigabytes(self.shuffled)
 
 
 def ours(log):
@@ -52,23 +59,33 @@ def als(log):
     return lambda: model.recommendForAllUsers(10)
 
 
-def on_new_cluster(fit, path, lists):
-    """The `Cost` of `fit`, with its own driver so that the peaks are its own."""
+def on_new_cluster(fit, path, lists, seconds=None):
+    """The `Cost` of `fit`, on a driver of its own; None if that takes over so many `seconds`."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as driver:
-        return driver.submit(measure, fit, str(path), lists).result()
+        return driver.submit(measure, fit, str(path), lists, seconds).result()
 
 
-def measure(fit, path, lists):
+def measure(fit, path, lists, seconds=None):
     from offbeat.spark.cluster import session_on
 
     with session_on(MASTER, **CONFIG) as spark:
         context, log = spark.sparkContext, spark.read.parquet(path)
         log.count()  # waits for the executors
+        context.setJobGroup("timed", fit.__name__, interruptOnCancel=True)
+        alarm = Timer(seconds, context._jsc.sc().cancelJobGroupAndFutureJobs, ["timed"])
         start = time.perf_counter()
-        recommend = fit(log)
-        fitted = time.perf_counter()
-        if lists:
-            recommend().write.format("noop").mode("overwrite").save()
+        alarm.start()
+        try:
+            recommend = fit(log)
+            fitted = time.perf_counter()
+            if lists:
+                recommend().write.format("noop").mode("overwrite").save()
+        except Exception:
+            if seconds and time.perf_counter() - start > seconds:
+                return None
+            raise
+        finally:
+            alarm.cancel()
         listed = time.perf_counter()
         executors = context._jsc.sc().statusStore().executorList(False)
         shuffled = sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
@@ -128,14 +145,17 @@ def beside_als(quick):
         ["Recommender", "Fit", "Lists", "Together", "Shuffled", f"At least {SPEED_RATIO}× as fast"],
     )
     path = generated(events, quick)
-    peer, own = (on_new_cluster(fit, path, lists=True) for fit in (als, ours))
-    ratio = (peer.fit + peer.lists) / (own.fit + own.lists)
-    for name, cost, outcome in (
-        ("MLlib ALS, rank 64", peer, ""),
-        ("Offbeat, tuned and boosted", own, f"{ratio:.1f}×, {verdict(ratio >= SPEED_RATIO)}"),
-    ):
-        times = map(duration, (cost.fit, cost.lists, cost.fit + cost.lists))
-        table.add(name, *times, gigabytes(cost.shuffled), outcome)
+    own = on_new_cluster(ours, path, lists=True)
+    seconds = own.fit + own.lists
+    if peer := on_new_cluster(als, path, lists=True, seconds=PATIENCE * seconds):
+        table.add("MLlib ALS, rank 64", *peer.cells(), "")
+    else:
+        table.add(
+            "MLlib ALS, rank 64", "", "", f"stopped at {duration(PATIENCE * seconds)}", "", ""
+        )
+    ratio = (peer.fit + peer.lists) / seconds if peer else PATIENCE
+    outcome = f"{'' if peer else 'over '}{ratio:.1f}×, {verdict(ratio >= SPEED_RATIO)}"
+    table.add("Offbeat, tuned and boosted", *own.cells(), outcome)
     yield table
 
 

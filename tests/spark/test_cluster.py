@@ -157,6 +157,14 @@ def test_a_shops_export_through_the_command_line(spark, tmp_path, monkeypatch, c
         models.append(offbeat.load(tmp_path / "shop.offbeat"))
     assert_same_model(*models)
     assert_frame_equal(models[0].catalog.attributes, models[1].catalog.attributes)
+    lists = offbeat.spark.recommend_all(models[1], log, exclude=["20001"])
+    assert_frame_equal(collected(lists, "user", "rank"), models[0].recommend_all())
+
+
+def test_baskets_without_users(spark, music):
+    visits = music.plays.select("item", visit=pl.col("user") * 1_000 + pl.col("session"))
+    on_spark = offbeat.spark.fit(spread(spark, visits))
+    assert_same_model(on_spark, offbeat.Recommender().fit(visits))
 
 
 def test_a_huge_user_and_an_item_in_every_basket(spark):

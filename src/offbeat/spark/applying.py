@@ -37,7 +37,7 @@ def recommend_all(
     reading, query = Options.split(options)
     _check_query(recommender, query)
     with plain_errors():
-        log = Log(events, reading, recommender.catalog)
+        log = Log(events, reading)
     if log.owner != "user":
         raise InputError("the log has no users to make lists for")
     check_overlap(recommender.items, Ids.of(log.head["item"]), "the model and the log")
