@@ -81,3 +81,12 @@ def test_a_kill_during_a_save_leaves_the_previous_file(saved, tmp_path):
     done = subprocess.run([sys.executable, "-B", "-c", program, saved, tmp_path / "model"])
     assert done.returncode == -signal.SIGXFSZ
     assert (tmp_path / "model").read_bytes() == b"previous"
+
+
+def test_metadata_is_saved_and_does_not_outlive_a_refit(saved, tmp_path):
+    recommender = offbeat.load(saved)
+    recommender.metadata["live_events"] = {"store": 7}
+    recommender.save(tmp_path / "model")
+    loaded = offbeat.load(tmp_path / "model")
+    assert loaded.metadata == {"live_events": {"store": 7}}
+    assert loaded.fit(pl.DataFrame({"user": [1], "item": ["a"]})).metadata == {}

@@ -75,14 +75,14 @@ def fit(
 
 
 def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path] | None) -> None:
-    events = source.events()
+    events, metadata = source.events(), {}
     if exports:
         from offbeat.server.nightly import HELD, with_exports
 
-        events, recommender.metadata[HELD] = with_exports(
+        events, metadata[HELD] = with_exports(
             events, exports, events.left_out, recommender.model.scale
         )
-    recommender.fit(events, source.items())
+    recommender.fit(events, source.items()).metadata = metadata
 
 
 def _fit_on_spark(

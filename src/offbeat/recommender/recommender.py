@@ -61,7 +61,7 @@ class Recommender:
         self.model = model or LearnedContext()
         self.plan = Plan(accuracy_budget=accuracy_budget, n=n, repeats=repeats, next_item=next_item)
         self.weighting = weighting or Weighting()
-        #: JSON values of the caller's, kept in the model file.
+        #: JSON values about this fit, kept in the model file. A new fit starts with none.
         self.metadata: dict[str, Any] = {}
         self._answerer: Answerer | None = None
 
@@ -81,7 +81,8 @@ class Recommender:
 
         catalog = None if items is None else read_items(items)
         events, catalog = with_catalog(read(events, items=catalog), catalog)
-        return self.adopt(fit(self.model, self.weighting, self.plan, events, catalog))
+        self.adopt(fit(self.model, self.weighting, self.plan, events, catalog)).metadata = {}
+        return self
 
     def adopt(self, fitted: Fitted) -> Self:
         """Answer from `fitted` from now on."""
