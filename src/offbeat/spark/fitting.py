@@ -124,7 +124,7 @@ def _outline(
     """A log with the columns and items of the whole, but no users; and their catalogue."""
     blank = log.head.clear(len(census.items)).with_columns(item=census.items)
     outline = replace(Interactions.from_frame(blank), left_out=tuple(log.left_out))
-    return with_catalog(outline if listed else replace(outline, catalog=log.catalog), listed)
+    return with_catalog(replace(outline, catalog=log.catalog), listed)
 
 
 def _scorer(model: LearnedContext | UsageContext, parts: RDD[Training], whole: Training) -> Scorer:

@@ -138,7 +138,7 @@ class Log:
         if not (shop := is_shop(self._names)) and not excluded:
             return []
         items = self.catalog.ids if self.catalog else self._by_item({})[1].items
-        named = listed.aligned(items) if listed and listed.title else self.catalog
+        named = log.naming(items, listed, self.catalog)
         unwanted = log.unwanted_items(items, named, shop, excluded, options.keep, notes)
         return [id_text(each) for each in (*items.labels.filter(unwanted), *excluded)]
 
