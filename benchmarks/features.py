@@ -21,7 +21,7 @@ from tests.live_servers import offbeat_server
 SIZES = (10_000, 100_000, 1_000_000)
 #: A feature goes on to the next size if that should take under so many seconds, on the ordinary
 #: shape and on an odd one, and if its table has not yet taken `_TABLE_SECONDS`.
-_PATIENCE, _QUICK_PATIENCE, _TABLE_SECONDS = (12, 3), (0.3, 0.3), 230
+_PATIENCE, _QUICK_PATIENCE, _TABLE_SECONDS = (12, 3), (0.3, 0.3), 200
 
 
 class Cost(NamedTuple):
@@ -155,4 +155,5 @@ def answer_times(case):
         yield "Start", time.perf_counter() - start
         yield "`/health`", best_time(partial(ask, "/health", None))
         for name, request in requests(case.user, case.item).items():
+            ask(*request)  # a first request may prepare an index or a detector
             yield name, best_time(partial(ask, *request), patience=1)
