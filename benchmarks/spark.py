@@ -51,7 +51,7 @@ def ours(log):
 
 
 def als(log):
-    """At MLlib's defaults but for the rank. It needs numbers for ids, which cost it nothing here."""
+    """At the defaults but for the rank. It needs numbers for ids, and gets them for nothing."""
     from pyspark.ml.recommendation import ALS
 
     ratings = log.selectExpr("user", "int(substring(item, 2)) as item", "rating")
