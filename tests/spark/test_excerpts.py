@@ -71,4 +71,4 @@ def test_missing_java_has_a_remedy(monkeypatch, tmp_path):
 def test_missing_pyspark_has_a_remedy():
     script = "import sys; sys.modules['pyspark'] = None; import offbeat.spark"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert error.endswith("pip install 'offbeat[spark]'\n")
+    assert error.endswith("pip install '.[spark]'\n")

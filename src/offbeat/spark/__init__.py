@@ -9,7 +9,9 @@ from importlib.util import find_spec
 from offbeat.errors import MissingExtraError
 
 if not (find_spec("pyspark") and find_spec("pandas")):
-    raise MissingExtraError("Spark needs PySpark and pandas: pip install 'offbeat[spark]'")
+    raise MissingExtraError(
+        "Spark needs PySpark and pandas: in a clone, run pip install '.[spark]'"
+    )
 
 from offbeat.spark.applying import detect, recommend_all
 from offbeat.spark.fitting import fit

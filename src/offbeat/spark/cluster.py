@@ -67,7 +67,7 @@ def plain_errors() -> Iterator[None]:
             raise getattr(errors, raised[1])(raised[2]) from None
         if "No module named 'offbeat'" in str(error):
             raise errors.MissingExtraError(
-                "the executors' Python lacks Offbeat: pip install 'offbeat[spark]' there, "
+                "the executors' Python lacks Offbeat: run pip install '.[spark]' in a clone there, "
                 "or point PYSPARK_PYTHON at a Python that has it"
             ) from None
         raise
