@@ -30,7 +30,7 @@ class Cost(NamedTuple):
 
 
 def run(quick):
-    sizes, shapes = SIZES[: 2 if quick else 3], list(SHAPES)[: 2 if quick else None]
+    sizes, shapes = SIZES[: 2 if quick else 3], list(SHAPES)[: 1 if quick else None]
     SCRATCH.mkdir(parents=True, exist_ok=True)
     logging.disable()
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
