@@ -7,61 +7,57 @@ from typing import Annotated, Any
 import typer
 
 from offbeat.cli.fit import make_recommender
-from offbeat.cli.log_options import LogSource, reads_log
-from offbeat.cli.output import Output, present
+from offbeat.cli.log_options import LogSource, option, reads_log
+from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.terminal import say
 from offbeat.errors import SettingsError
 
 _SPLIT_OPTIONS = ("split", "test_share", "test_from", "seed", "repeats")
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
 @reads_log
 def evaluate(
     source: LogSource,
     protocol: Annotated[
-        str, _option("NAME", "catalog, rated, paper, next-item or contexts.")
+        str, option("NAME", "catalog, rated, paper, next-item or contexts.")
     ] = "catalog",
-    report: Annotated[Path | None, _option("FILE", "Write a report, as one HTML file.")] = None,
+    report: Annotated[Path | None, option("FILE", "Write a report, as one HTML file.")] = None,
     output: Output = None,
-    model: Annotated[str | None, _option("NAME", "The model under test.", "--model")] = None,
-    settings: Annotated[list[str] | None, _option("KEY=VALUE", "Its settings.", "--set")] = None,
-    accuracy_budget: Annotated[str | None, _option("1%|none", "Its budget; by default 1%.")] = None,
+    model: Annotated[str | None, option("NAME", "The model under test.", "--model")] = None,
+    settings: Annotated[list[str] | None, option("KEY=VALUE", "Its settings.", "--set")] = None,
+    accuracy_budget: Annotated[str | None, option("1%|none", "Its budget; by default 1%.")] = None,
     against: Annotated[
-        list[str] | None, _option("NAME", "A model to compare with; by default the baselines.")
+        list[str] | None, option("NAME", "A model to compare with; by default the baselines.")
     ] = None,
     lists: Annotated[
-        list[Path] | None, _option("FILE", "Lists that another tool made from the training part.")
+        list[Path] | None, option("FILE", "Lists that another tool made from the training part.")
     ] = None,
-    n: Annotated[int | None, _option("N", "Items in a list; by default 10.", "-n")] = None,
+    n: Annotated[int | None, option("N", "Items in a list; by default 10.", "-n")] = None,
     repeats: Annotated[
         bool | None, typer.Option(help="Whether a user's own items may return, and count.")
     ] = None,
     split: Annotated[
         str | None,
-        _option("METHOD", "time (where there are times), random, k-fold, leave-last-out."),
+        option("METHOD", "time (where there are times), random, k-fold, leave-last-out."),
     ] = None,
-    test_share: Annotated[float | None, _option("SHARE", "Held out; by default 0.2.")] = None,
+    test_share: Annotated[float | None, option("SHARE", "Held out; by default 0.2.")] = None,
     test_from: Annotated[
-        str | None, _option("DATE", "Test on the events from this date on.")
+        str | None, option("DATE", "Test on the events from this date on.")
     ] = None,
     test: Annotated[
-        Path | None, _option("LOG", "Train on all of LOG, and test on this one.")
+        Path | None, option("LOG", "Train on all of LOG, and test on this one.")
     ] = None,
-    folds: Annotated[int | None, _option("N", "The number of folds; by default 5.")] = None,
-    seed: Annotated[int | None, _option("N", "The seed of a random split.")] = None,
+    folds: Annotated[int | None, option("N", "The number of folds; by default 5.")] = None,
+    seed: Annotated[int | None, option("N", "The seed of a random split.")] = None,
     min_relevant: Annotated[
-        int | None, _option("N", "rated, paper: the high ratings that a test user needs (20).")
+        int | None, option("N", "rated, paper: the high ratings that a test user needs (20).")
     ] = None,
     gap_minutes: Annotated[
-        float | None, _option("N", "contexts: the pause that ends a session (15).")
+        float | None, option("N", "contexts: the pause that ends a session (15).")
     ] = None,
     save_training: Annotated[
         Path | None,
-        _option("FILE", "Only write the training part, for another tool to learn from."),
+        option("FILE", "Only write the training part, for another tool to learn from."),
     ] = None,
 ) -> None:
     """Compare Offbeat with the obvious alternatives, on your own log."""
@@ -83,7 +79,7 @@ def evaluate(
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     run = protocol_taking(protocol, options)
-    _check_outputs([*source.paths, *(lists or ()), test], report, output, save_training)
+    check_outputs([*source.paths, *(lists or ()), test], output, save_training, report=report)
     if save_training is not None:
         if protocol != "catalog" or report or output or test or folds:
             raise SettingsError(
@@ -120,19 +116,6 @@ def _models(
     usual = UNDER_TEST if protocol == "rated" else Recommender().model
     first = make_recommender(name or usual.name, settings or [], budget or "1%")
     return [first, *(against or ["baselines"])]
-
-
-def _check_outputs(inputs: list[Path | None], report: Path | None, *tables: Path | None) -> None:
-    from offbeat.io.atomic import check_output
-    from offbeat.io.results import check_table_path
-
-    if report is not None:
-        check_output(report, inputs)
-    for table in filter(None, tables):
-        check_output(table, inputs)
-        check_table_path(table)
-        if report is not None and table.resolve() == report.resolve():
-            raise SettingsError(f"{table} is named for both the table and the report")
 
 
 def _save_training(source: LogSource, path: Path, options: dict[str, Any]) -> None:

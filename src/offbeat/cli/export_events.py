@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from offbeat.cli.output import check_outputs
 from offbeat.cli.terminal import say
 
 
@@ -24,13 +25,10 @@ def export_events(
     ],
 ) -> None:
     """Write a server's live events, for `offbeat fit --events`."""
-    from offbeat.io.atomic import check_output
-    from offbeat.io.results import check_table_path
     from offbeat.server.nightly import export
     from offbeat.server.stores import open_store
 
-    check_output(output, [store])
-    check_table_path(output)
+    check_outputs([store], output)
     with closing(open_store(store, create=False)) as opened:
         table = export(opened, output)
     deleted = int(table["deleted"].sum())

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from offbeat.io.log import Reading
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option whose help names its default, if it has one."""
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
@@ -28,27 +29,27 @@ class LogSource:
     log: Annotated[
         str, typer.Argument(metavar="LOG", help="A file, folder, zip, quoted glob, or - for stdin.")
     ]
-    items_file: Annotated[str | None, _option("FILE", "Titles and attributes.", "--items")] = None
-    user_col: Annotated[str | None, _option("NAME", "The column of users.")] = None
-    item_col: Annotated[str | None, _option("NAME", "The column of items.")] = None
-    rating_col: Annotated[str | None, _option("NAME", "The column of ratings, or none.")] = None
-    time_col: Annotated[str | None, _option("NAME", "The column of times, or none.")] = None
-    session_col: Annotated[str | None, _option("NAME", "Sessions or baskets, or none.")] = None
-    quantity_col: Annotated[str | None, _option("NAME", "Quantities ordered, or none.")] = None
-    items_id_col: Annotated[str | None, _option("NAME", "The items file's column of ids.")] = None
+    items_file: Annotated[str | None, option("FILE", "Titles and attributes.", "--items")] = None
+    user_col: Annotated[str | None, option("NAME", "The column of users.")] = None
+    item_col: Annotated[str | None, option("NAME", "The column of items.")] = None
+    rating_col: Annotated[str | None, option("NAME", "The column of ratings, or none.")] = None
+    time_col: Annotated[str | None, option("NAME", "The column of times, or none.")] = None
+    session_col: Annotated[str | None, option("NAME", "Sessions or baskets, or none.")] = None
+    quantity_col: Annotated[str | None, option("NAME", "Quantities ordered, or none.")] = None
+    items_id_col: Annotated[str | None, option("NAME", "The items file's column of ids.")] = None
     kind: Annotated[
         list[str] | None,
-        _option("NAME=KIND", "Take an attribute as number, boolean, category, terms or text."),
+        option("NAME=KIND", "Take an attribute as number, boolean, category, terms or text."),
     ] = None
-    exclude: Annotated[list[str] | None, _option("ID", "Leave this item out of the log.")] = None
-    keep: Annotated[list[str] | None, _option("ID", "Keep an item that looks like a fee.")] = None
-    encoding: Annotated[str | None, _option("NAME", "The text encoding, as in cp1250.")] = None
-    separator: Annotated[str | None, _option("TEXT", "What stands between columns.")] = None
-    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
-    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "How to read 03/04/21.")] = None
-    sheet: Annotated[str | None, _option("NAME", "The log's sheet in a workbook.")] = None
-    items_sheet: Annotated[str | None, _option("NAME", "The items' sheet in a workbook.")] = None
-    no_header: Annotated[bool, _option("", "The log's first row is data.", "--no-header")] = False
+    exclude: Annotated[list[str] | None, option("ID", "Leave this item out of the log.")] = None
+    keep: Annotated[list[str] | None, option("ID", "Keep an item that looks like a fee.")] = None
+    encoding: Annotated[str | None, option("NAME", "The text encoding, as in cp1250.")] = None
+    separator: Annotated[str | None, option("TEXT", "What stands between columns.")] = None
+    decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
+    date_order: Annotated[str | None, option("dmy|mdy|ymd", "How to read 03/04/21.")] = None
+    sheet: Annotated[str | None, option("NAME", "The log's sheet in a workbook.")] = None
+    items_sheet: Annotated[str | None, option("NAME", "The items' sheet in a workbook.")] = None
+    no_header: Annotated[bool, option("", "The log's first row is data.", "--no-header")] = False
 
     @property
     def paths(self) -> list[Path]:

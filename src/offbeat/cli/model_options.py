@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from offbeat.cli.output import check_table_output
+from offbeat.cli.output import check_outputs
 from offbeat.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def open_model(
     """Load the model, once it is clear that the result can be written."""
     from offbeat.recommender.recommender import load
 
-    check_table_output(output, model, items, *inputs)
+    check_outputs([model, items, *inputs], output)
     return load(model) if items is None else load(model).with_items(items)
 
 

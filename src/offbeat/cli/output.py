@@ -1,12 +1,14 @@
 """A command's result: to a file, as a table on a terminal, or as CSV in a pipe."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from offbeat.cli.terminal import printable, say
+from offbeat.errors import SettingsError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,15 +23,22 @@ _ROWS_ON_A_TERMINAL = 100
 _CHARACTERS_IN_A_CELL = 200
 
 
-def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
-    """Refuse, before any work, an output that has no known format or is one of the inputs."""
+def check_outputs(
+    inputs: Iterable[str | Path | None], *tables: Path | None, report: Path | None = None
+) -> None:
+    """Refuse, before any work, an output that is an input, is named twice or has no format."""
     from offbeat.io.atomic import check_output
     from offbeat.io.files import find_files
     from offbeat.io.results import check_table_path
 
-    if output is not None:
-        check_output(output, [path for name in inputs if name for path in find_files(name)])
-        check_table_path(output)
+    files = [path for name in inputs if name for path in find_files(name)]
+    if report is not None:
+        check_output(report, files)
+    for table in filter(None, tables):
+        check_output(table, files)
+        check_table_path(table)
+        if report is not None and table.resolve() == report.resolve():
+            raise SettingsError(f"{table} is named for both the table and the report")
 
 
 def present(frame: "pl.DataFrame", output: Path | None, title: str | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.model_options import RerankSettings, make_reranker
-from offbeat.cli.output import Output, check_table_output, present
+from offbeat.cli.output import Output, check_outputs, present
 
 
 def rerank(
@@ -27,7 +27,7 @@ def rerank(
     """Choose lists from the longer ones that another tool made."""
     from offbeat.recommender import reranking
 
-    check_table_output(output, lists, log, items)
+    check_outputs([lists, log, items], output)
     present(
         reranking.rerank(lists, make_reranker(method, settings), n, events=log, items=items), output
     )
