@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from offbeat.metrics.detection import Agreement, average_precision, widened
+from offbeat.metrics.detection import Agreement, average_precision, moved_to_best
 
 
 def flags(marks):
@@ -29,7 +29,17 @@ def test_precision_recall_and_f1():
 
 
 def test_neighbours_stay_within_their_sequence():
-    assert widened(flags("..x.."), np.array([0, 0, 0, 1, 1])).tolist() == flags(".xx..").tolist()
+    moved = moved_to_best(flags("..x.."), np.array([0, 2, 1, 3, 0]), np.array([0, 0, 0, 1, 1]))
+    assert moved.tolist() == flags(".x...").tolist()
+
+
+@pytest.mark.parametrize(
+    ("marks", "expected"), [(".x.x...x.", 1), ("x...x.x..", 1), ("..x......", 5 / 9)]
+)
+def test_within_one_position_each_start_needs_a_high_score_of_its_own(marks, expected):
+    score = flags(marks)
+    near = moved_to_best(flags(".x.x...x."), score, np.zeros(9))
+    assert average_precision(score, near) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.booleans()), min_size=1, max_size=20))

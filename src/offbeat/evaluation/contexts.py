@@ -23,7 +23,7 @@ from offbeat.data.interactions import GUEST, MINUTE, Interactions
 from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.splitting import Splitting
-from offbeat.metrics.detection import Agreement, average_precision, widened
+from offbeat.metrics.detection import Agreement, average_precision, moved_to_best
 from offbeat.parallel import progress
 from offbeat.similarity import Similarity
 
@@ -188,6 +188,7 @@ def _category_changed(name: str, _: Interactions, test: Interactions, catalog: C
 
 def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float]:
     exact, near = (Agreement.of(flag, truth.start, truth.sequence, slack) for slack in (0, 1))
+    near_starts = moved_to_best(truth.start, score, truth.sequence)
     return {
         "average_precision": average_precision(score, truth.start),
         "precision": exact.precision,
@@ -196,7 +197,7 @@ def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float
         "flagged": float(flag.mean()),
         "peaks": exact.flags,
         "skips_found": Agreement.of(flag, truth.skipped, truth.sequence).recall,
-        "average_precision_near": average_precision(score, widened(truth.start, truth.sequence)),
+        "average_precision_near": average_precision(score, near_starts),
         "precision_near": near.precision,
         "ends_found_near": near.recall,
         "f1_near": near.f1,

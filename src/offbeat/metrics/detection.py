@@ -50,12 +50,19 @@ def average_precision(score: NDArray[Any], true: Flags) -> float:
     return float(np.mean((len(hits) - np.searchsorted(hits, hits)) / as_high))
 
 
-def widened(true: Flags, sequence: NDArray[Any]) -> Flags:
-    """The true events, and their neighbours in the same sequence."""
-    wide, together = true.copy(), sequence[1:] == sequence[:-1]
-    wide[1:] |= true[:-1] & together
-    wide[:-1] |= true[1:] & together
-    return wide
+def moved_to_best(true: Flags, score: NDArray[Any], sequence: NDArray[Any]) -> Flags:
+    """Each true event, or in its place a free neighbour in its sequence that scores higher."""
+    moved = true.copy()
+    for start in np.flatnonzero(true).tolist():
+        free = (
+            at
+            for at in (start - 1, start + 1)
+            if 0 <= at < len(true) and sequence[at] == sequence[start] and not moved[at]
+        )
+        best = max((start, *free), key=score.__getitem__)
+        moved[start] = False
+        moved[best] = True
+    return moved
 
 
 def _matches(flags: Longs, starts: Longs, slack: int) -> int:
