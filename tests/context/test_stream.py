@@ -89,6 +89,11 @@ def test_the_state_stays_small_and_flush_starts_again():
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
+        ({"item": ["a", "b"]}, "one item's id"),
+        ({"item": np.array([1, 2])}, "one item's id"),
+        ({"item": np.nan}, "one item's id"),
+        ({"item": ""}, "one item's id"),
+        ({"attributes": ["tempo"]}, "must be a dict"),
         ({"attributes": {"temp": 1}}, "no attribute 'temp'"),
         ({"attributes": {"tempo": "fast"}}, "must be a number"),
         ({"attributes": {"artist": ["a", "b"]}}, "must be one name"),
@@ -103,7 +108,7 @@ def test_a_bad_event_is_refused_and_leaves_the_stream_as_it_was(given, cause):
     stream.update(1, time=0)
     before = stream.to_json()
     with pytest.raises(InputError, match=cause):
-        stream.update(2, **given)
+        stream.update(**{"item": 2} | given)
     assert stream.to_json() == before
 
 

@@ -1,8 +1,9 @@
 """One user's sequence, an item at a time, in constant time and memory."""
 
+import math
 import numbers
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import compress
 from typing import Annotated, Any, NamedTuple
@@ -89,17 +90,15 @@ class Stream:
         """Take the next item, and return the change that it confirms, if any.
 
         `time` is when it began, in seconds since 1970 or ISO text if not a datetime, and `duration`
-        how long it played. `attributes` describe an item that the catalogue lacks.
+        how long it played. `attributes` describe this event's item, in place of the catalogue.
         """
-        if item is None:
-            raise InputError("a stream needs an item, not None")
-        values = self._checked(attributes) if attributes else {}
+        label = _label(item)
+        values = {} if attributes is None else self._checked(attributes)
         start = None if time is None else _moment(time)
         end = start if start is None or duration is None else start + _length(duration)
         silence = 0 if start is None or self._ended_at is None else start - self._ended_at
         self._ended_at = end
         paused = self._pause is not None and silence > self._pause
-        label = item if type(item) in (str, int) else id_text(item)
         return self._report(self._take(_Event(label, values), paused), paused)
 
     def flush(self) -> Change | None:
@@ -179,6 +178,8 @@ class Stream:
         )
 
     def _checked(self, attributes: Mapping[str, Any]) -> dict[str, Value]:
+        if not isinstance(attributes, Mapping):
+            raise InputError(f"attributes must be a dict, not {type(attributes).__name__}")
         kinds, used = self._catalog.kinds, self._detector.similarity.names
         if unknown := [name for name in attributes if name not in kinds]:
             known = ", ".join(kinds) or "none"
@@ -201,6 +202,16 @@ class Stream:
         if saved.context_start and saved.position - saved.context_start <= self._mask:
             self._track.change[(saved.context_start - self._forgotten) & self._mask] = True
         self.context_start, self._ended_at = saved.context_start, saved.ended_at
+
+
+def _label(item: Any) -> str | int:
+    """An item's id, as JSON holds it."""
+    if type(item) is int or (type(item) is str and item):
+        return item
+    several = isinstance(item, Collection) and not isinstance(item, str)
+    if several or item in (None, "") or (isinstance(item, numbers.Real) and math.isnan(item)):
+        raise InputError(f"a stream takes one item's id at a time, not {item!r:.60}")
+    return id_text(item)
 
 
 def _moment(time: Any) -> int:
