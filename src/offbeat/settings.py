@@ -20,10 +20,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __post_init__(self) -> None:
         for name, annotation in _annotations(type(self)).items():
             given = getattr(self, name)
-            plain = given.tolist() if hasattr(given, "tolist") else given  # NumPy values
             try:
                 # Not strict, so that text from a command line becomes numbers and booleans.
-                checked = msgspec.convert(plain, annotation, strict=False)
+                checked = msgspec.convert(_without_numpy(given), annotation, strict=False)
             except msgspec.ValidationError as error:
                 choices = getattr(annotation, "__args__", ())
                 named = choices and all(isinstance(choice, str) for choice in choices)
@@ -50,6 +49,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             known = ", ".join(cls.__struct_fields__)
             raise SettingsError(f"{cls.__name__} has no setting {unknown[0]!r}; it has {known}")
         return cls(**values)
+
+
+def _without_numpy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_numpy(each) for key, each in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @cache

@@ -153,3 +153,7 @@ def test_mistakes_are_named():
         Dance(usage=False).fit(log)
     with pytest.raises(SettingsError, match="at most 50"):
         Dance(history_size=51).fit(log)
+
+
+def test_weights_may_be_numpy_numbers():
+    assert Dance(weights={"tempo": np.float64(2)}).settings.weights == {"tempo": 2}
