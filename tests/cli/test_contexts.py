@@ -39,6 +39,7 @@ def test_it_finds_the_planted_changes_and_says_how(run):
     assert (table["change"] == SAMPLE.truth["change"]).mean() > 0.98
     assert table.filter("change")["moved"].str.contains("genres").mean() > 0.7
     assert "tempo (number" in notes
+    assert "A pause of over 60 minutes" in notes
     assert "The learned detector" in notes
 
 
@@ -46,6 +47,7 @@ def test_a_detector_trained_on_one_log_needs_no_times_in_another(run):
     table, notes = run("bare.csv --items tracks.csv --train plays.csv")
     assert "The learned detector" in notes
     assert not table["pause"].any()
+    assert "pause" not in notes
     assert (table["change"] == SAMPLE.truth["change"]).mean() > 0.95
     assert "Using the paper's rule" in run("bare.csv --items tracks.csv")[1]
 

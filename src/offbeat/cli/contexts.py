@@ -59,7 +59,7 @@ def contexts(
     check_outputs([*source.paths, train], output, report=report)
     events = source.events()
     chosen = _of_users(events, user) if user else events
-    dance.fit(events if train is None else source.read(train), source.items())
+    dance.fit(events if train is None else source.read(train), source.listed)
     found = dance.follow(chosen, explain=True)
     if report is not None:
         from offbeat.evaluation.timeline import timeline_of
@@ -70,7 +70,7 @@ def contexts(
     else:
         curves = columns.starts_with("diversity: ")
         present(found.explained if explain else found.explained.drop(curves), output)
-    for sentence in (*dance.method(), found.summary()):
+    for sentence in (*dance.method(events), found.summary()):
         say(sentence)
     if report is not None:
         say(f"Wrote the timeline to {report}.")

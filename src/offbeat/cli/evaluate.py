@@ -89,7 +89,7 @@ def evaluate(
         return
     if test is not None:
         options["test"] = source.read(test)
-    result = run(source.events(), source.items(), **options)
+    result = run(source.events(), source.listed, **options)
     if report is not None:
         result.to_html(report)
     present(

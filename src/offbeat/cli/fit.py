@@ -82,7 +82,7 @@ def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path]
         events, metadata[HELD] = with_exports(
             events, exports, events.left_out, recommender.model.scale
         )
-    recommender.fit(events, source.items()).metadata = metadata
+    recommender.fit(events, source.listed).metadata = metadata
 
 
 def _fit_on_spark(

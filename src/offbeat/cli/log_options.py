@@ -62,10 +62,6 @@ class LogSource:
         """The log. Its `catalog` holds what its own columns say about the items."""
         return self.read(self.log)
 
-    def items(self) -> "Catalog | None":
-        """The items file, if one was given."""
-        return self.listed
-
     def read(self, path: str | Path) -> "Interactions":
         """Another log, with the same options."""
         from offbeat.io.log import announced
@@ -96,7 +92,7 @@ class LogSource:
 
     @functools.cached_property
     def listed(self) -> "Catalog | None":
-        """The whole items file, if one was given."""
+        """The items file, if one was given."""
         from offbeat.io.items import read_items
 
         if self.items_file is None:

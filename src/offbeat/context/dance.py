@@ -104,9 +104,10 @@ class Dance:
         similarity = self._ready.detector.similarity
         return dict(zip(similarity.names, similarity.packed.weights.tolist(), strict=True))
 
-    def method(self) -> tuple[str, ...]:
-        """How this detector decides, in sentences."""
-        kinds, pause = self._ready.catalog.kinds, self.pause_minutes
+    def method(self, events: Interactions) -> tuple[str, ...]:
+        """How this detector decides on a log, in sentences."""
+        kinds = self._ready.catalog.kinds
+        pause = None if events.time is None else self.pause_minutes
         attributes = ", ".join(
             f"{name} ({kinds[name]}, {weight:.2g})" if name in kinds else f"{name} ({weight:.2g})"
             for name, weight in self.weights.items()
@@ -121,7 +122,11 @@ class Dance:
         return (
             f"Attributes and weights: {attributes}.",
             f"{rule} {self.threshold:.2f}.",
-            *([] if pause is None else [f"A pause of over {pause:,.0f} minutes is a change too."]),
+            *(
+                []
+                if pause is None
+                else [f"A pause of over {round(pause, 1):,.10g} minutes is a change too."]
+            ),
         )
 
     def detect(self, events: Any, items: Any = None, *, explain: bool = False) -> pl.DataFrame:

@@ -55,10 +55,7 @@ def fit_detector(
     delay = settings.look_ahead if learned else 1
 
     similarity, usage = Similarity.of(catalog, weights=settings.weights), Usage.none()
-    wanted = learned or not similarity.names or USAGE in settings.weights
-    wanted = (wanted if settings.usage is None else settings.usage) and settings.weights.get(
-        USAGE
-    ) != 0
+    wanted = _wants_usage(settings, by_default=learned or not similarity.names)
     if (learned or wanted) and max(sizes) > LONGEST_LEARNED_HISTORY:
         raise SettingsError(
             f"history_size can be at most {LONGEST_LEARNED_HISTORY} with the learned detector or "
@@ -106,6 +103,12 @@ def _can_learn(settings: DanceSettings, log: Sequences, starts: Flags | None) ->
         raise NothingToLearnError(cause)
     _log.info("Using the paper's rule, as no detector can be learned: %s.", cause)
     return False
+
+
+def _wants_usage(settings: DanceSettings, by_default: bool) -> bool:
+    if USAGE in settings.weights:
+        return settings.weights[USAGE] > 0 and settings.usage is not False
+    return by_default if settings.usage is None else settings.usage
 
 
 def _learn(

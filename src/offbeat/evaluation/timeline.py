@@ -35,4 +35,6 @@ def timeline_of(dance: Dance, found: Detection) -> Page:
         ["name", "kind", "weight"],
         orient="row",
     )
-    return timeline_page(events, attributes, catalog.attributes, catalog.titles, dance.method())
+    return timeline_page(
+        events, attributes, catalog.attributes, catalog.titles, dance.method(found.events)
+    )
