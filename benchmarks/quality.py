@@ -43,7 +43,8 @@ def run(quick):
         "nDCG@10 with a budget of 0", ["Log", *GRIDS, "Offbeat", "Of the best peer", "(0.98)"]
     )
     budgets = Table(
-        "Spending the budget, beside EASE with a popularity penalty at the same nDCG",
+        "Spending the budget, beside EASE with a popularity penalty at the same nDCG "
+        "(† it is never that accurate, so at its best)",
         [
             "Log",
             "Budget",
@@ -78,7 +79,9 @@ def run(quick):
         for budget in BUDGETS[1:]:
             ours = scores[budget]
             loss, correct = 1 - ours["ndcg"] / plain, ours["aggregate_diversity"]
-            rival = _correct_at(ours["ndcg"], [scores["EASE", penalty] for penalty in PENALTIES])
+            curve = [scores["EASE", penalty] for penalty in PENALTIES]
+            rival = _correct_at(ours["ndcg"], curve)
+            reached = max(point["ndcg"] for point in curve) >= ours["ndcg"]
             budgets.add(
                 name,
                 f"{budget:.0%}",
@@ -88,7 +91,7 @@ def run(quick):
                 round(ours["coverage"]),
                 round(correct),
                 f"{unpenalised:,.0f} ({correct / unpenalised:.2f}×)",
-                round(rival),
+                f"{rival:,.0f}{'' if reached else ' †'}",
                 verdict(correct >= rival),
             )
         shown = scores["cover"]["coverage"], ease["coverage"]

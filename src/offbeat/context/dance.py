@@ -235,5 +235,7 @@ class Dance:
 def _long_pause(settings: DanceSettings, silence: Longs | None) -> int:
     if settings.pause_minutes is not None:
         return round(settings.pause_minutes * MINUTE)
-    usual = 0 if silence is None else int(np.median(silence))
+    # A zero is a sequence's first event, or one in the same basket: neither is a step in time.
+    steps = () if silence is None else silence[silence != 0]
+    usual = int(np.median(steps)) if len(steps) else 0
     return max(_PAUSE, round(settings.gap_minutes * MINUTE), _STEPS_IN_A_PAUSE * usual)

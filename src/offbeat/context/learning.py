@@ -27,6 +27,7 @@ _FEWEST_STARTS = 50
 #: A run of this many items before an event is seldom repeated by chance.
 _SHORTEST_KEY = 8
 #: Rises below this are rounding.
+_FLAGS_PER_START = 3
 _LEAST_RISE = 1e-6
 
 _log = logging.getLogger("offbeat")
@@ -165,9 +166,12 @@ def _threshold_for_share(score: Floats, share: float) -> float:
 
 
 def _threshold_for_f1(score: Floats, labels: Flags) -> float:
-    """The cut that finds the session starts with the highest F1."""
+    """The cut that finds the session starts with the highest F1.
+
+    Where the items say little, flagging nearly all events has the highest, so the flags are capped.
+    """
     order = np.argsort(-score, kind="stable")
     ranked = np.append(score[order], 0)
     f1 = 2 * np.cumsum(labels[order]) / (np.arange(1, len(score) + 1) + labels.sum())
-    best = np.argmax(f1 * (ranked[:-1] > ranked[1:]))
+    best = np.argmax((f1 * (ranked[:-1] > ranked[1:]))[: 1 + _FLAGS_PER_START * labels.sum()])
     return float(ranked[best] + ranked[best + 1]) / 2
