@@ -52,15 +52,21 @@ def irspack_model(model):
     model.learn()
     popularity = np.maximum(model.X_train_all.getnnz(axis=0), 1)
 
-    def best(rows, penalty):
-        scores = model.get_score_remove_seen(rows)
-        scores = scores / popularity**penalty if penalty else scores
+    def best(scores):
         found = irspack.utils.id_mapping.retrieve_recommend_from_score(scores, [], N, threads())
         return [[item for item, _ in row] + [-1] * (N - len(row)) for row in found]
 
-    def lists(rows, popularity_penalty=0):
-        blocks = np.array_split(rows, 1 + len(rows) * len(popularity) // 20_000_000)
-        return np.concatenate([best(block, popularity_penalty) for block in blocks])
+    def lists(rows, penalties=None):
+        """With `penalties`, lists for each: scores are divided by popularity to that power."""
+        found = []
+        for block in np.array_split(rows, 1 + len(rows) * len(popularity) // 20_000_000):
+            scores = model.get_score_remove_seen(block)
+            powers = penalties or [0]
+            found.append(
+                [best(scores / popularity**power if power else scores) for power in powers]
+            )
+        each = np.concatenate(found, axis=1)
+        return each if penalties else each[0]
 
     return lists
 

@@ -148,8 +148,9 @@ def measure(name):
         for peer, fit in chosen.items():
             answer = fit(matrix)
             found[peer].append(holdout.score(answer(holdout.users)))
-            for penalty in PENALTIES if peer == "EASE" else ():
-                found[peer, penalty].append(holdout.score(answer(holdout.users, penalty)))
+            if peer == "EASE":
+                for penalty, lists in zip(PENALTIES, answer(holdout.users, PENALTIES), strict=True):
+                    found[peer, penalty].append(holdout.score(lists))
         for budget in BUDGETS:
             recommender = Recommender(accuracy_budget=budget).fit(training)
             found[budget].append(holdout.score(recommender.rank(holdout.users, 10).item))

@@ -4,6 +4,8 @@ A command is a function in its own file. It imports the library inside its body,
 loads neither Numba nor Polars.
 """
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -29,6 +31,10 @@ COMMANDS: list[str] = [
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit 0 on success, and 2 with one line on a mistake of the user's."""
+    # Importing Numba makes some 300,000 lasting objects; collecting among them takes a fifth of
+    # a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app = typer.Typer(
         help="Recommend the rest of the catalogue.",
         no_args_is_help=True,

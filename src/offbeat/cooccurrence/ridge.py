@@ -28,7 +28,7 @@ from offbeat.parallel import run_blocks
 
 # Between 32 MB and 1 GB of equations are set up at a time.
 _FEWEST_CELLS, _MOST_CELLS = 2**23, 2**28
-_MOST_STEPS, _TOLERANCE = 50, 1e-3
+_MOST_STEPS, _TOLERANCE = 50, 5e-3
 
 
 class Equations(NamedTuple):

@@ -19,8 +19,8 @@ from offbeat.recommender.weighting import Weighting, changes_in
 if TYPE_CHECKING:
     from offbeat.context.dance import Dance
 
-# A change must gain this many standard errors, or the setting keeps its safe value.
-_EVIDENCE = 0.5
+# A change must gain so many standard errors, or the setting keeps its safe value.
+_EVIDENCE = 1
 
 
 class Tuner:
