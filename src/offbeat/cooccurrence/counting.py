@@ -1,7 +1,7 @@
 """Counting the contexts in which two items agree, one block of items at a time."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -70,7 +70,14 @@ class Usage(NamedTuple):
             raise LimitError("this log is too large to count on one machine; fit it on Spark")
         used = np.diff(contexts.offsets) > 0
         total = weights[used].sum() if len(weights) else used.sum()
-        return cls(members, offsets, spans, tallies[0], tallies[1], int(total))
+        return cls(
+            members.astype(member_type(items), copy=False),
+            offsets,
+            spans,
+            tallies[0],
+            tallies[1],
+            int(total),
+        )
 
     def count(self, start: int, stop: int) -> Counts:  # type: ignore[override]
         """O11 of the items from `start` to `stop`, for every pair that has any."""
@@ -92,6 +99,11 @@ class Usage(NamedTuple):
         items = len(self.work)
         cost = offsets_of(self.work + 8 * np.minimum(self.work, items) + 200)
         return run_blocks(work, cost, max(4e6, 30 * items), label)
+
+
+def member_type(items: int) -> Any:
+    """Counting waits mostly for `Usage.members`, so they take half the room where they can."""
+    return np.uint16 if items <= 2**16 else np.int32
 
 
 @kernel
@@ -135,9 +147,11 @@ def _index(
 def add_spans(members: Codes, spans: Codes, begin: int, end: int, tally: Codes) -> None:
     """Add one item's co-occurrences, itself included, to a counter per item."""
     for span in range(begin, end):
-        weight, ahead = spans[span, 2], spans[min(span + 2, len(spans) - 1), 0]
-        prefetch(members, ahead)
-        prefetch(members, ahead + 16)
+        # On a large log the spans come from main memory, so the next is fetched during this one.
+        weight, following = spans[span, 2], min(span + 1, len(spans) - 1)
+        ahead, line = spans[following, 0], 64 // members.itemsize
+        for at in range(ahead, min(spans[following, 1], ahead + 32 * line), line):
+            prefetch(members, at)
         for at in range(unsigned(spans[span, 0]), unsigned(spans[span, 1])):
             tally[unsigned_code(members[at])] += weight
 

@@ -1,8 +1,10 @@
 """Sorting by small integer keys, in linear time."""
 
+from typing import Any
+
 import numpy as np
 
-from offbeat.arrays import Codes, Flags, Longs, kernel, kernel_step
+from offbeat.arrays import Codes, Flags, Floats, Longs, kernel, kernel_step
 
 
 def offsets_of(lengths: Codes | Longs | Flags) -> Longs:
@@ -17,6 +19,20 @@ def group(keys: Codes, groups: int) -> tuple[Longs, Codes]:
     offsets, order = np.zeros(groups + 2, np.int64), np.empty(len(keys), np.int32)
     _counting_sort(keys, offsets, order)
     return offsets[:-1], order[: offsets[-1]]
+
+
+def pieces(length: int, least: int = 0) -> list[slice]:
+    """Slices so short that NumPy's temporary arrays stay in the cache; one, if there is nothing."""
+    step = max(2**18, least)
+    return [slice(start, start + step) for start in range(0, max(length, 1), step)]
+
+
+def tally(keys: Codes, size: int, weights: Floats | None = None) -> Any:
+    """`np.bincount`, without its full-length copies in 64 bits."""
+    return sum(
+        np.bincount(keys[piece], None if weights is None else weights[piece], size)
+        for piece in pieces(len(keys), size)
+    )
 
 
 def spans(offsets: Longs, rows: Codes | Longs) -> tuple[Longs, Longs]:

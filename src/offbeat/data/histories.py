@@ -94,9 +94,12 @@ class Histories(NamedTuple):
     @classmethod
     def of(cls, events: Interactions, row: Codes, rows: int) -> "Histories":
         """The events grouped by `row`, in log order. Those with a negative row are left out."""
-        offsets, order = group(row, rows)
         rating = NO_FLOATS if events.rating is None else events.rating
         time = NO_TIMES if events.time is None else events.time
+        if len(row) and row[0] >= 0 and (row[:-1] <= row[1:]).all():  # grouped already, as is usual
+            offsets = row.searchsorted(np.arange(rows + 1, dtype=row.dtype))
+            return cls(offsets, events.item, rating, time)
+        offsets, order = group(row, rows)
         return cls(offsets, events.item, rating, time)._gather(offsets, order)
 
     @property
@@ -133,11 +136,12 @@ class Histories(NamedTuple):
             )
             return slice(offsets[0], end)
 
-        filled = run_blocks(collapse, self.offsets, 2e5)
-        if sum(part.stop - part.start for part in filled) == size:
-            return Profiles(self.offsets, item, values[0], values[1], values[2])
-        columns = (np.concatenate([column[part] for part in filled]) for column in (item, *values))
-        return Profiles._make((offsets_of(lengths), *columns))
+        columns, end = (item, *values), 0
+        for part in run_blocks(collapse, self.offsets, 2e5):
+            start, end = end, end + part.stop - part.start
+            for column in columns if start < part.start else ():  # close the gap that repeats left
+                column[start:end] = column[part]
+        return Profiles._make((offsets_of(lengths), *(column[:end] for column in columns)))
 
     def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Histories":
         columns = (values.take(entries) if len(values) else values for values in self[1:])

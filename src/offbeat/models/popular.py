@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from offbeat.arrays import Doubles, Floats
+from offbeat.data.grouping import tally
 from offbeat.data.interactions import DAY, NO_TIME
 from offbeat.errors import InputError
 from offbeat.models.base import Arrays, Model, Scorer
@@ -43,7 +44,7 @@ def audiences(training: Training, since: int | None) -> Doubles:
     if since is not None and (time := training.events.time) is not None:
         events = training.events.take(np.flatnonzero(time > since))
         recent = Training(events, training.scale).profiles
-    return np.stack([np.bincount(p.item, p.weight, training.items) for p in (recent, everyone)])
+    return np.stack([tally(p.item, training.items, p.weight) for p in (recent, everyone)])
 
 
 def best_sellers(audiences: Doubles) -> Floats:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from offbeat.arrays import Codes, Doubles, Longs
+from offbeat.data.grouping import pieces, tally
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.interactions import DAY, MINUTE, NO_TIME, Interactions
 from offbeat.data.scale import Scale
@@ -37,7 +38,12 @@ class Totals(NamedTuple):
 
 def count_by_age(time: Longs, latest: int) -> Longs:
     """The events of the day up to `latest`, of the one before, and so on."""
-    return np.bincount((latest - time[time != NO_TIME]) // DAY)
+    ages: Longs = np.zeros(0, np.int64)
+    for piece in pieces(len(time)):
+        found = np.bincount((latest - time[piece][time[piece] != NO_TIME]) // DAY, None, len(ages))
+        found[: len(ages)] += ages
+        ages = found
+    return ages
 
 
 def start_of_recent(latest: int, events_by_age: Longs) -> int:
@@ -70,7 +76,8 @@ class Training:
     @cached_property
     def popularity(self) -> Longs:
         """How many users, and guests' baskets, hold each item."""
-        return np.bincount(self.profiles.item, minlength=self.items)
+        holders: Longs = tally(self.profiles.item, self.items)
+        return holders
 
     @property
     def has_sessions(self) -> bool:
@@ -79,8 +86,8 @@ class Training:
     @property
     def mean_rating(self) -> float | None:
         ratings = self.profiles.rating
-        rated = np.count_nonzero(~np.isnan(ratings))
-        return float(np.nansum(ratings, dtype=np.float64) / rated) if rated else None
+        rated = ~np.isnan(ratings)
+        return float(ratings.mean(dtype=np.float64, where=rated)) if rated.any() else None
 
     @cached_property
     def recent_since(self) -> int | None:
@@ -93,9 +100,9 @@ class Training:
     @cached_property
     def totals(self) -> Totals:
         item, time = self.events.item, self.events.time
-        events = recent = np.bincount(item, minlength=self.items)
+        events = recent = tally(item, self.items)
         if time is not None and self.recent_since is not None:
-            recent = np.bincount(item[time > self.recent_since], minlength=self.items)
+            recent = tally(item[time > self.recent_since], self.items)
         return Totals(self.popularity, events, recent, rating_surplus(self.profiles, self.items))
 
     def context_of_each(self, kind: ContextKind, gap_minutes: float) -> Codes:

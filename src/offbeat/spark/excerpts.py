@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from offbeat.arrays import Codes, Longs, kernel
-from offbeat.cooccurrence.counting import Counts, Usage
+from offbeat.cooccurrence.counting import Counts, Usage, member_type
 from offbeat.data.grouping import group, offsets_of, row_of_each
 
 #: Excerpts are counted together up to this size, and while no count can pass 32 bits.
@@ -91,7 +91,13 @@ def _joined(excerpts: list[Excerpt], start: int, items: int) -> Usage:
     offsets, order = group(item, items)
     work = np.bincount(item, lengths, items).astype(np.int64)
     no_margins = np.empty(0, np.int64), 0
-    return Usage(np.concatenate(members, dtype=np.int32), offsets, spans[order], work, *no_margins)
+    return Usage(
+        np.concatenate(members, dtype=member_type(len(work)), casting="unsafe"),
+        offsets,
+        spans[order],
+        work,
+        *no_margins,
+    )
 
 
 @kernel
