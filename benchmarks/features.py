@@ -7,7 +7,6 @@ import logging
 import math
 import re
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +19,8 @@ from tests.live_servers import offbeat_server
 
 SIZES = (10_000, 100_000, 1_000_000)
 #: A feature goes on to the next size if that should take under so many seconds, on the ordinary
-#: shape and on an odd one, and if its table has not yet taken `_TABLE_SECONDS`.
-_PATIENCE, _QUICK_PATIENCE, _TABLE_SECONDS = (12, 3), (0.3, 0.3), 200
+#: shape and on an odd one.
+_PATIENCE, _QUICK_PATIENCE = (12, 3), (0.3, 0.3)
 
 
 class Cost(NamedTuple):
@@ -50,11 +49,11 @@ def through_python(ladders, size, patiences):
         "log a tenth the size",
         ["Feature", "Small", *ladders, "Most × reading", "Most memory"],
     )
-    reading, deadline = {}, time.perf_counter() + _TABLE_SECONDS
+    reading = {}
     for name, feature in PYTHON.items():
         cells, multiples, memory = [], [0], [0]
         for at, ladder in enumerate(ladders.values()):
-            patience = patiences[at > 0] if time.perf_counter() < deadline else 0
+            patience = patiences[at > 0]
             try:
                 if at == 0:
                     feature(ladder[0])()  # compiles and imports

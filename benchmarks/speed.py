@@ -188,7 +188,7 @@ def processes():
     ):
         taken = seconds(OFFBEAT, *arguments)
         table.add(
-            label, duration(taken), f"{taken / unit:.2f}", most, verdict(taken <= most * unit)
+            label, duration(taken), f"{taken / unit:.2f}", str(most), verdict(taken <= most * unit)
         )
     return table
 
