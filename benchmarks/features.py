@@ -7,6 +7,7 @@ import logging
 import math
 import re
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
