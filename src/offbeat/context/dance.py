@@ -25,8 +25,7 @@ from offbeat.data.ids import Ids
 from offbeat.data.interactions import MINUTE, Interactions
 from offbeat.data.links import Links
 from offbeat.errors import OffbeatError
-from offbeat.io.items import read_items
-from offbeat.io.log import read
+from offbeat.io.log import read_with_items
 from offbeat.similarity import Similarity
 
 #: Unless it is set, a long pause is an hour, or this many usual steps where a log is slower.
@@ -65,9 +64,8 @@ class Dance:
 
     def fit(self, events: Any, items: Any = None) -> Self:
         """Fix the ranges, weights, history size and threshold. Returns this object."""
-        events, settings = read(events), self.settings
-        catalog = events.catalog if items is None else read_items(items)
-        events, catalog = coded_alike(events, catalog)
+        (events, listed), settings = read_with_items(events, items), self.settings
+        events, catalog = coded_alike(events, listed or events.catalog)
         log = Sequences.of(events)
         starts = log.session_starts(events, round(settings.gap_minutes * MINUTE))
         detector, usage = fit_detector(settings, log, starts, catalog)
@@ -148,9 +146,10 @@ class Dance:
 
     def follow(self, events: Any, items: Any = None, *, explain: bool = False) -> Detection:
         """The one scan that `detect`, `contexts` and `context_ids` are views of."""
-        fitted, events = self._ready, read(events)
+        fitted = self._ready
+        events, listed = read_with_items(events, fitted.catalog if items is None else items)
         log, detector = Sequences.of(events), fitted.detector
-        described = events.catalog if items is None else read_items(items)
+        described = events.catalog if items is None else listed
         codes, catalog, similarity = with_strangers(
             fitted.catalog, detector.similarity, fitted.vectors, events.items, described
         )

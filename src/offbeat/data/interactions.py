@@ -42,6 +42,7 @@ class Interactions:
     catalog: Catalog | None = None  #: what the log's own columns say about its items
     notes: tuple[str, ...] = ()  #: what the reader decided or left out, for the user to see
     left_out: tuple[Id, ...] = ()  #: fees and exclusions, which an items file must not bring back
+    file_mode: int | None = None  #: the most open mode for files made from it; None if unknown
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "Interactions":

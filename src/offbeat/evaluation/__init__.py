@@ -11,8 +11,7 @@ from offbeat.evaluation.next_item import evaluate_next_item
 from offbeat.evaluation.paper import reproduce_paper
 from offbeat.evaluation.rated import evaluate_rated
 from offbeat.evaluation.result import Evaluation
-from offbeat.io.items import read_items
-from offbeat.io.log import read
+from offbeat.io.log import read_with_items
 
 #: A protocol takes `Interactions`, a `Catalog` or None, and its own options by keyword.
 PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
@@ -33,7 +32,7 @@ def evaluate(
     for the default one, `models`, `lists`, `n`, `repeats`, `test` and those of `offbeat.split`.
     """
     run = protocol_taking(protocol, options)
-    return run(read(events), None if items is None else read_items(items), **options)
+    return run(*read_with_items(events, items), **options)
 
 
 def protocol_taking(name: str, options: dict[str, Any]) -> Callable[..., Evaluation]:

@@ -73,7 +73,7 @@ def evaluate_catalog(
         raise SettingsError("lists come from one training part, so they do not go with k-fold")
     if test is not None and splitting != Splitting(repeats=repeats):
         raise SettingsError("a test log takes the place of a split; leave out one or the other")
-    parts = splitting.parts(events) if test is None else [_own_split(events, read(test))]
+    parts = splitting.parts(events) if test is None else [_own_split(events, read(test, items=items))]
 
     board, lineup = Scoreboard(("coverage", "ndcg")), None
     notes: list[str] = []

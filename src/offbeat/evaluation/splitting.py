@@ -10,7 +10,7 @@ from offbeat.arrays import Flags
 from offbeat.data import splits
 from offbeat.data.interactions import SECOND, Interactions
 from offbeat.errors import InputError, SettingsError
-from offbeat.io.log import read
+from offbeat.io.log import read_with_items
 from offbeat.settings import Settings
 
 Method = Literal["auto", "time", "random", "k-fold", "leave-last-out"]
@@ -92,6 +92,7 @@ def split(
     events: Any,
     split: Method = "auto",
     *,
+    items: Any = None,
     test_share: float = TEST_SHARE,
     test_from: str | date | None = None,
     seed: int = 0,
@@ -107,7 +108,7 @@ def split(
     splitting = Splitting(
         split=split, test_share=test_share, test_from=test_from, seed=seed, repeats=repeats
     )
-    training, test = next(splitting.parts(read(events)))
+    training, test = next(splitting.parts(read_with_items(events, items)[0]))
     return training.compact(), test.compact()
 
 

@@ -1,8 +1,8 @@
-"""Outputs that appear whole or not at all, and never in the place of an input."""
+"""Outputs that appear whole or not at all, no more open than their source, never over an input."""
 
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +10,18 @@ from pathlib import Path
 from offbeat.errors import OutputError
 
 StrPath = str | os.PathLike[str]
+PRIVATE, PUBLIC = 0o600, 0o666
+_GROUP = 0o070
+
+
+def access_of(paths: Iterable[StrPath]) -> int:
+    """The most open mode for a file that is made from these."""
+    mode = PUBLIC
+    for status in (os.stat(os.path.expanduser(path)) for path in paths):
+        # The new file will have our group, whose members may not be those of the source's.
+        shared = status.st_mode & stat.S_IROTH or status.st_gid == os.getegid()
+        mode &= PRIVATE | (status.st_mode if shared else 0)
+    return mode
 
 
 def check_output(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
@@ -31,18 +43,26 @@ def check_output(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
-    """A temporary path to write to. It takes the place of `path` if the block ends well."""
+def replacing(path: StrPath, mode: int | None = None) -> Iterator[Path]:
+    """A temporary path to write to. It takes the place of `path` if the block ends well.
+
+    The file is no more open than `mode`, nor than the one that it replaces. Without a `mode`,
+    nothing is known of the source, so a new file is private.
+    """
     check_output(path)
     target = _target(path)
     draft = target.with_name(f".offbeat-{secrets.token_hex(6)}.part")
     try:
-        draft.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, draft)
-        mode = draft.stat().st_mode
+        old = target.stat() if target.exists() else None
+        draft.touch(PRIVATE if old or mode is None else mode, exist_ok=False)
+        kept = (old or draft.stat()).st_mode & (PUBLIC if mode is None else mode)
         yield draft
-        draft.chmod(mode)  # Some writers put a private file of their own in its place.
+        if old and old.st_gid != draft.stat().st_gid:
+            try:
+                os.chown(draft, -1, old.st_gid)
+            except PermissionError:
+                kept &= ~_GROUP | kept << 3  # our group gets no more than everybody had
+        draft.chmod(kept)  # last, since some writers put a file of their own in the draft's place
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(target)

@@ -19,7 +19,7 @@ from typing import Any, Literal
 
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
-from offbeat.io.atomic import StrPath
+from offbeat.io.atomic import StrPath, access_of
 
 Purpose = Literal["log", "items"]
 Data = bytes | mmap.mmap
@@ -94,6 +94,12 @@ def find_files(source: StrPath) -> list[Path]:
     else:
         names = glob.glob(path, recursive=True)
     return [Path(name) for name in sorted(names, key=natural_key) if os.path.isfile(name)]
+
+
+def file_mode_of(*sources: Any) -> int | None:
+    """The most open mode for a file made from these; None if one is not on disk."""
+    found = [find_files(each) if isinstance(each, str | os.PathLike) else [] for each in sources]
+    return access_of(path for paths in found for path in paths) if all(found) else None
 
 
 def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:

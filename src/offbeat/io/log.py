@@ -18,7 +18,7 @@ from offbeat.io import orders
 from offbeat.io.columns import NONE, Choice, choose_columns, looks_like_ratings, missing_column
 from offbeat.io.event_columns import is_shop, read_events
 from offbeat.io.exports import as_play_log
-from offbeat.io.files import has_movies
+from offbeat.io.files import file_mode_of, has_movies
 from offbeat.io.items import Kinds, catalog_from_log, read_items
 from offbeat.io.names import END_TIMES, name_key
 from offbeat.io.numbers import read_numbers
@@ -84,6 +84,12 @@ def read(
     return announced(events)
 
 
+def read_with_items(events: Any, items: Any) -> tuple[Interactions, Catalog | None]:
+    """A log and its items, if given. Their names tell which of the log's lines are fees."""
+    listed = None if items is None else read_items(items)
+    return read(events, items=listed), listed
+
+
 def _id_tuple(ids: Iterable[Id] | Id) -> tuple[Id, ...]:
     return (ids,) if isinstance(ids, str | int) else tuple(ids)
 
@@ -141,7 +147,8 @@ def read_log(
     if any(role != name for role, name in names.items()):
         chosen = ", ".join(f"{role} = {name}" for role, name in names.items())
         table.notes.insert(0, f"Columns: {chosen}.")
-    return Reading(replace(events, notes=tuple(table.notes), left_out=left_out), table, columns)
+    events = replace(events, left_out=left_out, file_mode=file_mode_of(source))
+    return Reading(replace(events, notes=tuple(table.notes)), table, columns)
 
 
 def log_columns(table: Table, given: Mapping[str, str | None]) -> dict[str, Choice]:

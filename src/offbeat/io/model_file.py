@@ -22,12 +22,14 @@ FORMAT_VERSION = 1
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def write_model_file(path: StrPath, header: Mapping[str, Any], arrays: Arrays) -> None:
+def write_model_file(
+    path: StrPath, header: Mapping[str, Any], arrays: Arrays, mode: int | None = None
+) -> None:
     """Write the file whole, or leave what was there."""
     packed = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
     text = json.dumps(header)
     metadata = {"offbeat": str(FORMAT_VERSION), "header": text, "checksum": _checksum(text, packed)}
-    with replacing(path) as draft:
+    with replacing(path, mode) as draft:
         try:
             save_file(packed, draft, metadata)
         except SafetensorError as error:

@@ -15,10 +15,10 @@ _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _ROWS_AT_ONCE = 500_000
 
 
-def write_table(frame: pl.DataFrame, path: StrPath) -> None:
-    """Write csv, tsv, parquet, json or jsonl, whole or not at all."""
+def write_table(frame: pl.DataFrame, path: StrPath, mode: int | None = None) -> None:
+    """Write csv, tsv, parquet, json or jsonl, whole or not at all, no more open than `mode`."""
     check_table_path(path)
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path, mode) as draft, draft.open("wb") as file:
         try:
             _WRITERS[Path(path).suffix.lower()](frame, file)
         except pl.exceptions.ComputeError as error:  # How the Parquet writer reports a full disk.

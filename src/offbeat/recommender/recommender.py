@@ -75,12 +75,10 @@ class Recommender:
 
     def fit(self, events: Any, items: Any = None) -> Self:
         """Learn from a log and, if given, a catalogue: whatever `read` and `read_items` take."""
-        from offbeat.io.items import read_items
-        from offbeat.io.log import read
+        from offbeat.io.log import read_with_items
         from offbeat.recommender.fitting import fit
 
-        catalog = None if items is None else read_items(items)
-        events, catalog = with_catalog(read(events, items=catalog), catalog)
+        events, catalog = with_catalog(*read_with_items(events, items))
         self.adopt(fit(self.model, self.weighting, self.plan, events, catalog)).metadata = {}
         return self
 

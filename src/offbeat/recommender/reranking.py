@@ -40,7 +40,7 @@ def rerank(
     ids, popularity, similarity = Ids.of(table["item"]), None, None
     catalog = None if items is None else read_items(items)
     if events is not None:
-        log = read(events)
+        log = read(events, items=catalog)
         check_overlap(ids, log.items, "the lists and the log")
         ids, catalog = ids.union(log.items), catalog or log.catalog
         training = Training(log.with_items(ids))
