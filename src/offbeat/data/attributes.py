@@ -41,6 +41,8 @@ def typed_attribute(
         if kind in (None, "terms"):
             return terms, "terms"
         column = terms.list.join("|")
+    if column.dtype == pl.Boolean and kind == "number":
+        column = column.cast(pl.Int64)
     text = column.cast(pl.String)
     if column.dtype.is_numeric():
         numbers = column if column.dtype.is_integer() else _finite(column)
@@ -53,9 +55,9 @@ def typed_attribute(
     if kind == "number":
         values = numbers
     elif kind == "boolean":
-        values = text.str.to_lowercase().replace_strict(
-            TRUTH, default=None, return_dtype=pl.Boolean
-        )
+        counts = text.cast(pl.Float64, strict=False)  # 5 in stock is a yes
+        words = text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
+        values = words.fill_null(counts > 0)
     else:
         values = _split(text) if kind == "terms" else text
     if text.count() and not values.count() and kind != "terms":

@@ -52,7 +52,25 @@ def read_items(
     if isinstance(source, Catalog):
         return source
     hints = Hints(encoding, separator, decimal, date_order, sheet, header, (item_col,))
-    table = _with_genre_lists(read_table(source, hints, "items"))
+    return _listed(read_table(source, hints, "items"), item_col, kinds, {})
+
+
+def read_fresh_items(source: Any, fitted: Catalog | None) -> Catalog:
+    """`read_items`, but a column that `fitted` has keeps its kind, whatever it holds today."""
+    known = {
+        name.casefold(): kind
+        for name, kind in (fitted.kinds.items() if fitted else ())
+        if fitted and (kind != "text" or fitted.attributes[name].count())  # else nothing told it
+    }
+    if not isinstance(source, Catalog):
+        return _listed(read_table(source, Hints(), "items"), None, None, known)
+    table = Table(source.attributes, "the items", Hints())
+    known = {name.casefold(): kind for name, kind in source.kinds.items()} | known
+    return _catalog(table, source.ids, table.frame.get_columns(), source.title, None, known)
+
+
+def _listed(table: Table, item_col: str | None, kinds: Kinds | None, known: Kinds) -> Catalog:
+    table = _with_genre_lists(table)
     key = _id_column(table) if item_col is None else find_column(table, item_col, "--items-id-col")
     ids, codes = Ids.factorize(read_id_column(table, key, required=True))
     first = np.unique(codes, return_index=True)[1]
@@ -63,9 +81,8 @@ def read_items(
     columns = table.frame.drop(key).get_columns()
     names = [column.name for column in columns if column.count()]
     title = matching(names, USUAL["title"] + ITEM_NOUNS.split()) if table.named else names
-    catalog = _catalog(
-        table, ids, [each.gather(first) for each in columns], next(iter(title), None), kinds
-    )
+    columns = [each.gather(first) for each in columns]
+    catalog = _catalog(table, ids, columns, next(iter(title), None), kinds, known)
     for note in table.notes:
         logging.getLogger("offbeat").info(note)
     return replace(catalog, notes=tuple(table.notes))
@@ -126,7 +143,7 @@ def catalog_from_columns(
         columns.append(column.alias(attribute))
     wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
     kinds = {described.get(name, name): kind for name, kind in wanted.items()}
-    return _catalog(table, ids, columns, "title", kinds) if columns else None
+    return _catalog(table, ids, columns, "title", kinds, {}) if columns else None
 
 
 def _witnesses(events: Interactions) -> pl.Series:
@@ -159,8 +176,14 @@ def _id_column(table: Table) -> str:
 
 
 def _catalog(
-    table: Table, ids: Ids, columns: list[pl.Series], title: str | None, given: Kinds | None
+    table: Table,
+    ids: Ids,
+    columns: list[pl.Series],
+    title: str | None,
+    given: Kinds | None,
+    known: Kinds,
 ) -> Catalog:
+    """`given` has the kinds that the user set, and `known` those of a fit, by folded name."""
     attributes = replace(table, frame=pl.DataFrame(columns))
     wanted = {find_column(attributes, name, "--kind"): kind for name, kind in (given or {}).items()}
     typed, kinds = [], {}
@@ -168,8 +191,10 @@ def _catalog(
         inner = getattr(column.dtype, "inner", column.dtype)
         if not _is_plain(inner) or (column.name.startswith("column_") and not column.count()):
             continue
-        kind = wanted.get(column.name, "text" if column.name == title else None)
-        if kind is None and (dates := _iso_dates(table, column)) is not None:
+        usual = known.get(column.name.casefold(), "text" if column.name == title else None)
+        kind = wanted.get(column.name, usual)
+        may_be_dates = kind in (None, "text") and column.name not in (*wanted, title)
+        if may_be_dates and (dates := _iso_dates(table, column)) is not None:
             column, kind = dates, "text"
         values, kind = typed_attribute(column, partial(as_numbers, table), kind)
         if kind in ("number", "boolean") and is_text(column):

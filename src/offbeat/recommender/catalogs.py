@@ -1,6 +1,7 @@
 """Joining a catalogue to a log, and fresh attributes to a catalogue."""
 
 from dataclasses import replace
+from typing import Any
 
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
@@ -35,8 +36,11 @@ def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
     )
 
 
-def refreshed(catalog: Catalog | None, fresh: Catalog, items: Ids) -> Catalog:
-    """`catalog`, with the columns of `fresh` in place of its own."""
+def refreshed(catalog: Catalog | None, source: Any, items: Ids) -> Catalog:
+    """`catalog`, with the columns of the items table `source` in place of its own."""
+    from offbeat.io.items import read_fresh_items  # a model that only answers needs no reader
+
+    fresh = read_fresh_items(source, catalog)
     check_overlap(items, fresh.ids, "the model and the items")
     fresh = fresh.aligned(items)
     if catalog is None:

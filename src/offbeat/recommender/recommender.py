@@ -220,9 +220,7 @@ class Recommender:
 
         An item that `items` lacks has no value in them, and so passes no filter on them.
         """
-        from offbeat.io.items import read_items
-
-        catalog = refreshed(self.catalog, read_items(items), self.items)
+        catalog = refreshed(self.catalog, items, self.items)
         return copy(self).adopt(replace(self.fitted, catalog=catalog))
 
     def save(self, path: StrPath) -> None:
