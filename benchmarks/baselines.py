@@ -12,9 +12,11 @@ from benchmarks.harness import Table, best_time, duration, verdict
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
 from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.fit.holdout import HoldOut
 from offbeat.metrics.accuracy import rmse
 from offbeat.metrics.intra_list import intra_list_diversity
-from offbeat.recommender.holdout import HoldOut
+from offbeat.query.ratings import predict
+from offbeat.query.weights import weigh
 from offbeat.similarity import Similarity
 
 
@@ -57,7 +59,8 @@ def beside_surprise(events, counterparts=COUNTERPARTS):
 
 
 def _predict(model, training, test):
-    return offbeat.Recommender(model, None).fit(training).predict_codes(test.user, test.item)
+    fitted = offbeat.Recommender(model, None).fit(training).fitted
+    return predict(fitted, weigh(fitted, fitted.histories), test.user, test.item)[0]
 
 
 def surprise_predictions(algorithm, training, user, item):

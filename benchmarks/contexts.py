@@ -15,7 +15,7 @@ from implicit.nearest_neighbours import CosineRecommender
 
 import offbeat
 from benchmarks.harness import Table, best_time, data, duration, verdict
-from offbeat.context.sequences import Sequences
+from offbeat.dance.sequences import Sequences
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
 from offbeat.metrics.detection import Agreement, average_precision

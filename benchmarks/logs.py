@@ -10,10 +10,10 @@ import scipy.sparse
 from benchmarks.harness import SCRATCH, data
 from offbeat.data.histories import Histories
 from offbeat.data.interactions import Interactions
-from offbeat.data.sample import write_parts
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
 from offbeat.io.log import read
+from offbeat.synthetic.music import write_parts
 
 PUBLIC = {
     "ml-1m": "ratings.dat.gz",

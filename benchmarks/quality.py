@@ -10,9 +10,9 @@ from benchmarks import logs, peers
 from benchmarks.harness import Table, verdict
 from offbeat import Cover, Popular, Recommender
 from offbeat.data.scale import Scale
-from offbeat.data.splits import default_split, random_split, split_at, time_split
+from offbeat.data.splits import random_split, spans_time, split_at, time_split
 from offbeat.evaluation.lineup import OwnItems
-from offbeat.recommender.holdout import HoldOut
+from offbeat.fit.holdout import HoldOut
 
 LIKED = {"ml-1m": 4, "anime": 8}
 RETAIL_CUT = np.datetime64("2011-11-11", "us").astype(np.int64)
@@ -121,7 +121,7 @@ def holdout_of(training, test, repeats=False):
 
 def tuned(training):
     """Each peer with the settings that do best on a part of `training`."""
-    held_out = default_split(training)
+    held_out = time_split(training) if spans_time(training) else random_split(training)
     holdout = holdout_of(training.take(~held_out), training.take(held_out))
     matrix, chosen = logs.csr(training.take(~held_out), ratings=False), {}
     for peer, (fit, grid) in GRIDS.items():

@@ -12,8 +12,8 @@ from offbeat.data.links import Links
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
 from offbeat.diversity import DPP, MMR, Cover
+from offbeat.fit.holdout import HoldOut
 from offbeat.io.items import read_items
-from offbeat.recommender.holdout import HoldOut
 from offbeat.similarity import Similarity
 
 N = 10

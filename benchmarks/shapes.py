@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import offbeat
-from offbeat.data.sample import generate
+from offbeat.synthetic.music import generate
 
 _TASTES = 50
 _YEAR = 365 * 86_400

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from offbeat import Recommender
+from offbeat.synthetic.music import generate
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -33,3 +36,13 @@ def require():
         return found
 
     return check
+
+
+@pytest.fixture(scope="session")
+def music():
+    return generate(users=700, items=1000, events=30_000)
+
+
+@pytest.fixture(scope="session")
+def default(music):
+    return Recommender().fit(music.plays, music.tracks)

@@ -48,3 +48,10 @@ def two_groups(users=60, items=12, seed=0):
         ]
         rows += [(f"{own}-{user}", *event) for event in [*liked, *disliked, ("blockbuster", 4)]]
     return pl.DataFrame(rows, COLUMNS[:3], orient="row")
+
+
+def dense(links):
+    """`Links` as an items × items array."""
+    array = np.zeros((links.rows, links.rows), np.float32)
+    array[np.repeat(np.arange(links.rows), np.diff(links.offsets)), links.item] = links.weight
+    return array

@@ -1,9 +1,9 @@
 import subprocess
 import sys
 
-STEP = "from offbeat.arrays import kernel_step\n@kernel_step\ndef step():\n    return {}\n"
+STEP = "from offbeat.kernels.compile import kernel_step\n@kernel_step\ndef step():\n    return {}\n"
 CALLER = (
-    "from offbeat.arrays import kernel\nfrom lender import step\n"
+    "from offbeat.kernels.compile import kernel\nfrom lender import step\n"
     "@kernel\ndef call():\n    return step()\nprint(call())\n"
 )
 

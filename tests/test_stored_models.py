@@ -1,6 +1,6 @@
 """Model files of every released format keep opening, and keep giving the same answers.
 
-They were fitted on `offbeat.data.sample.generate`. Add files for a new format; never rewrite these.
+They were fitted on the generated music service. Add files for a new format; never rewrite these.
 """
 
 import json
@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import offbeat
-from offbeat.io.model_file import FORMAT_VERSION
+from offbeat.stored.migrations import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 

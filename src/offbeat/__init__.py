@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from offbeat.context.dance import Dance as Dance
+    from offbeat.dance.dance import Dance as Dance
     from offbeat.data.catalog import Catalog as Catalog
     from offbeat.data.interactions import Interactions as Interactions
     from offbeat.diversity.boosts import Boosts as Boosts
@@ -25,17 +25,17 @@ if TYPE_CHECKING:
     from offbeat.models.svd import SVD as SVD
     from offbeat.models.usage_context import UsageContext as UsageContext
     from offbeat.models.user_knn import UserKNN as UserKNN
+    from offbeat.models.weighting import Weighting as Weighting
     from offbeat.parallel import set_threads as set_threads
-    from offbeat.recommender.history import Event as Event
-    from offbeat.recommender.recommender import Recommender as Recommender
-    from offbeat.recommender.recommender import load as load
-    from offbeat.recommender.reranking import rerank as rerank
-    from offbeat.recommender.weighting import Weighting as Weighting
+    from offbeat.query.history import Event as Event
+    from offbeat.query.outside import rerank as rerank
+    from offbeat.recommender import Recommender as Recommender
+    from offbeat.recommender import load as load
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 _HOMES = {
     "Catalog": "data.catalog",
-    "Dance": "context.dance",
+    "Dance": "dance.dance",
     "Cover": "diversity.cover",
     "DPP": "diversity.within_list",
     "MMR": "diversity.within_list",
@@ -47,15 +47,15 @@ _HOMES = {
     "BiasedMF": "models.biased_mf",
     "SVD": "models.svd",
     "Boosts": "diversity.boosts",
-    "rerank": "recommender.reranking",
+    "rerank": "query.outside",
     "LearnedContext": "models.learned_context",
     "Popular": "models.popular",
     "UsageContext": "models.usage_context",
     "set_threads": "parallel",
-    "Event": "recommender.history",
-    "Recommender": "recommender.recommender",
-    "Weighting": "recommender.weighting",
-    "load": "recommender.recommender",
+    "Event": "query.history",
+    "Recommender": "recommender",
+    "Weighting": "models.weighting",
+    "load": "recommender",
     "evaluate": "evaluation",
     "split": "evaluation.splitting",
     "timeline": "evaluation.timeline",

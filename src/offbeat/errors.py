@@ -9,6 +9,10 @@ class InputError(OffbeatError, ValueError):
     """A file, table, id or query that cannot be used as given."""
 
 
+class EmptyTableError(InputError):
+    """A table with a header and no rows."""
+
+
 class SettingsError(OffbeatError, ValueError):
     """A setting that is unknown or out of range."""
 

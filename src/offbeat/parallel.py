@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ Reporter = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 _reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 _chosen_threads: int | None = None
 _worker = threading.local()
+_IMPORTED_IN = os.getpid()
+_SECONDS_FOR_A_TRIAL = 3
 
 
 def set_threads(count: int | None) -> None:
@@ -61,15 +64,22 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, "offbeat", initializer=setattr, initargs=(_worker, "busy", 1))
 
 
-@cache
-def _first_process() -> int:
-    return os.getpid()
-
-
 def before_polars(work: str) -> None:
     """Call before `work` that runs on Polars' own pool, which a fork leaves without its threads."""
-    if os.getpid() != _first_process():
+    parent = "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
+    if (parent or os.getpid() != _IMPORTED_IN) and _polars_trial(os.getpid()).is_alive():
         raise OffbeatError(f"{work} would hang in a forked process; start workers with spawn")
+
+
+@cache
+def _polars_trial(process: int) -> threading.Thread:
+    """A tiny job for Polars. Only trying shows whether the parent had started its pool."""
+    import polars as pl
+
+    trial = threading.Thread(target=lambda: pl.Series([2, 1]).sort(), daemon=True)
+    trial.start()
+    trial.join(_SECONDS_FOR_A_TRIAL)
+    return trial
 
 
 @contextmanager

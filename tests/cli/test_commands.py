@@ -73,7 +73,7 @@ def test_settings_reach_the_model_and_the_weighting(run):
     )
     loaded = offbeat.load("m")
     assert loaded.model == offbeat.UsageContext(vector_size=7, scale=(0, 5), agree_by_mean=False)
-    assert (loaded.weighting.decay, loaded.plan.accuracy_budget) == (0.5, None)
+    assert (loaded.weighting.decay, loaded.goal.accuracy_budget) == (0.5, None)
 
 
 def test_similar_predict_and_rerank(run):

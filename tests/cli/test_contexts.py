@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from offbeat.cli import main
-from offbeat.data.sample import generate
 from offbeat.io.results import flattened
+from offbeat.synthetic.music import generate
 
 SAMPLE = generate(users=30, items=200, events=3_000)
 

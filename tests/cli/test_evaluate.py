@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from offbeat.cli import main
-from offbeat.data.sample import generate
+from offbeat.synthetic.music import generate
 
 
 @pytest.fixture(autouse=True)

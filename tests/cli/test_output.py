@@ -13,7 +13,7 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subproce
 
 def test_a_terminal_shows_text_and_obeys_none_of_it(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    present(pl.DataFrame({"title": ["[/bold]\x1b[2J:smile:"] * 150}), None, "[red]x")
+    present(pl.DataFrame({"title": ["[/bold]\x1b[2J:smile:"] * 150}), None, title="[red]x")
     shown = capsys.readouterr()
     assert shown.out.count(r"[/bold]\x1b[2J:smile:") == 100
     assert "[red]x" in shown.out

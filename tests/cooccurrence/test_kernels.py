@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_logs import from_table, rating_tables
 
-from offbeat.cooccurrence import Agreement, Significance, Usage, select_each
+from offbeat.cooccurrence import Agreement, ContextIndex, Significance, select_each
 from offbeat.cooccurrence.ridge import Equations
 from offbeat.models.training import Training
 
@@ -45,7 +45,7 @@ def dense(counts):
 @given(rating_tables(), st.sampled_from([None, 0, 1, 1.5]), st.booleans())
 def test_counts_under_each_agreement_rule(table, tolerance, by_mean):
     profiles, items = Training(from_table(table)).profiles, table.shape[1]
-    usage = Usage.of(
+    usage = ContextIndex.of(
         profiles, items, Agreement(tolerance, profiles.mean_ratings() if by_mean else None)
     )
     np.testing.assert_array_equal(
@@ -57,7 +57,7 @@ def test_counts_under_each_agreement_rule(table, tolerance, by_mean):
 
 @given(rating_tables(), st.sampled_from([1, 3, 25, 140]), st.sampled_from([None, 0, 0.5]))
 def test_the_top_k_above_the_cut_with_ties_by_id(table, k, threshold):
-    usage = Usage.of(Training(from_table(table)).profiles, table.shape[1])
+    usage = ContextIndex.of(Training(from_table(table)).profiles, table.shape[1])
     vectors = select_each(usage, [Significance("chi2", k, threshold)])[0]
     counts = plain_counts(table, 9, False)
     for item, scores in enumerate(plain_chi2(counts, usage.frequency, len(table))):
@@ -72,7 +72,7 @@ def test_the_top_k_above_the_cut_with_ties_by_id(table, k, threshold):
 def test_ridge_weights_solve_the_normal_equations(table, k, damping):
     users, items = table.shape
     weights = np.arange(1, users + 1, dtype=np.int32)
-    usage = Usage.of(Training(from_table(table)).profiles, items, weights=weights)
+    usage = ContextIndex.of(Training(from_table(table)).profiles, items, weights=weights)
     neighbours = select_each(usage, [Significance("binary", k)])[0]
     blocks = [Equations.of(usage, neighbours, *block) for block in ((0, 1), (1, items))]
     solved = neighbours._replace(

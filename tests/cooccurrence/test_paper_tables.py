@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from small_logs import from_table
+from small_logs import dense, from_table
 
 from offbeat import Recommender, UsageContext
 
@@ -24,7 +24,7 @@ def fit(ratings):
 )
 def test_ratings_give_the_papers_vectors(ratings, vectors):
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    np.testing.assert_allclose(fit(ratings).fitted.scorer.vectors.to_dense(), unit, rtol=1e-6)
+    np.testing.assert_allclose(dense(fit(ratings).fitted.scorer.vectors), unit, rtol=1e-6)
 
 
 def test_items_never_used_together_are_alike():

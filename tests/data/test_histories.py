@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_logs import log
 
-from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best
-from offbeat.data.grouping import sort_span
 from offbeat.data.interactions import MINUTE
 from offbeat.data.sessions import sessions_from_gaps, windows
+from offbeat.kernels.grouping import sort_span
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
 from offbeat.models.training import Training
 
 
@@ -20,21 +20,24 @@ def test_sort_span_is_a_stable_sort(values):
 
 
 @numba.njit
-def _best(scores, k):
-    keys, ordered = (
-        np.array([pack(scores[at], at) for at in range(len(scores))]),
-        np.empty(k, np.int64),
-    )
-    keep_best(keys, len(keys), k)
-    sort_best(keys, k, ordered)
-    return [(item_of(key), score_of(key)) for key in ordered]
+def _best(scores, items, least, k):
+    keys, ordered = key_buffer(k), np.empty(k, np.int64)
+    size = top_k(scores, items, least, k, keys)
+    sort_best(keys, size, ordered)
+    return [(item_of(key), score_of(key)) for key in ordered[:size]]
 
 
-@given(st.integers(1, 700), st.floats(0, 1), st.integers(0, 99))
-def test_the_best_k_in_order_with_ties_by_item(size, share, seed):
-    scores = np.random.default_rng(seed).integers(-20, 20, size).astype(np.float32) / 7
-    k = max(1, int(share * size))
-    assert _best(scores, k) == [(at, scores[at]) for at in np.argsort(-scores, kind="stable")[:k]]
+@given(st.integers(1, 700), st.floats(0, 1), st.integers(0, 99), st.sampled_from([-9, 0, 2]))
+def test_the_best_k_in_order_with_ties_by_item(size, share, seed, least):
+    random, k = np.random.default_rng(seed), max(1, int(share**3 * size))
+    scores = random.integers(-20, 21, size).astype(np.float32) / 7
+    scores[scores == 20 / np.float32(7)] = np.nan
+    for items in np.arange(size, dtype=np.int32), random.permutation(size).astype(np.int32):
+        best = [at for at in np.lexsort((items, -scores)) if scores[at] >= least][:k]
+        given = items[: 0 if (items == np.arange(size)).all() else size]
+        assert _best(scores, given, np.float32(least), k) == [
+            (items[at], scores[at]) for at in best
+        ]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,7 @@ def test_a_repeated_pair_keeps_the_later_rating_or_the_mean(rows, rating):
     profiles = Training(log(rows), (1, 5)).profiles
     assert profiles.rating.tolist() == [rating]
     assert profiles.weight.tolist() == [(rating - 1) / 4]
-    assert profiles.habit.tolist() == [len(rows) * (rating - 1) / 4]
+    assert profiles.total_weight.tolist() == [len(rows) * (rating - 1) / 4]
 
 
 def test_each_guest_basket_stands_alone():

@@ -1,7 +1,8 @@
 import numpy as np
+from small_logs import dense
 
-from offbeat.data.grouping import offsets_of
 from offbeat.data.links import Links
+from offbeat.kernels.grouping import offsets_of
 
 
 def links_of(dense):
@@ -14,5 +15,5 @@ def test_a_product_is_added_to_each_row_with_every_item_once():
     base, left, right = random.random((3, 40, 40)) * (random.random((3, 40, 40)) < 0.2)
     base[:, 20:], right[:, :20] = 0, 0
     found = links_of(base).plus_product(links_of(left), links_of(right))
-    np.testing.assert_allclose(found.to_dense(), base + left @ right, rtol=1e-5)
+    np.testing.assert_allclose(dense(found), base + left @ right, rtol=1e-5)
     assert len(found.item) == np.count_nonzero(base + left @ right)

@@ -1,6 +1,6 @@
 import pytest
 
-from offbeat.data.sample import generate
+from offbeat.synthetic.music import generate
 
 
 @pytest.fixture(scope="package")

@@ -8,8 +8,8 @@ import offbeat
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.evaluation.lineup import OwnItems
 from offbeat.evaluation.scoreboard import Scoreboard
+from offbeat.fit.holdout import HoldOut
 from offbeat.metrics.accuracy import ACCURACY
-from offbeat.recommender.holdout import HoldOut
 
 CUT = datetime(2025, 10, 1, tzinfo=UTC)
 LOG = pl.DataFrame(

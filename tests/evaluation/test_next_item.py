@@ -4,9 +4,9 @@ import pytest
 from small_logs import log
 
 import offbeat
-from offbeat.data.sample import generate
 from offbeat.errors import InputError, LimitError
-from offbeat.recommender.validation import latest_share, moments
+from offbeat.fit.validation import latest_share, next_item_cases
+from offbeat.synthetic.music import generate
 
 
 def test_a_moment_holds_only_the_events_before_it():
@@ -14,7 +14,7 @@ def test_a_moment_holds_only_the_events_before_it():
         [("u", item, None, time) for item, time in zip("ecabd", (5, 3, 1, 2, 4), strict=True)]
         + [("v", "a", None, 9)]
     )
-    before, following = moments(events, latest_share(events, 0.4))
+    before, following = next_item_cases(events, latest_share(events, 0.4))
     assert following.to_polars()["item"].to_list() == ["d", "e"]
     assert "".join(before.to_polars()["item"]) == "abc" + "abcd"
     assert np.bincount(before.user).tolist() == [3, 4]

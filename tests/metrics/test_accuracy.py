@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as outside
 
-from offbeat.data.grouping import offsets_of
+from offbeat.kernels.grouping import offsets_of
 from offbeat.metrics import accuracy
 from offbeat.metrics.hits import Hits, ItemSets
 

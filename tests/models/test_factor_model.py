@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from offbeat import SVD, BiasedMF
-from offbeat.data.grouping import offsets_of
 from offbeat.data.interactions import Interactions
 from offbeat.data.links import Links
 from offbeat.errors import LimitError
+from offbeat.kernels.grouping import offsets_of
 from offbeat.metrics.accuracy import rmse
 from offbeat.models import least_squares
 from offbeat.models.matrix import Matrix

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from small_logs import dense
 
 from offbeat import ItemKNN, UserKNN
 from offbeat.data.interactions import Interactions
@@ -72,7 +73,7 @@ def test_item_knn_links_the_nearest_items_by_cosine(rated, training):
     columns = unit(np.nan_to_num((rated - 1) / 4).T, shrinkage=2)
     expected = best(columns @ columns.T * (1 - np.eye(ITEMS)))
     links = ItemKNN(list_neighbours=K, list_shrinkage=2).fit(training).hops[0]
-    np.testing.assert_allclose(links.to_dense(), expected, 1e-5)
+    np.testing.assert_allclose(dense(links), expected, 1e-5)
 
 
 def test_user_knn_sums_what_the_nearest_users_like(rated, training):

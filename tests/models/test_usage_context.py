@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from small_logs import from_table, log, rating_tables, two_groups
+from small_logs import dense, from_table, log, rating_tables, two_groups
 
 from offbeat import Recommender, UsageContext
 from offbeat.data.interactions import MINUTE
@@ -15,7 +15,7 @@ def fit(events, **settings):
 
 
 def similarities(recommender):
-    vectors = recommender.fitted.scorer.vectors.to_dense().astype(float)
+    vectors = dense(recommender.fitted.scorer.vectors).astype(float)
     return vectors @ vectors.T
 
 

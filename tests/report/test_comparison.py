@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import offbeat
-from offbeat.data.sample import generate
 from offbeat.evaluation.result import Evaluation
 from offbeat.report.comparison import table
 from offbeat.report.labels import label_sides
+from offbeat.synthetic.music import generate
 
 TITLE = "</li><script>document.title='run'</script>{{ 7 * 7 }}"
 NAME = '<b>mine</b> & "%{x}"'

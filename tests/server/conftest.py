@@ -11,11 +11,11 @@ import uvicorn
 from live_servers import redis_server, wait_for
 
 import offbeat
-from offbeat.data.sample import generate
 from offbeat.server import reloading
 from offbeat.server.app import create_app
 from offbeat.server.service import Service
 from offbeat.server.stores import open_store
+from offbeat.synthetic.music import generate
 
 
 @pytest.fixture(scope="session")

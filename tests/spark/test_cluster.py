@@ -13,10 +13,10 @@ from polars.testing import assert_frame_equal
 
 import offbeat
 from offbeat.cli import main
-from offbeat.data.sample import generate
-from offbeat.data.sample_orders import generate_orders
+from offbeat.data import sampling
 from offbeat.errors import InputError, SettingsError
-from offbeat.recommender import sampling
+from offbeat.synthetic.music import generate
+from offbeat.synthetic.shop import generate_orders
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 UNTUNED = {"accuracy_budget": None}
@@ -82,7 +82,7 @@ def assert_same_model(on_spark, local):
 
 
 def test_the_default_fit_is_the_local_one(fitted):
-    assert fitted[0].fitted.lifts is not None
+    assert fitted[0].fitted.boosts is not None
     assert_same_model(*fitted)
 
 

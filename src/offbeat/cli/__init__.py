@@ -1,6 +1,6 @@
 """The `offbeat` command: parse, call the library, present.
 
-A command is a function in its own file. It imports the library inside its body, so that `--help`
+A command is a function. It imports the library inside its body, so that `--help`
 loads neither Numba nor Polars.
 """
 
@@ -14,19 +14,20 @@ import typer
 from offbeat.cli.terminal import reporting_to_stderr, say
 from offbeat.errors import OffbeatError
 
-COMMANDS: list[str] = [
-    "demo",
-    "inspect",
-    "fit",
-    "recommend",
-    "similar",
-    "predict",
-    "rerank",
-    "contexts",
-    "evaluate",
-    "serve",
-    "export_events",
-]
+#: Each command, and the file that it is in.
+COMMANDS = {
+    "demo": "demo",
+    "inspect": "inspect",
+    "fit": "fit",
+    "recommend": "lists",
+    "similar": "lists",
+    "predict": "lists",
+    "rerank": "lists",
+    "contexts": "contexts",
+    "evaluate": "evaluate",
+    "serve": "serve",
+    "export_events": "export_events",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -43,8 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
-    for name in COMMANDS:
-        app.command()(getattr(import_module(f"offbeat.cli.{name}"), name))
+    for name, file in COMMANDS.items():
+        app.command()(getattr(import_module(f"offbeat.cli.{file}"), name))
     try:
         with reporting_to_stderr():
             app(arguments, prog_name="offbeat")

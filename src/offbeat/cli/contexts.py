@@ -42,7 +42,7 @@ def contexts(
     """Find where each user's context changes, and say what each context is like."""
     import polars.selectors as columns
 
-    from offbeat.context import Dance
+    from offbeat.dance import Dance
 
     dance = Dance(
         detector=detector,
@@ -56,7 +56,7 @@ def contexts(
         pauses=pauses,
         pause_minutes=pause_minutes,
     )
-    check_outputs([*source.paths, train], output, report=report)
+    mode = check_outputs([*source.names, train], output, report=report)
     events = source.events()
     chosen = _of_users(events, user) if user else events
     dance.fit(events if train is None else source.read(train), source.listed)
@@ -66,10 +66,10 @@ def contexts(
 
         timeline_of(dance, found).save(report)
     if per_context or (output is None and sys.stdout.isatty() and not explain):
-        present(found.contexts(), output)
+        present(found.contexts(), output, mode)
     else:
         curves = columns.starts_with("diversity: ")
-        present(found.explained if explain else found.explained.drop(curves), output)
+        present(found.explained if explain else found.explained.drop(curves), output, mode)
     for sentence in (*dance.method(events), found.summary()):
         say(sentence)
     if report is not None:

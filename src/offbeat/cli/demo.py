@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from offbeat.cli.model_options import with_titles
 from offbeat.cli.output import present
+from offbeat.cli.query_options import with_titles
 from offbeat.cli.terminal import say
 from offbeat.errors import OutputError
 
 if TYPE_CHECKING:
-    from offbeat.data.sample import Sample
-    from offbeat.recommender.recommender import Recommender
+    from offbeat.recommender import Recommender
+    from offbeat.synthetic.music import Sample
 
 _LISTENERS, _LENGTH = (1, 2), 5
 _FILES = ("plays.csv", "tracks.csv", "orders.csv", "music.offbeat", "report.html", "contexts.html")
@@ -27,8 +27,8 @@ def demo(
     ] = None,
 ) -> None:
     """Try Offbeat on a generated music service. It needs no data and no network."""
-    from offbeat.data.sample import generate
-    from offbeat.recommender.recommender import Recommender
+    from offbeat.recommender import Recommender
+    from offbeat.synthetic.music import generate
 
     if out is not None:
         _claim(out)
@@ -43,7 +43,9 @@ def demo(
     lists = recommender.recommend_all(_LENGTH, users=_LISTENERS, explain=True)
     artists = sample.tracks.select("item", "artist")
     lists = with_titles(lists, recommender).join(artists, on="item", maintain_order="left")
-    present(lists.select("user", "title", "artist", "reason"), None, "Lists for two listeners")
+    present(
+        lists.select("user", "title", "artist", "reason"), None, title="Lists for two listeners"
+    )
     if out is None:
         say("`offbeat demo --out demo` also writes the data, the model and two reports.")
     else:
@@ -65,15 +67,16 @@ def _claim(folder: Path) -> None:
 def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
     import polars as pl
 
-    from offbeat.context.dance import Dance
+    from offbeat.dance.dance import Dance
     from offbeat.evaluation import evaluate
     from offbeat.evaluation.timeline import timeline_of
+    from offbeat.io.atomic import PUBLIC
     from offbeat.io.results import write_table
 
     plays, tracks, orders, model, report, timeline = (folder / name for name in _FILES)
-    write_table(sample.plays, plays)
-    write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks)
-    write_table(sample.orders, orders)
+    write_table(sample.plays, plays, PUBLIC)
+    write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks, PUBLIC)
+    write_table(sample.orders, orders, PUBLIC)
     recommender.save(model)
     evaluation = evaluate(sample.plays, sample.tracks)
     evaluation.to_html(report)

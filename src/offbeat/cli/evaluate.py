@@ -61,7 +61,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare Offbeat with the obvious alternatives, on your own log."""
-    from offbeat.evaluation import protocol_taking
+    from offbeat import evaluation
 
     given = {
         "models": _models(protocol, model, settings, accuracy_budget, against),
@@ -78,8 +78,9 @@ def evaluate(
         "gap_minutes": gap_minutes,
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    run = protocol_taking(protocol, options)
-    check_outputs([*source.paths, *(lists or ()), test], output, save_training, report=report)
+    evaluation.protocol_taking(protocol, options)
+    inputs = [*source.names, *(lists or ()), test]
+    mode = check_outputs(inputs, output, save_training, report=report)
     if save_training is not None:
         if protocol != "catalog" or report or output or test or folds:
             raise SettingsError(
@@ -89,11 +90,13 @@ def evaluate(
         return
     if test is not None:
         options["test"] = source.read(test)
-    result = run(source.events(), source.listed, **options)
+    result = evaluation.evaluate(source.events(), source.listed, protocol, **options)
     if report is not None:
         result.to_html(report)
     present(
-        result.brief() if output is None and sys.stdout.isatty() else result.to_polars(), output
+        result.brief() if output is None and sys.stdout.isatty() else result.to_polars(),
+        output,
+        mode,
     )
     for sentence in result.summary:
         say(sentence)
@@ -109,7 +112,7 @@ def _models(
     against: list[str] | None,
 ) -> list[Any] | None:
     from offbeat.evaluation.rated import UNDER_TEST
-    from offbeat.recommender.recommender import Recommender
+    from offbeat.recommender import Recommender
 
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
@@ -124,4 +127,4 @@ def _save_training(source: LogSource, path: Path, options: dict[str, Any]) -> No
     training, _ = split(
         source.events(), **{k: v for k, v in options.items() if k in _SPLIT_OPTIONS}
     )
-    present(training.to_polars(), path)
+    present(training.to_polars(), path, training.file_mode)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from offbeat.cli.log_options import LogSource, reads_log
-from offbeat.cli.model_options import parse_setting
+from offbeat.cli.query_options import parse_setting
 from offbeat.cli.terminal import say
 from offbeat.errors import SettingsError
 
 if TYPE_CHECKING:
-    from offbeat.recommender.recommender import Recommender
+    from offbeat.recommender import Recommender
 
 _MODELS = "learned-context, usage-context, popular, item-knn, user-knn, biased-mf or svd."
 
@@ -52,13 +52,16 @@ def fit(
 ) -> None:
     """Learn from a log and write a model file."""
     from offbeat.io.atomic import check_output
-    from offbeat.io.files import is_table_name
+    from offbeat.io.files import find_files, is_table_name
 
     started = perf_counter()
     recommender = make_recommender(
         model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
     )
-    check_output(output, [*source.paths, *(exports or ())])
+    check_output(
+        output,
+        [path for name in (*source.names, *(exports or ())) if name for path in find_files(name)],
+    )
     if is_table_name(output):
         raise SettingsError(f"fit writes a model, not a table like {output}; try -o model.offbeat")
     if spark:
@@ -101,15 +104,15 @@ def _fit_on_spark(
         fit_recommender(recommender, source.log, listed, options)
 
 
-def make_recommender(name: str, settings: list[str], budget: str, **plan: Any) -> "Recommender":
+def make_recommender(name: str, settings: list[str], budget: str, **goal: Any) -> "Recommender":
     from offbeat.models import model_named
-    from offbeat.recommender.recommender import Recommender
-    from offbeat.recommender.weighting import Weighting
+    from offbeat.models.weighting import Weighting
+    from offbeat.recommender import Recommender
 
     values = dict(map(parse_setting, settings))
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
     model = model_named(name).from_dict(values)
-    return Recommender(model, parse_budget(budget), **plan, weighting=Weighting(**weighting))
+    return Recommender(model, parse_budget(budget), **goal, weighting=Weighting(**weighting))
 
 
 def parse_budget(text: str) -> float | None:

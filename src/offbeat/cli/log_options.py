@@ -52,11 +52,9 @@ class LogSource:
     no_header: Annotated[bool, option("", "The log's first row is data.", "--no-header")] = False
 
     @property
-    def paths(self) -> list[Path]:
-        """Every file that would be read, so that no output takes the place of one."""
-        from offbeat.io.files import find_files
-
-        return [path for name in (self.log, self.items_file) if name for path in find_files(name)]
+    def names(self) -> list[str | None]:
+        """The log and the items file, as they were typed."""
+        return [self.log, self.items_file]
 
     def events(self) -> "Interactions":
         """The log. Its `catalog` holds what its own columns say about the items."""

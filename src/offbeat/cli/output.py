@@ -25,13 +25,17 @@ _CHARACTERS_IN_A_CELL = 200
 
 def check_outputs(
     inputs: Iterable[str | Path | None], *tables: Path | None, report: Path | None = None
-) -> None:
-    """Refuse, before any work, an output that is an input, is named twice or has no format."""
+) -> int | None:
+    """Refuse, before any work, an output that is an input, is named twice or has no format.
+
+    Returns the most open mode that the outputs may have, given their inputs'.
+    """
     from offbeat.io.atomic import check_output
-    from offbeat.io.files import find_files
+    from offbeat.io.files import file_mode_of, find_files
     from offbeat.io.results import check_table_path
 
-    files = [path for name in inputs if name for path in find_files(name)]
+    inputs = [name for name in inputs if name]
+    files = [path for name in inputs for path in find_files(name)]
     if report is not None:
         check_output(report, files)
     for table in filter(None, tables):
@@ -39,14 +43,17 @@ def check_outputs(
         check_table_path(table)
         if report is not None and table.resolve() == report.resolve():
             raise SettingsError(f"{table} is named for both the table and the report")
+    return file_mode_of(*inputs)
 
 
-def present(frame: "pl.DataFrame", output: Path | None, title: str | None = None) -> None:
-    """Write `frame` to `output`, or else to standard output."""
+def present(
+    frame: "pl.DataFrame", output: Path | None, mode: int | None = None, title: str | None = None
+) -> None:
+    """Write `frame` to `output`, no more open than `mode`, or else to standard output."""
     from offbeat.io.results import flattened, write_delimited, write_table
 
     if output is not None:
-        write_table(frame, output)
+        write_table(frame, output, mode)
         say(f"Wrote {frame.height:,} row{'s' * (frame.height != 1)} to {output}.")
     elif sys.stdout.isatty():
         _print_table(flattened(frame.head(_ROWS_ON_A_TERMINAL)), title)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from offbeat.cli.model_options import FreshItems, ModelFile
+from offbeat.cli.query_options import FreshItems, ModelFile
 
 
 def serve(

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel
-from offbeat.data.best import sortable
-from offbeat.data.grouping import sort_span
 from offbeat.data.histories import Profiles
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import sort_span
+from offbeat.kernels.top_k import sortable
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.parallel import run_blocks
 
 _BLANK = -(2**31)

@@ -5,20 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from offbeat.arrays import (
-    Codes,
-    Longs,
-    kernel,
-    kernel_step,
-    prefetch,
-    signed,
-    unsigned,
-    unsigned_code,
-)
 from offbeat.cooccurrence.agreement import Agreement
-from offbeat.data.grouping import offsets_of
 from offbeat.data.histories import Profiles
 from offbeat.errors import LimitError
+from offbeat.kernels.compile import kernel, kernel_step, prefetch, signed, unsigned, unsigned_code
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.types import Codes, Longs
 from offbeat.parallel import run_blocks
 
 _Result = TypeVar("_Result")
@@ -33,7 +25,7 @@ class Counts(NamedTuple):
     count: Codes  # type: ignore[assignment]
 
 
-class Usage(NamedTuple):
+class ContextIndex(NamedTuple):
     """Usage contexts, indexed by item."""
 
     #: The items of every context, end to end.
@@ -56,7 +48,7 @@ class Usage(NamedTuple):
         items: int,
         agreement: Agreement | None = None,
         weights: Codes = _NO_CODES,
-    ) -> "Usage":
+    ) -> "ContextIndex":
         """Without `agreement` every pair agrees. Each context counts `weights` times, or once."""
         members, first, last = contexts.item, _NO_CODES, _NO_CODES
         blanks = np.empty(0, np.int64)
@@ -102,7 +94,7 @@ class Usage(NamedTuple):
 
 
 def member_type(items: int) -> Any:
-    """Counting waits mostly for `Usage.members`, so they take half the room where they can."""
+    """Counting waits mostly for the members, so they take half the room where they can."""
     return np.uint16 if items <= 2**16 else np.int32
 
 

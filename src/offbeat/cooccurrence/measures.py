@@ -6,7 +6,7 @@ Each measure takes O11, the margins R1 and C1, and N, as floats: their products 
 import math
 from typing import Literal, get_args
 
-from offbeat.arrays import kernel_step
+from offbeat.kernels.compile import kernel_step
 
 Measure = Literal["chi2", "log-likelihood", "poisson", "binary"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)

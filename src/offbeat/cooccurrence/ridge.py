@@ -10,20 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import (
-    Codes,
-    Flags,
-    Floats,
-    Longs,
-    kernel,
-    prefetch,
-    unsigned,
-    unsigned_code,
-    vector_kernel,
-)
-from offbeat.cooccurrence.counting import Usage, add_spans, clear_spans
-from offbeat.data.grouping import group, offsets_of, row_of_each
+from offbeat.cooccurrence.counting import ContextIndex, add_spans, clear_spans
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, prefetch, unsigned, unsigned_code, vector_kernel
+from offbeat.kernels.grouping import group, offsets_of, row_of_each
+from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 
 # Between 32 MB and 1 GB of equations are set up at a time.
@@ -44,7 +35,7 @@ class Equations(NamedTuple):
     cells: Codes
 
     @classmethod
-    def of(cls, usage: Usage, neighbours: Links, start: int, stop: int) -> "Equations":
+    def of(cls, usage: ContextIndex, neighbours: Links, start: int, stop: int) -> "Equations":
         """For the items from `start` to `stop`."""
         block = neighbours.block(start, stop)
         return cls(start, block, cell_offsets(block), Rows.of(block).cells(usage, block, start))
@@ -78,7 +69,7 @@ class Rows(NamedTuple):
         target = row_of_each(link.searchsorted(neighbours.offsets))
         return cls(link, target, offsets_of(link - neighbours.offsets[target] + 2))
 
-    def cells(self, usage: Usage, neighbours: Links, first_target: int = 0) -> Codes:
+    def cells(self, usage: ContextIndex, neighbours: Links, first_target: int = 0) -> Codes:
         """Their co-counts. `neighbours` are those of the items from `first_target` on."""
         items, cells = len(usage.work), np.empty(self.offsets[-1], np.int32)
         uses, order = group(neighbours.item[self.link], items)
@@ -101,7 +92,8 @@ def cell_offsets(neighbours: Links) -> Longs:
 def item_blocks(neighbours: Links, work: int) -> list[tuple[int, int]]:
     """Ranges of items to set up together. Each counts the log again, at a cost of up to `work`."""
     offsets = cell_offsets(neighbours)
-    # The least sum of recounting and of fresh memory, which costs some 20 counts a cell.
+    # Small blocks recount the log more often; large ones touch more fresh memory, where a cell
+    # costs as much as 20 counts. The square root balances the two.
     cells = min(max(int((work / 20 * offsets[-1]) ** 0.5), _FEWEST_CELLS), _MOST_CELLS)
     inner = offsets.searchsorted(np.arange(cells, offsets[-1], cells))
     return list(pairwise(sorted({0, neighbours.rows, *inner.tolist()})))

@@ -4,23 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import (
-    Codes,
-    Doubles,
-    Floats,
-    Longs,
-    kernel,
-    signed,
-    unsigned,
-    unsigned_code,
-    vector_kernel,
-)
 from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.measures import MEASURES, Measure, significance
-from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best, sortable
 from offbeat.data.links import Links
-
-_STRIDE = 32
+from offbeat.kernels.compile import kernel, unsigned_code, vector_kernel
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 
 
 class Significance(NamedTuple):
@@ -99,30 +88,15 @@ def _select(
     item: Codes,
     weight: Floats,
 ) -> None:
-    keys, ordered = np.empty(2 * largest + 2 * _STRIDE, np.int64), np.empty(largest, np.int64)
+    keys, ordered = key_buffer(largest), np.empty(largest, np.int64)
     margins = np.empty(len(scores))
     for row in range(len(offsets) - 1):
         others, counts = other[starts[row] : starts[row + 1]], count[starts[row] : starts[row + 1]]
-        k = sizes[row]
         total = _score(
             measure, others, counts, float(frequency[start + row]), frequency, n, margins, scores
         )
         cut = threshold if threshold >= 0 else total / max(len(others), 1)
-        floor, size = sortable(np.float32(max(cut, 1e-30))) << 32, signed(0)
-        for begin in range(0, len(others), _STRIDE):
-            stretch = range(unsigned(begin), unsigned(min(begin + _STRIDE, len(others))))
-            least, contenders = score_of(floor), np.int32(0)
-            for at in stretch:  # most stretches hold no contender, which one vector test shows
-                contenders |= np.int32(scores[at] >= least)
-            if contenders:
-                for at in stretch:
-                    keys[unsigned(size)] = key = pack(scores[at], others[at])
-                    size += key > floor
-                if size >= 2 * k + _STRIDE:
-                    floor, size = keep_best(keys, size, k), k
-        if size > k:
-            keep_best(keys, size, k)
-            size = k
+        size = top_k(scores[: len(others)], others, np.float32(max(cut, 1e-30)), sizes[row], keys)
         sort_best(keys, size, ordered)
         for at in range(size):
             item[offsets[row] + at] = item_of(ordered[at])

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Floats, Longs, kernel
-from offbeat.data.grouping import group, offsets_of, row_of_each, sort_span, spans
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import time_order
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import group, offsets_of, row_of_each, sort_span, spans
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 
 NO_FLOATS: Floats = np.empty(0, np.float32)
@@ -25,7 +26,7 @@ class Profiles(NamedTuple):
     #: How strongly the item speaks for the user: preference (0 to 1) times recency.
     weight: Floats
     #: The same, summed over every time that the item was used.
-    habit: Floats
+    total_weight: Floats
 
     @property
     def rows(self) -> int:
@@ -175,12 +176,19 @@ def _collapse(
         sort_span(keys, order, size, scratch)
         at = 0
         while at < size:
-            current, total, ratings, latest, weight, habit = keys[order[at]], 0.0, 0, 0, 0.0, 0.0
+            current, total, ratings, latest, weight, total_weight = (
+                keys[order[at]],
+                0.0,
+                0,
+                0,
+                0.0,
+                0.0,
+            )
             while at < size and keys[order[at]] == current:
                 event = start + order[at]
                 at += 1
                 fresh = recency[event] if len(recency) else 1.0
-                weight, habit = max(weight, fresh), habit + fresh
+                weight, total_weight = max(weight, fresh), total_weight + fresh
                 if len(rating) and not np.isnan(rating[event]):
                     when = time[event] if len(time) else 0
                     if ratings == 0 or when > latest:
@@ -189,11 +197,12 @@ def _collapse(
                         total, ratings = total + rating[event], ratings + 1
             mean = total / ratings if ratings else np.nan
             graded = ratings > 0 and high > low
-            preference = min(max((mean - low) / (high - low), 0.0), 1.0) if graded else 1.0
+            mean = min(max(mean, low), high) if graded else mean
+            preference = (mean - low) / (high - low) if graded else 1.0
             if emphasis != 1:
                 preference = preference * preference if emphasis == 2 else preference**emphasis
             distinct[filled], values[0, filled] = current, mean
-            values[1, filled], values[2, filled] = preference * weight, preference * habit
+            values[1, filled], values[2, filled] = preference * weight, preference * total_weight
             filled += 1
         lengths[row] = filled - before
     return int(filled)

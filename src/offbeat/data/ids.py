@@ -1,6 +1,6 @@
 """The one id rule: an id is its text, so `1`, `1.0` and `"1"` are one id and `"01"` is another."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Flags
 from offbeat.errors import InputError
+from offbeat.kernels.types import Codes, Flags
 from offbeat.parallel import run_all, threads
 
 Id = str | int
@@ -103,11 +103,26 @@ class Ids:
         return dict(zip(self.labels.cast(pl.String).to_list(), range(len(self)), strict=True))
 
 
+def some_of(ids: Sequence[Id]) -> str:
+    """A few ids, for a message."""
+    return ", ".join(map(str, ids[:5])) + f" and {len(ids) - 5:,} more" * (len(ids) > 5)
+
+
 def id_text(value: Any) -> str:
     """The text that one id stands for."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def id_series(name: str, values: list[Any]) -> pl.Series:
+    """Python values as a column of ids: integers if all are whole numbers, or else text."""
+    whole = [
+        int(each) if isinstance(each, float) and each.is_integer() else each for each in values
+    ]
+    if all(type(each) is int and abs(each) < 2**63 for each in whole):
+        return pl.Series(name, whole, pl.Int64)
+    return pl.Series(name, [None if each is None else id_text(each) for each in whole], pl.String)
 
 
 def id_column(values: pl.Series) -> pl.Series:

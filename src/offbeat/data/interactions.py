@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Flags, Floats, Longs
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Id, Ids
+from offbeat.kernels.types import Codes, Flags, Floats, Longs
+from offbeat.parallel import before_polars
 
 GUEST = UNKNOWN
 #: A blank time. It sorts before every real one.
@@ -19,7 +20,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 DAY = 24 * 60 * MINUTE
 
-_COLUMNS = ("user", "item", "rating", "time", "session", "duration", "skipped")
+_COLUMNS = ("user", "item", "rating", "time", "session", "duration", "skipped", "context")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,7 @@ class Interactions:
     session: Codes | None = None  #: session or basket, never shared by users; -1 where blank
     duration: Longs | None = None
     skipped: Flags | None = None
+    context: Codes | None = None  #: the context that DANCE found, where a fit asked for it
     catalog: Catalog | None = None  #: what the log's own columns say about its items
     notes: tuple[str, ...] = ()  #: what the reader decided or left out, for the user to see
     left_out: tuple[Id, ...] = ()  #: fees and exclusions, which an items file must not bring back
@@ -97,6 +99,7 @@ class Interactions:
 
     def to_polars(self) -> pl.DataFrame:
         """The events with their public ids."""
+        before_polars("`to_polars`")
         blanks = {"user": GUEST, "rating": np.nan, "time": NO_TIME, "session": UNKNOWN}
         columns = {name: pl.Series(values) for name, values in self._columns().items()}
         for name in blanks.keys() & columns.keys():

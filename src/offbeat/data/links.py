@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Flags, Floats, Longs, kernel
-from offbeat.data.grouping import offsets_of, row_of_each
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
+
+#: What a model file calls the three arrays.
+_KEYS = ("offsets", "item", "weight")
 
 
 class Links(NamedTuple):
-    """A square sparse matrix over items, by rows."""
+    """A sparse matrix by rows, usually from items to items: `item` holds the columns."""
 
     offsets: Longs
     item: Codes
@@ -35,10 +39,10 @@ class Links(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Links":
-        return cls(*(arrays[f"{name}.{field}"] for field in cls._fields))
+        return cls(*(arrays[f"{name}.{field}"] for field in _KEYS))
 
     def to_arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        return {f"{name}.{field}": values for field, values in self._asdict().items()}
+        return {f"{name}.{key}": np.asarray(each) for key, each in zip(_KEYS, self, strict=True)}
 
     @property
     def rows(self) -> int:
@@ -90,12 +94,6 @@ class Links(NamedTuple):
         unit = np.empty_like(self.weight)
         _normalize(self.offsets, self.weight, unit)
         return self._replace(weight=unit)
-
-    def to_dense(self) -> Floats:
-        """As an items × items array, for looking at small examples."""
-        dense = np.zeros((self.rows, self.rows), np.float32)
-        dense[row_of_each(self.offsets), self.item] = self.weight
-        return dense
 
 
 @kernel

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from offbeat.arrays import Codes, Flags, Longs, kernel
-from offbeat.data.grouping import group, sort_span
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import group, sort_span
+from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.parallel import run_blocks
 
 
@@ -64,7 +65,7 @@ def sessions_from_gaps(events: Interactions, gap: int) -> Codes:
     return session
 
 
-def windows(events: Interactions, size: int, shift: int = 0) -> Codes:
+def windows(events: Interactions, size: int) -> Codes:
     """Each event's stretch of about `size` consecutive ones. Equal times are never parted."""
     offsets, order = sequences(events)
     starts = np.ones(len(order) + 1, np.bool_)
@@ -72,7 +73,7 @@ def windows(events: Interactions, size: int, shift: int = 0) -> Codes:
         starts[1:-1] = np.diff(events.time[order]) != 0
         starts[offsets] = True
     first_at_that_time = np.maximum.accumulate(np.where(starts[:-1], np.arange(len(order)), 0))
-    stretch = (first_at_that_time - np.repeat(offsets[:-1], np.diff(offsets)) + shift) // size
+    stretch = (first_at_that_time - np.repeat(offsets[:-1], np.diff(offsets))) // size
     starts[1:-1] = np.diff(stretch) != 0
     starts[offsets] = True
     window = np.full(len(events), -1, np.int32)

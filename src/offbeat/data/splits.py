@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Longs, kernel
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
-
-
-def default_split(events: Interactions, share: float = 0.2, seed: int = 0) -> Flags:
-    """A global time cut where there are times, else a random split."""
-    return time_split(events, share) if spans_time(events) else random_split(events, share, seed)
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.types import Codes, Doubles, Flags, Longs
 
 
 def spans_time(events: Interactions) -> bool:

@@ -6,8 +6,9 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from offbeat.arrays import Codes, Floats, Longs, kernel
 from offbeat.errors import InputError, SettingsError
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.settings import Count, Settings
 from offbeat.similarity import Similarity
 
@@ -21,14 +22,16 @@ class Candidates(NamedTuple):
 
     item: Codes
     score: Floats
+    #: The scores by which a row was ordered, where those are not the model's own.
+    boosted: Floats | None
     popularity: Longs | None
     similarity: Similarity | None
     diversity: ArrayLike | None
 
     def falling_scores(self) -> Floats:
-        """Finite scores that never rise along a row: one out of line takes its neighbour's."""
+        """The scores that ordered each row. One that is out of line takes its neighbour's."""
         falling = np.empty_like(self.score)
-        _fall(self.item, self.score, falling)
+        _fall(self.item, self.score if self.boosted is None else self.boosted, falling)
         return falling
 
 
@@ -62,6 +65,7 @@ class Reranker(Settings, frozen=True, kw_only=True):
         scores: Floats,
         n: int,
         *,
+        boosted: Floats | None = None,
         popularity: Longs | None = None,
         similarity: Similarity | None = None,
         diversity: ArrayLike | None = None,
@@ -82,7 +86,8 @@ class Reranker(Settings, frozen=True, kw_only=True):
             raise SettingsError(f"n must be 0 or more, not {n}")
         chosen = np.full((len(items), n), PADDING, np.int32)
         if items.size and n:
-            self._choose(Candidates(items, scores, popularity, similarity, diversity), chosen)
+            given = boosted, popularity, similarity, diversity
+            self._choose(Candidates(items, scores, *given), chosen)
         return chosen
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:

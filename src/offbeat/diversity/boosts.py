@@ -11,9 +11,10 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Floats, kernel, signed, unsigned_code
-from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best
 from offbeat.diversity.base import Candidates, Reranker
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.top_k import item_of, key_buffer, sort_best, top_k
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats
 from offbeat.parallel import progress, run_blocks
 from offbeat.settings import NonNegative
 
@@ -75,7 +76,7 @@ def _usual_level(level: Floats, n: int) -> Doubles:
     return total
 
 
-def settle(
+def solve_boosts(
     item: Codes,
     level: Floats,
     calibration: Calibration,
@@ -120,7 +121,7 @@ def pick(item: Codes, level: Floats, lift: Floats, n: int) -> Codes:
     return chosen
 
 
-def lift_at(lifts: Floats, adventure: float) -> Floats:
+def boosts_at(lifts: Floats, adventure: float) -> Floats:
     """The boosts for any `adventure` from 0 to 1, between those of the two nearest strengths."""
     position = adventure * (len(lifts) - 1)
     below = min(int(position), len(lifts) - 2)
@@ -156,28 +157,22 @@ class Boosts(Reranker, frozen=True, kw_only=True):
         level[~present] = -np.inf
         calibration = Calibration(np.log(self.hit_rate), 1, 1)
         steps = (0.0, self.strength / 4, self.strength / 2, self.strength)
-        lifts = settle(item, level, calibration, n, item.max() + 1, 1, steps)
+        lifts = solve_boosts(item, level, calibration, n, item.max() + 1, 1, steps)
         chosen[:] = pick(item, level, lifts[-1], n)
 
 
 @kernel
 def _pick(item: Codes, level: Floats, lift: Floats, highest: np.float32, chosen: Codes) -> None:
-    n = chosen.shape[1]
-    keys, ordered = np.empty(2 * n + 8, np.int64), np.empty(n, np.int64)
+    n, lifted = chosen.shape[1], np.empty(item.shape[1], np.float32)
+    keys, ordered = key_buffer(n), np.empty(n, np.int64)
     for row in range(len(item)):
-        size, floor = signed(0), np.float32(-3e38)
-        for at in range(item.shape[1]):
-            if level[row, at] + highest < floor:
-                break
-            lifted = level[row, at] + lift[unsigned_code(item[row, at])]
-            if lifted >= floor:
-                keys[size] = pack(lifted, at)
-                size += 1
-                if size == len(keys):
-                    floor, size = score_of(keep_best(keys, size, n)), n
-        if size > n:
-            keep_best(keys, size, n)
-            size = n
+        least, reach = np.float32(np.inf), 0
+        # The first n set a floor, which no candidate from `reach` on can meet with any boost.
+        while reach < len(lifted) and (reach < n or level[row, reach] + highest >= least):
+            lifted[reach] = level[row, reach] + lift[item[row, reach]]
+            least = max(min(least, lifted[reach]), np.float32(-3e38)) if reach < n else least
+            reach += 1
+        size = top_k(lifted[:reach], item[row, :0], least, n, keys)
         for at in range(size):
             keys[at] = -item_of(keys[at])
         sort_best(keys, size, ordered)

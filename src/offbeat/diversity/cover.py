@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel, kernel_step, unsigned
-from offbeat.data.grouping import group
 from offbeat.diversity.base import PADDING, Candidates, Reranker
 from offbeat.errors import LimitError
+from offbeat.kernels.compile import kernel, kernel_step, unsigned
+from offbeat.kernels.grouping import group
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.parallel import progress
 from offbeat.settings import NonNegative
 
@@ -35,7 +36,7 @@ class Cover(Reranker, frozen=True, kw_only=True):
     name = "cover"
     joint = True
 
-    #: The most score to give up for one more distinct item; by default, whatever it takes.
+    #: The most of the model's score to give up for one more item; by default, whatever it takes.
     max_loss: NonNegative | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
@@ -48,6 +49,8 @@ class Cover(Reranker, frozen=True, kw_only=True):
         if item.max() < 0:
             return
         score, n = candidates.falling_scores(), min(chosen.shape[1], item.shape[1])
+        if self.max_loss is not None and candidates.boosted is not None:
+            score = candidates.score
         lists = _Lists.plain(item, score, n)
         spread = float(score.max()) - float(score.min()) or 1.0
         if self.max_loss is None:
@@ -85,7 +88,7 @@ class _Lists(NamedTuple):
 
 def _hold_auction(lists: _Lists, worth: float) -> None:
     """Items bid up to `worth` each. A slot costs its item's score plus what that item bid."""
-    bids, cheapest = np.zeros(len(lists.showings)), lists.score[lists.slots[:, -1]].astype(float)
+    bids, cheapest = np.zeros(len(lists.showings)), lists.score[lists.slots].min(1).astype(float)
     unseen, scores = lists.unseen(), lists.score[lists.entries]
     starts = range(0, len(unseen), _BIDDERS_AT_ONCE)
     with progress("Covering", len(starts)) as advance:

@@ -5,9 +5,9 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, kernel
 from offbeat.diversity.base import Candidates, Reranker
 from offbeat.errors import InputError
+from offbeat.kernels.types import Codes
 
 
 class ReversePopularity(Reranker, frozen=True, kw_only=True):
@@ -18,7 +18,7 @@ class ReversePopularity(Reranker, frozen=True, kw_only=True):
 
     name = "reverse-popularity"
 
-    #: In the units of the scores, such as a predicted rating. By default the best 2n qualify.
+    #: In the model's scores, before boosts. By default the best 2n qualify.
     threshold: Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)] | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
@@ -32,20 +32,6 @@ class ReversePopularity(Reranker, frozen=True, kw_only=True):
             good = np.arange(item.shape[1]) < 2 * chosen.shape[1]
         else:
             good = candidates.score >= np.float32(self.threshold)
-        _lowest_first(item, np.where(good, popularity[item].astype(float), np.inf), chosen)
-
-
-@kernel
-def _lowest_first(item: Codes, key: Doubles, chosen: Codes) -> None:
-    n = chosen.shape[1]
-    for row in range(len(item)):
-        for at in range(item.shape[1]):
-            if item[row, at] < 0:
-                break
-            place = min(at, n)
-            while place and key[row, at] < key[row, chosen[row, place - 1]]:
-                if place < n:
-                    chosen[row, place] = chosen[row, place - 1]
-                place -= 1
-            if place < n:
-                chosen[row, place] = at
+        rarity = np.where(good & (item >= 0), popularity[item], np.inf)
+        order = np.argsort(rarity, axis=1, kind="stable")[:, : chosen.shape[1]]
+        chosen[:, : order.shape[1]] = np.where(np.take_along_axis(item, order, 1) < 0, -1, order)

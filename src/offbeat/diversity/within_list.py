@@ -10,9 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, kernel, kernel_step
 from offbeat.diversity.base import Basis, Candidates, Reranker
 from offbeat.errors import InputError, SettingsError
+from offbeat.kernels.compile import kernel, kernel_step
+from offbeat.kernels.types import Codes, Doubles, Floats
 from offbeat.parallel import run_blocks
 from offbeat.settings import Share
 from offbeat.similarity import Packed, item_similarity

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from offbeat.errors import SettingsError
@@ -12,6 +13,7 @@ from offbeat.evaluation.paper import reproduce_paper
 from offbeat.evaluation.rated import evaluate_rated
 from offbeat.evaluation.result import Evaluation
 from offbeat.io.log import read_with_items
+from offbeat.parallel import before_polars
 
 #: A protocol takes `Interactions`, a `Catalog` or None, and its own options by keyword.
 PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
@@ -31,8 +33,10 @@ def evaluate(
     `events` and `items` are whatever `read` and `read_items` take. The options are the protocol's:
     for the default one, `models`, `lists`, `n`, `repeats`, `test` and those of `offbeat.split`.
     """
+    before_polars("an evaluation")
     run = protocol_taking(protocol, options)
-    return run(*read_with_items(events, items), **options)
+    events, items = read_with_items(events, items)
+    return replace(run(events, items, **options), file_mode=events.file_mode)
 
 
 def protocol_taking(name: str, options: dict[str, Any]) -> Callable[..., Evaluation]:

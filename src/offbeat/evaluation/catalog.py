@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes, Flags
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
+from offbeat.data.joins import with_catalog
 from offbeat.data.scale import Scale
 from offbeat.data.splits import spans_time
 from offbeat.errors import InputError, SettingsError
@@ -22,20 +22,20 @@ from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.samples import sample_lists
 from offbeat.evaluation.scoreboard import Scoreboard, check_length
 from offbeat.evaluation.splitting import TEST_SHARE, Method, Splitting
+from offbeat.fit.holdout import HoldOut
 from offbeat.io.log import read
+from offbeat.kernels.types import Codes, Flags
 from offbeat.metrics.accuracy import ndcg
 from offbeat.metrics.intra_list import intra_list_diversity
 from offbeat.models.base import Model
 from offbeat.models.biased_mf import BiasedMF
+from offbeat.models.goal import Goal
 from offbeat.models.item_knn import ItemKNN
 from offbeat.models.popular import Popular
 from offbeat.models.training import Training
 from offbeat.models.usage_context import UsageContext
-from offbeat.recommender.catalogs import with_catalog
-from offbeat.recommender.holdout import HoldOut
-from offbeat.recommender.plan import Plan
-from offbeat.recommender.recommender import Recommender
-from offbeat.recommender.top import FALLBACK
+from offbeat.query.lists import FALLBACK
+from offbeat.recommender import Recommender
 from offbeat.similarity import Similarity
 
 logger = logging.getLogger("offbeat")
@@ -58,8 +58,8 @@ def evaluate_catalog(
 ) -> Evaluation:
     """`lists` were made elsewhere, from the same training part. `test` replaces the split."""
     default = Recommender(n=n, repeats=repeats)
-    plan = default.plan
-    check_length(plan.n)
+    goal = default.goal
+    check_length(goal.n)
     splitting = Splitting(
         split=split,
         test_share=test_share,
@@ -73,14 +73,16 @@ def evaluate_catalog(
         raise SettingsError("lists come from one training part, so they do not go with k-fold")
     if test is not None and splitting != Splitting(repeats=repeats):
         raise SettingsError("a test log takes the place of a split; leave out one or the other")
-    parts = splitting.parts(events) if test is None else [_own_split(events, read(test, items=items))]
+    parts = (
+        splitting.parts(events) if test is None else [_own_split(events, read(test, items=items))]
+    )
 
     board, lineup = Scoreboard(("coverage", "ndcg")), None
     notes: list[str] = []
     for training, held_out in parts:
-        baselines = _baselines(training, plan.repeats)
-        lineup = lineup or Lineup(models, default, baselines, n=plan.n, repeats=plan.repeats)
-        fold = _Fold(training, held_out, items, plan, board)
+        baselines = _baselines(training, goal.repeats)
+        lineup = lineup or Lineup(models, default, baselines, n=goal.n, repeats=goal.repeats)
+        fold = _Fold(training, held_out, items, goal, board)
         for name, recommender in lineup.fit(training, items):
             fold.enter(name, recommender)
         for name, table in outside.items():
@@ -134,15 +136,15 @@ class _Fold:
         training: Interactions,
         test: Interactions,
         items: Catalog | None,
-        plan: Plan,
+        goal: Goal,
         board: Scoreboard,
     ) -> None:
         self.training, self.catalog = with_catalog(training, items)
-        self._scale, self._plan, self._board = Scale.of(training.rating), plan, board
-        self.holdout = HoldOut(self.training, test, self._scale, plan.repeats)
+        self._scale, self._plan, self._board = Scale.of(training.rating), goal, board
+        self.holdout = HoldOut(self.training, test, self._scale, goal.repeats)
         if not len(self.holdout):
             raise InputError(
-                f"no named user has a relevant{'' if plan.repeats else ', new'} item among the "
+                f"no named user has a relevant{'' if goal.repeats else ', new'} item among the "
                 f"{len(test):,} test events; try another split"
             )
         self._users = Ids(test.users.decode(self.holdout.test_users))
@@ -164,7 +166,7 @@ class _Fold:
 
     def enter_outside(self, name: str, table: pl.DataFrame) -> Iterable[str]:
         # A tool that saw only the training part cannot know the new users, so it is not blamed.
-        bestsellers = self._rank(Recommender(OwnItems(), None).fit(self.training))[0]
+        bestsellers = self._rank(Recommender(OwnItems(), None, repeats=True).fit(self.training))[0]
         defaults = np.where(self.holdout.cold[:, None], bestsellers, np.int32(-1))
         lists, notes = encode_outside(name, table, self._users, self.training.items, defaults)
         self._score(name, lists, None)
@@ -180,7 +182,7 @@ class _Fold:
     def rules(self) -> list[str]:
         scale, popularity = self._scale, self.holdout.popularity
         relevant = "Every test item is relevant"
-        if scale.quarter:
+        if scale.graded:
             relevant = f"A test item is relevant if rated {scale.high - scale.quarter:g} or more"
         unseen = np.count_nonzero(popularity[self.holdout.truth.item] == 0)
         own = "may return, and count" if self._plan.repeats else "are neither shown nor counted"

@@ -13,16 +13,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.arrays import Flags
-from offbeat.context import Dance, DanceSettings
-from offbeat.context.coding import coded_alike
-from offbeat.context.learning import NothingToLearnError
-from offbeat.context.sequences import Sequences
+from offbeat.dance import Dance, DanceSettings
+from offbeat.dance.coding import blank_catalog
+from offbeat.dance.learning import NothingToLearnError
+from offbeat.dance.sequences import Sequences
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import GUEST, MINUTE, Interactions
+from offbeat.data.joins import with_catalog
 from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.splitting import Splitting
+from offbeat.kernels.types import Flags
 from offbeat.metrics.detection import Agreement, average_precision, moved_to_best
 from offbeat.parallel import progress
 from offbeat.similarity import Similarity
@@ -76,7 +77,8 @@ def evaluate_contexts(
     """`detectors` join the usual ones. `folds` holds out whole users, however long their logs."""
     plan = Splitting(test_share=test_share, folds=folds, seed=seed)
     gap = DanceSettings(gap_minutes=gap_minutes).gap_minutes
-    events, catalog = coded_alike(events, events.catalog if items is None else items)
+    events, catalog = with_catalog(events, items or events.catalog)
+    catalog = catalog or blank_catalog(events.items)
     events, starts = _in_order(events, round(gap * MINUTE))
     contenders = _usual(catalog) | {
         name: partial(_dance, each.settings.to_dict()) if isinstance(each, Dance) else each

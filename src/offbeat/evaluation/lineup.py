@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import ClassVar
@@ -15,7 +16,7 @@ from offbeat.errors import LimitError, SettingsError
 from offbeat.models import model_named
 from offbeat.models.base import Model, Scorer
 from offbeat.models.training import Training
-from offbeat.recommender.recommender import Recommender
+from offbeat.recommender import Recommender
 
 Entry = str | Model | Recommender
 #: `offbeat` stands for the protocol's own choice and `baselines` for its usual opponents.
@@ -41,9 +42,9 @@ class Lineup:
     """Named recommenders, the one under test first. A bare model runs untuned and unboosted."""
 
     def __init__(
-        self, models: Models, default: Entry, baselines: Mapping[str, Model], **plan: object
+        self, models: Models, default: Entry, baselines: Mapping[str, Model], **goal: object
     ) -> None:
-        """`plan` overrides each recommender's `n`, `repeats` or `accuracy_budget`."""
+        """`goal` overrides each recommender's `n`, `repeats` or `accuracy_budget`."""
         self.recommenders: dict[str, Recommender] = {}
         #: Why each of those that refused did so.
         self.refusals: list[str] = []
@@ -51,9 +52,9 @@ class Lineup:
             if entry == "baselines":
                 usual = {key: model for key, model in baselines.items() if not self._has(model)}
                 for key, model in usual.items():
-                    self._add(None if key in self.recommenders else key, model, plan)
+                    self._add(None if key in self.recommenders else key, model, goal)
             else:
-                self._add(name, default if entry == "offbeat" else entry, plan)
+                self._add(name, default if entry == "offbeat" else entry, goal)
 
     def fit(
         self, training: Interactions, items: Catalog | None
@@ -64,7 +65,8 @@ class Lineup:
             training = replace(training, catalog=training.catalog.aligned(training.items))
         for place, (name, recommender) in enumerate(list(self.recommenders.items())):
             try:
-                fitted = copy(recommender).fit(training, items)
+                with _without_notes() if place else nullcontext():
+                    fitted = copy(recommender).fit(training, items)
             except LimitError as refusal:
                 if place == 0:
                     raise
@@ -76,21 +78,32 @@ class Lineup:
 
     def _has(self, model: Model) -> bool:
         return any(
-            other.model == model and other.plan.accuracy_budget is None
+            other.model == model and other.goal.accuracy_budget is None
             for other in self.recommenders.values()
         )
 
-    def _add(self, name: str | None, entry: Entry, plan: Mapping[str, object]) -> None:
+    def _add(self, name: str | None, entry: Entry, goal: Mapping[str, object]) -> None:
         if isinstance(entry, str):
             entry = model_named(entry)()
         if not isinstance(entry, Model | Recommender):
             raise SettingsError(f"models holds names, models or recommenders, not {entry!r}")
         recommender = copy(entry) if isinstance(entry, Recommender) else Recommender(entry, None)
-        recommender.plan = recommender.plan.replace(**plan)
+        recommender.goal = recommender.goal.replace(**goal)
         name = name or _label(recommender)
         if name in self.recommenders:
             raise SettingsError(f"two models are called {name!r}; name them in a dict")
         self.recommenders[name] = recommender
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """What a fit has to say about the log, the first one has said."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _named(models: Models) -> list[tuple[str | None, Entry]]:
@@ -102,11 +115,11 @@ def _named(models: Models) -> list[tuple[str | None, Entry]]:
 
 def _label(recommender: Recommender) -> str:
     """The model's name, with whatever is not as usual."""
-    model, budget, usual = recommender.model, recommender.plan.accuracy_budget, Recommender()
+    model, budget, usual = recommender.model, recommender.goal.accuracy_budget, Recommender()
     defaults = type(model)().to_dict()
     changes = [f"{key}={value}" for key, value in model.to_dict().items() if value != defaults[key]]
     is_default = type(model) is type(usual.model) and budget is not None
-    if budget is not None and (budget != usual.plan.accuracy_budget or not is_default):
+    if budget is not None and (budget != usual.goal.accuracy_budget or not is_default):
         changes.append(f"{100 * budget:g}% budget")
     name = "Offbeat" if is_default else model.name
     return f"{name} ({', '.join(changes)})" if changes else name

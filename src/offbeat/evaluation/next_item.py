@@ -2,27 +2,28 @@
 
 from dataclasses import replace
 
-from offbeat.context.dance import Dance
+from offbeat.dance.dance import Dance
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
+from offbeat.data.joins import with_catalog
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
 from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.scoreboard import Scoreboard, check_length
 from offbeat.evaluation.splitting import TEST_SHARE, Splitting
-from offbeat.metrics.intra_list import intra_list_diversity
-from offbeat.recommender.catalogs import with_catalog
-from offbeat.recommender.queries import Answerer, Askers, Query
-from offbeat.recommender.recommender import Recommender
-from offbeat.recommender.tuning import Tuner
-from offbeat.recommender.validation import (
+from offbeat.fit.tuning import Tuner
+from offbeat.fit.validation import (
     latest_share,
-    moments,
+    next_item_cases,
     next_item_validation,
     validation_for,
 )
-from offbeat.recommender.weighting import Weighting
+from offbeat.metrics.intra_list import intra_list_diversity
+from offbeat.models.weighting import Weighting
+from offbeat.query.pipeline import Pipeline
+from offbeat.query.query import Query
+from offbeat.recommender import Recommender
 
 _MOST_EVENTS = 20_000
 _DIVERSITY_AT_A_CHANGE = 0.5
@@ -38,7 +39,7 @@ def evaluate_next_item(
 ) -> Evaluation:
     """The last `test_share` of each user's events is held out, and asked for one at a time."""
     recommender = Recommender(accuracy_budget=0, n=n, repeats=repeats, next_item=True)
-    check_length(recommender.plan.n)
+    check_length(recommender.goal.n)
     events, catalog = with_catalog(events, items)
     held_out = latest_share(events, Splitting(test_share=test_share).test_share)
     scale = Scale.of(events.take(~held_out).rating)
@@ -50,16 +51,18 @@ def evaluate_next_item(
     training = replace(test.training.events, catalog=catalog)
     recommender.fit(training)
     fitted = replace(recommender.fitted, dance=recommender.fitted.dance or Dance().fit(training))
-    similarity = fitted.similarity("attributes" if fitted.has_attributes else "usage")
+    similarity = Pipeline(fitted).reranking.similarity(
+        "attributes" if fitted.has_attributes else "usage"
+    )
 
-    # With owners in the place of items, each moment's next "item" is whose moment it is.
-    whose = moments(replace(events, item=owners(events)[0]), held_out, _MOST_EVENTS)[1].item
+    # Each case's user, for the bootstrap: the same cases, from a log whose items are its users.
+    whose = next_item_cases(replace(events, item=owners(events)[0]), held_out, _MOST_EVENTS)[1].item
     board = Scoreboard(("coverage", "hit_rate"), whose)
     weightings = _weightings(recommender, training)
     for name, weighting in weightings.items():
-        variant = replace(fitted, weighting=weighting)
-        askers = Askers(test.histories, variant.weigh(test.histories), test.holdout.users)
-        lists = Answerer(variant).lists(askers, Query(n, repeats=repeats)).item
+        pipeline = Pipeline(replace(fitted, weighting=weighting))
+        batch = pipeline.batch(test.histories)._replace(rows=test.holdout.users)
+        lists = pipeline.lists(batch, Query()).item
         variety = intra_list_diversity(lists, similarity.pairs)
         board.add(name, test.holdout, lists, intra_list_diversity=variety)
     method = (
@@ -76,14 +79,18 @@ def evaluate_next_item(
 
 
 def _weightings(recommender: Recommender, training: Interactions) -> dict[str, Weighting]:
-    fitted, plan = recommender.fitted, recommender.plan
+    fitted, goal = recommender.fitted, recommender.goal
     default = fitted.weighting
     decay = default.replace(change_decay=1)
     following = default.replace(change_decay=0.3)
-    if validation := validation_for(training, fitted.scale, plan):
+    if validation := validation_for(training, fitted.scale, goal):
         dance = Dance().fit(validation.training.events)
-        validation.training.detect = dance.context_ids
-        tuner = Tuner(fitted.model, validation, plan, dance)
+        validation = validation._replace(
+            training=validation.training.with_detected(dance.context_ids)
+        )
+        tuner = Tuner(
+            replace(fitted, dance=dance, boosts=None, content_neighbours=None), validation
+        )
         decay, following = (tuner.tune(each.replace(decay=None))[1] for each in (decay, following))
     return {
         "Offbeat": default,

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes
 from offbeat.data.ids import Ids
 from offbeat.errors import InputError
 from offbeat.io.pairs import read_lists
+from offbeat.kernels.types import Codes
 
 
 def read_outside(lists: Any) -> dict[str, pl.DataFrame]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Floats
 from offbeat.cooccurrence import select_each
 from offbeat.cooccurrence.measures import Measure
 from offbeat.data.catalog import Catalog
@@ -15,13 +14,15 @@ from offbeat.data.interactions import Interactions
 from offbeat.diversity.reverse_popularity import ReversePopularity
 from offbeat.evaluation.rated import BASELINES, RatedFold, RatedFolds
 from offbeat.evaluation.result import Evaluation
+from offbeat.kernels.types import Floats
 from offbeat.metrics.accuracy import precision, rmse
 from offbeat.metrics.exposure import aggregate_diversity, epc
 from offbeat.models.popular import Popular
 from offbeat.models.training import Training
 from offbeat.models.usage_context import UsageContext
 from offbeat.parallel import progress
-from offbeat.recommender.recommender import Recommender
+from offbeat.query.ratings import predict
+from offbeat.recommender import Recommender
 
 if TYPE_CHECKING:
     from offbeat.report.page import Page
@@ -95,7 +96,7 @@ def grid_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:
     for name, vectors in zip(MEASURES, selected, strict=True):
         for size in VECTOR_SIZES:
             cut = replace(fitted, scorer=model.from_vectors(vectors.first(size), training))
-            yield (name, size), cut.predict(training.profiles, fold.user, fold.item)[0]
+            yield (name, size), predict(cut, training.profiles, fold.user, fold.item)[0]
 
 
 def measure(fold: RatedFold, variant: Variant, predicted: Floats) -> list[dict[str, Any]]:

@@ -7,7 +7,6 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from offbeat.arrays import Codes, Flags, Floats
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
@@ -18,6 +17,8 @@ from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.samples import sample_lists
 from offbeat.evaluation.scoreboard import Scoreboard, check_length
 from offbeat.evaluation.splitting import Folds, Seed
+from offbeat.fit.holdout import HoldOut
+from offbeat.kernels.types import Codes, Flags, Floats
 from offbeat.metrics.accuracy import rmse
 from offbeat.models.base import Model
 from offbeat.models.biased_mf import BiasedMF
@@ -26,9 +27,10 @@ from offbeat.models.svd import SVD
 from offbeat.models.training import Training
 from offbeat.models.usage_context import UsageContext
 from offbeat.models.user_knn import UserKNN
-from offbeat.recommender.fitted import Fitted
-from offbeat.recommender.holdout import HoldOut
+from offbeat.query.ratings import predict
+from offbeat.query.weights import weigh
 from offbeat.settings import Count, Settings
+from offbeat.stored.fitted import Fitted
 
 UNDER_TEST: Model = UsageContext()
 #: The paper's opponents. Its neighbourhood models are the textbook ones, without shrinkage.
@@ -55,7 +57,7 @@ class RatedFolds(Settings, frozen=True, kw_only=True):
 
     def of(self, events: Interactions) -> Iterator["RatedFold"]:
         scale = Scale.of(events.rating)
-        if events.rating is None or not scale.quarter:
+        if events.rating is None or not scale.graded:
             raise InputError("this protocol needs ratings that differ; use the catalog protocol")
         for test in k_fold(events, self.folds, self.seed):
             yield RatedFold(events, self._without_light_users(events, test, scale), scale)
@@ -100,7 +102,7 @@ class RatedFold:
         """The rating that `fitted` expects for each test pair."""
         user = fitted.users.encode(self.training.users.labels)[self.user]
         item = fitted.items.encode(self.training.items.labels)[self.item]
-        return fitted.predict(fitted.profiles, user, item)[0]
+        return predict(fitted, weigh(fitted, fitted.histories), user, item)[0]
 
     def best(self, scores: Floats, n: int) -> tuple[Codes, Floats]:
         """Each user's `n` test items with the highest `scores`, and those scores."""

@@ -1,6 +1,6 @@
 """What every protocol returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -36,6 +36,8 @@ class Evaluation:
     exposure: pl.DataFrame | None = None
     #: user, model, item, title, hit, long_tail: a few users' lists. Their history has no model.
     samples: pl.DataFrame | None = None
+    #: That of the log; see `Interactions`.
+    file_mode: int | None = None
 
     def __repr__(self) -> str:
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
@@ -68,13 +70,14 @@ class Evaluation:
         """Write the report to `path`; without one, return it as text."""
         if path is None:
             return self.page().html
-        self.page().save(path)
+        replace(self.page(), file_mode=self.file_mode).save(path)
         return None
 
     def page(self) -> "Page":
         from offbeat.report.comparison import comparison_page
 
-        return comparison_page(**{field.name: getattr(self, field.name) for field in fields(self)})
+        shown = (field.name for field in fields(self) if field.name != "file_mode")
+        return comparison_page(**{name: getattr(self, name) for name in shown})
 
     def _repr_html_(self) -> str:
         return self.page()._repr_html_()

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
+from offbeat.fit.holdout import HoldOut
+from offbeat.kernels.types import Codes
 from offbeat.metrics.exposure import long_tail
-from offbeat.recommender.holdout import HoldOut
 
 _USERS, _HISTORY, _LONGEST = 4, 6, 20
 _SCHEMA = {"user": str, "model": str, "item": str, "title": str, "hit": bool, "long_tail": bool}

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes, Doubles
 from offbeat.errors import LimitError
 from offbeat.evaluation.summary import Standing, compared
+from offbeat.fit.holdout import HoldOut
+from offbeat.kernels.types import Codes, Doubles
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ACCURACY
 from offbeat.metrics.bootstrap import Bootstrap
 from offbeat.metrics.hits import Hits
-from offbeat.recommender.holdout import HoldOut
 
 _SHARES = np.geomspace(0.001, 1, 61)
 _LONGEST_LIST = 1_000

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from offbeat.arrays import Flags
 from offbeat.data import splits
 from offbeat.data.interactions import SECOND, Interactions
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.log import read_with_items
+from offbeat.kernels.types import Flags
+from offbeat.parallel import before_polars
 from offbeat.settings import Settings
 
 Method = Literal["auto", "time", "random", "k-fold", "leave-last-out"]
@@ -103,6 +104,7 @@ def split(
     `auto` cuts at a time where the log has times, and else takes random user-item pairs, or with
     `repeats` random events. `test_from` puts the cut at a date, in UTC unless it names a zone.
     """
+    before_polars("`split`")
     if split == "k-fold":
         raise SettingsError("k-fold has no single training part; choose another split")
     splitting = Splitting(

@@ -1,12 +1,13 @@
 """From what DANCE found in a log to its timeline page."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from offbeat.context import Dance
-from offbeat.context.detection import Detection
+from offbeat.dance import Dance
+from offbeat.dance.detection import Detection
 from offbeat.data.interactions import MINUTE
 from offbeat.report.page import Page
 from offbeat.report.timeline import timeline_page
@@ -35,6 +36,7 @@ def timeline_of(dance: Dance, found: Detection) -> Page:
         ["name", "kind", "weight"],
         orient="row",
     )
-    return timeline_page(
+    page = timeline_page(
         events, attributes, catalog.attributes, catalog.titles, dance.method(found.events)
     )
+    return replace(page, file_mode=found.events.file_mode)

@@ -10,7 +10,6 @@ import pyarrow as pa
 from pyarrow import csv as parser
 
 from offbeat import limits
-from offbeat.arrays import Codes
 from offbeat.errors import InputError
 from offbeat.io.blocks import Block, check_line_lengths, cut_blocks, place
 from offbeat.io.files import Data
@@ -18,6 +17,7 @@ from offbeat.io.header import ROWS_SEARCHED
 from offbeat.io.layout import Layout, find_layout
 from offbeat.io.names import USUAL, matching, name_key
 from offbeat.io.table import PADDING, Hints, Table, counted, shorten, tidy
+from offbeat.kernels.types import Codes
 from offbeat.parallel import run_all
 
 _STAND_IN = "\x1f"  # The parser takes one byte, so this replaces a longer separator.

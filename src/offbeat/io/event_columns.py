@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from offbeat.arrays import Longs
 from offbeat.data.attributes import TRUTH
 from offbeat.data.interactions import Interactions
 from offbeat.io.exports import OWNER, track_ids
@@ -15,6 +14,7 @@ from offbeat.io.orders import with_customers
 from offbeat.io.plays import SHORTEST_LISTEN, read_durations, read_flags
 from offbeat.io.table import Table, counted, is_text
 from offbeat.io.times import read_times
+from offbeat.kernels.types import Longs
 
 _PURCHASES = ("basket", "invoice", "order", "transaction", "receipt", "cart")
 TRACK_NAMES = ("track", "song", "trackname", "tracktitle", "songname", "songtitle")

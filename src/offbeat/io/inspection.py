@@ -6,6 +6,7 @@ import polars as pl
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_column
 from offbeat.data.interactions import DAY, GUEST, NO_TIME, Interactions
+from offbeat.data.scale import RatingCounts
 from offbeat.io.log import Reading
 from offbeat.io.names import USUAL, matching
 from offbeat.io.table import counted, some
@@ -25,7 +26,10 @@ def describe(reading: Reading, items: Catalog | None) -> dict[str, Facts]:
         "Long tail": _long_tail(events),
         "Attributes": _attributes(catalog) if catalog else [],
         "Decided": [("", note) for note in (*notes, *(items.notes if items else ()))],
-        "Worth a look": _case_twins(events) + _inconsistent(reading) + _unmatched(events, items),
+        "Worth a look": _outliers(events)
+        + _case_twins(events)
+        + _inconsistent(reading)
+        + _unmatched(events, items),
     }
     return {heading: facts for heading, facts in sections.items() if facts}
 
@@ -92,6 +96,11 @@ def _attributes(catalog: Catalog) -> Facts:
         return catalog.kinds[name] + ", shown as the title" * (name == catalog.title) + missing
 
     return [(name, about(name)) for name in catalog.kinds]
+
+
+def _outliers(events: Interactions) -> Facts:
+    note = RatingCounts.of(events.rating).about_outliers()
+    return [("ratings", note)] if note else []
 
 
 def _case_twins(events: Interactions) -> Facts:

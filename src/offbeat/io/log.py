@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Flags
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Id, Ids, per_distinct
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
@@ -25,6 +24,8 @@ from offbeat.io.numbers import read_numbers
 from offbeat.io.plays import starts_from_ends
 from offbeat.io.sources import read_table
 from offbeat.io.table import Hints, Table, counted, some
+from offbeat.kernels.types import Flags
+from offbeat.parallel import before_polars
 
 #: The roles for which a column can be named.
 NAMED_ROLES = ("user", "item", "rating", "time", "session", "quantity")
@@ -86,6 +87,8 @@ def read(
 
 def read_with_items(events: Any, items: Any) -> tuple[Interactions, Catalog | None]:
     """A log and its items, if given. Their names tell which of the log's lines are fees."""
+    if items is not None:
+        before_polars("joining a log to its items")
     listed = None if items is None else read_items(items)
     return read(events, items=listed), listed
 

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.arrays import Flags, Longs
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Id, Ids, id_text
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
+from offbeat.kernels.types import Flags, Longs
 
 GUEST_ACCOUNTS = ("0", "-1")
 _QUALIFIER = (

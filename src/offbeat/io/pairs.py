@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from offbeat.data.ids import id_column
-from offbeat.errors import InputError
+from offbeat.errors import EmptyTableError, InputError
 from offbeat.io.atomic import StrPath
 from offbeat.io.columns import choose_columns, missing_column
 from offbeat.io.id_columns import read_id_column
-from offbeat.io.names import USUAL, matching
+from offbeat.io.names import LAST_RESORT, USUAL, matching
 from offbeat.io.numbers import read_numbers
 from offbeat.io.results import without_guard
 from offbeat.io.sources import read_table
@@ -25,6 +25,26 @@ def read_pairs(
 ) -> pl.DataFrame:
     """The columns `user` and `item`, with every row in its order."""
     return _pairs(read_table(source, Hints(columns=(user_col, item_col))), user_col, item_col)
+
+
+def read_user_items(source: Any) -> pl.DataFrame:
+    """`read_pairs`, for a table that may have no rows, as last week's lists have in week one."""
+    try:
+        return read_pairs(source)
+    except EmptyTableError:
+        return pl.DataFrame(schema={"user": str, "item": str})
+
+
+def names_users(path: StrPath) -> bool:
+    """Whether a file is a table of users and items, and not one of items alone."""
+    try:
+        table = read_table(path, Hints())
+    except EmptyTableError:
+        return True
+    except InputError:
+        return False  # ids, one a line, need not form a table
+    users = matching(table.frame.columns, USUAL["user"] + LAST_RESORT["user"])
+    return table.frame.width > 1 and bool(users or not table.named)
 
 
 def read_lists(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -55,6 +55,13 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
         return column.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else column
 
     return frame.select(flat(name, dtype).alias(name) for name, dtype in frame.schema.items())
+
+
+def arrow_table(frame: pl.DataFrame, **options: Any) -> Any:
+    """`frame.to_arrow()`, a column at a time: the whole at once would hang in a forked worker."""
+    import pyarrow
+
+    return pyarrow.table({column.name: column.to_arrow(**options) for column in frame})
 
 
 def without_guard(cells: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ import polars as pl
 
 from offbeat import limits
 from offbeat.data.ids import id_text, per_distinct
-from offbeat.errors import InputError, LimitError
+from offbeat.errors import EmptyTableError, InputError, LimitError
 from offbeat.io import documents
 from offbeat.io.decoding import to_utf8
 from offbeat.io.files import Part, Purpose, find_parts
@@ -44,7 +44,7 @@ def read_table(source: Any, hints: Hints, purpose: Purpose = "log") -> Table:
     if not table.frame.width:
         raise InputError(f"{table.name} is empty")
     if not table.frame.height:
-        raise InputError(f"{table.name} has a header but no rows")
+        raise EmptyTableError(f"{table.name} has a header but no rows")
     if table.frame.height > limits.MAX_EVENTS:
         raise LimitError(f"{table.name} has more rows than the limit of {limits.MAX_EVENTS:,}")
     return table

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes, Flags
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
+from offbeat.kernels.types import Codes, Flags
 
 PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 

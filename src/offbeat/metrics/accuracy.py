@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from offbeat.arrays import Doubles, Floats
+from offbeat.kernels.types import Doubles, Floats
 from offbeat.metrics.hits import Hits
 
 

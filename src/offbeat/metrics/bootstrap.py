@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Longs
+from offbeat.kernels.types import Codes, Doubles, Longs
 
 RESAMPLES = 1_000
 _MOST_GROUPS = 2_000

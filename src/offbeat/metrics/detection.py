@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Flags, Longs
+from offbeat.kernels.types import Flags, Longs
 
 
 class Agreement(NamedTuple):

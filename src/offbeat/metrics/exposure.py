@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Longs, kernel
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.types import Codes, Doubles, Flags, Longs
 from offbeat.metrics.hits import Hits
 
 #: The shares of the items in use, most popular first, that are the head and the best-sellers.

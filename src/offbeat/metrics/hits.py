@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Flags, Longs, kernel
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import holds
+from offbeat.kernels.types import Codes, Doubles, Flags, Longs
 from offbeat.parallel import run_blocks
 
 
@@ -60,10 +62,6 @@ class Hits(NamedTuple):
 @kernel
 def _search(offsets: Longs, known: Codes, asked: Longs, item: Codes, found: Flags) -> None:
     for row in range(len(offsets) - 1):
+        own = known[offsets[row] : offsets[row + 1]]
         for at in range(asked[row], asked[row + 1]):
-            low, size = offsets[row], offsets[row + 1] - offsets[row]
-            while size > 1:
-                half = size >> 1
-                low += half * (known[np.uint64(low + half)] <= item[at])
-                size -= half
-            found[at] = size > 0 and known[low] == item[at]
+            found[at] = holds(own, item[at])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats
+from offbeat.kernels.types import Codes, Doubles, Floats
 
 #: How alike each pair of items is, from 0 to 1; NaN where they cannot be compared.
 PairSimilarity = Callable[[Codes, Codes], Floats | Doubles]

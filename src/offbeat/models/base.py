@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Floats
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.errors import SettingsError
+from offbeat.kernels.types import Codes, Floats
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Settings
 
@@ -26,6 +26,11 @@ class Scorer:
     hops: tuple[Links, ...] = ()
     #: Each item's score, where that is the same for every profile.
     common: Floats | None = None
+
+    @property
+    def nonnegative(self) -> bool:
+        """Whether scores start from 0, so that boosts multiply them."""
+        return bool(self.hops)
 
     @property
     def vectors(self) -> Links | None:

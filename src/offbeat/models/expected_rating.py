@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel, unsigned, unsigned_code
-from offbeat.data.grouping import group
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code
+from offbeat.kernels.grouping import group
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.parallel import run_blocks
 
 # An item's bias is shrunk as if it had this many more ratings, all average.

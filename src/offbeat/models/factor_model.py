@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 import numpy as np
 
-from offbeat.arrays import Codes, Floats
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.least_squares import Factors, Objective, products
 from offbeat.models.matrix import Matrix, preferences, ratings

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from offbeat.arrays import Codes, Floats
-from offbeat.data.grouping import row_of_each
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.grouping import row_of_each
+from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.matrix import Matrix, centred_ratings, preferences, ratings
 from offbeat.models.memory import require_memory

@@ -7,15 +7,15 @@ from typing import Annotated, Any, ClassVar, Self
 import msgspec
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs
-from offbeat.cooccurrence import Significance, Usage, select_each
+from offbeat.cooccurrence import ContextIndex, Significance, select_each
 from offbeat.cooccurrence.measures import Measure
 from offbeat.cooccurrence.ridge import Equations, item_blocks
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.expected_rating import ExpectedRating, item_bias
-from offbeat.models.training import ContextKind, Totals, Training
+from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Positive, Share
 
 _VECTOR_SIZE = 32
@@ -66,17 +66,18 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         return (self.contexts,) if isinstance(self.contexts, str) else self.contexts or ()
 
     def settled(self, training: Training) -> Self:
-        safe = _SAFE | {"contexts": ("profiles", "sessions")[: 1 + training.has_sessions]}
+        sessions = training.events.session is not None
+        safe = _SAFE | {"contexts": ("profiles", "sessions")[: 1 + sessions]}
         return self.replace(**{name: safe[name] for name in safe if getattr(self, name) is None})
 
     def choices(self, training: Training, next_item: bool) -> dict[str, list[Any]]:
-        timed = training.recent_since is not None
+        timed = training.recent is not None
         contexts: list[tuple[ContextKind, ...]] = [("profiles",)]
         if timed or next_item:
             contexts += [("profiles", "windows"), ("windows",)]
         if next_item:
             contexts.append(("windows", "detected"))
-        if next_item and training.has_sessions:
+        if next_item and training.events.session is not None:
             contexts.append(("windows", "sessions"))
         return {
             "contexts": contexts,
@@ -88,11 +89,14 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         }
 
     def fit(self, training: Training) -> Scorer:
-        return self.fitter(training)(self.settled(training))
+        model = self.settled(training)
+        with training.cooccurrences(model.usage) as counted:
+            neighbours = counted.select(model.significance(training.popularity))
+            return model.from_weights(counted.regress(neighbours, model.solve), training)
 
     def fitter(self, training: Training) -> Callable[[Self], Scorer]:
         @lru_cache(2)
-        def neighbours(log: _LogView) -> tuple[Usage, Links]:
+        def neighbours(log: _LogView) -> tuple[ContextIndex, Links]:
             usage = self.replace(contexts=log[0], liked=log[1]).usage(training)
             return usage, select_each(usage, [self.significance(training.popularity)])[0]
 
@@ -101,7 +105,10 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             usage, chosen = neighbours(log)
             models, blocks = [self.replace(ridge=ridge) for ridge in ridges], []
             for block in item_blocks(chosen, int(usage.work.sum())):
-                given = Equations.of(usage, chosen, *block), usage.frequency, len(usage.members)
+                given = (
+                    Equations.of(usage, chosen, *block),
+                    usage.frequency.sum() / max(len(usage.members), 1),
+                )
                 blocks.append([model.solve(*given) for model in models])
                 del given  # before the next block's are made
             return [Links.stack(list(parts)) for parts in zip(*blocks, strict=True)]
@@ -111,11 +118,11 @@ class LearnedContext(Model, frozen=True, kw_only=True):
             together = self.ridge is None and model.ridge in _OTHER_RIDGES
             ridges = _OTHER_RIDGES if together else (model.ridge,)
             weights = solved((model.context_kinds, model.liked), ridges)[ridges.index(model.ridge)]
-            return model.from_weights(weights, training.totals)
+            return model.from_weights(weights, training)
 
         return fit
 
-    def usage(self, training: Training) -> Usage:
+    def usage(self, training: Training) -> ContextIndex:
         """The liked items of every context. A long context counts for less per pair of items."""
         parts = [training.contexts(kind, self.gap_minutes) for kind in self.context_kinds]
         contexts = Profiles.stack(parts)
@@ -123,21 +130,21 @@ class LearnedContext(Model, frozen=True, kw_only=True):
         lengths = np.diff(contexts.offsets)
         # Whole numbers, so that sums do not depend on the order in which they are made.
         weights = np.rint(256 / np.sqrt(np.maximum(lengths, 4))).astype(np.int32) * (lengths > 0)
-        return Usage.of(contexts, training.items, weights=weights)
+        return ContextIndex.of(contexts, training.items, weights=weights)
 
     def significance(self, popularity: Longs) -> Significance:
         return Significance(self.measure, self.vector_size, 0, _NEIGHBOURS_PER_USER * popularity)
 
-    def solve(self, equations: Equations, frequency: Longs, members: int) -> Links:
-        """The positive weights of a block of items, in a usage with so many `members`."""
-        typical_weight = frequency.sum() / max(members, 1)
+    def solve(self, equations: Equations, typical_weight: float) -> Links:
+        """The positive weights of a block of items."""
         weights = equations.solve((self.ridge or 0) * typical_weight, self.damping)
         return equations.neighbours._replace(weight=weights).where(weights > _SMALLEST_WEIGHT)
 
-    def from_weights(self, weights: Links, totals: Totals) -> "LearnedWeights":
+    def from_weights(self, weights: Links, training: Training) -> "LearnedWeights":
+        totals, popularity = training.totals, training.popularity
         expected = totals.events * (totals.recent_events.sum() / totals.events.sum())
         trend = (totals.recent_events + _TREND_DAMPING) / (expected + _TREND_DAMPING)
-        usual = np.maximum(totals.popularity, 1) / max(totals.popularity.max(), 1)
+        usual = np.maximum(popularity, 1) / max(popularity.max(), 1)
         gain = trend ** (self.trend or 0) / usual ** (self.popularity_penalty or 0)
         weights = weights._replace(weight=weights.weight ** np.float32(self.exponent or 1))
         return LearnedWeights(weights, gain.astype(np.float32), item_bias(totals.rating_surplus))

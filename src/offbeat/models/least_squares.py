@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Flags, Floats, Longs, kernel_step, vector_kernel
-from offbeat.data.grouping import offsets_of
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel_step, vector_kernel
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.types import Flags, Floats, Longs
 from offbeat.models.base import Arrays
 from offbeat.models.matrix import Matrix
 from offbeat.parallel import progress, run_all, run_blocks
@@ -23,6 +24,8 @@ _USER_ONE, _ITEM_ONE, _NONE = 0, 1, -1
 _PRIOR = 50
 #: So many vectors stay in the processor's cache while every pair of factors is summed.
 _GRAM_ROWS = 2048
+#: What a model file calls the parts of `Factors`.
+_KEYS = ("objective", "items", "known", "gram")
 
 
 class Objective(NamedTuple):
@@ -106,12 +109,14 @@ class Factors(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, name: str) -> "Factors":
-        objective, items, known, gram = (arrays[f"{name}.{field}"] for field in cls._fields)
+        objective, items, known, gram = (arrays[f"{name}.{field}"] for field in _KEYS)
         penalty, confidence, *switches = objective.tolist()
         return cls(Objective(penalty, confidence, *map(bool, switches)), items, known, gram)
 
     def to_arrays(self, name: str) -> Arrays:
-        return {f"{name}.{field}": np.asarray(value) for field, value in self._asdict().items()}
+        return {
+            f"{name}.{field}": np.asarray(value) for field, value in zip(_KEYS, self, strict=True)
+        }
 
     def fold_in(self, rows: Links) -> Floats:
         """The best vector for each of `rows`; NaN for an empty one."""

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Doubles
-from offbeat.data.grouping import group, row_of_each
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.grouping import group, row_of_each
+from offbeat.kernels.types import Doubles
 
 
 class Matrix(NamedTuple):

@@ -8,22 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import (
-    Codes,
-    Floats,
-    Longs,
-    kernel,
-    kernel_step,
-    signed,
-    unsigned,
-    unsigned_code,
-)
-from offbeat.data.best import item_of, keep_best, pack, score_of, sort_best
-from offbeat.data.grouping import group, offsets_of
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned, unsigned_code
+from offbeat.kernels.grouping import group, offsets_of
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
+from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.parallel import run_blocks
 
 _BLOCK_COST = 5e6
+_POSITIVE = np.finfo(np.float32).tiny
 
 
 class Neighbourhood(NamedTuple):
@@ -79,7 +72,8 @@ class Neighbourhood(NamedTuple):
 def _nearest(queries: Links, start: int, among: Neighbourhood, found: Links) -> None:
     starts, holder, value = among.holders
     products, touched = np.zeros(among.size, np.float32), np.empty(among.size + 1, np.int32)
-    keys, ordered = np.empty(3 * among.k + 32, np.int64), np.empty(among.k, np.int64)
+    keys, ordered = key_buffer(among.k), np.empty(among.k, np.int64)
+    scores = np.empty(among.size, np.float32)
     for row in range(len(found.offsets) - 1):
         reached = unsigned(0)
         for entry in range(queries.offsets[start + row], queries.offsets[start + row + 1]):
@@ -90,16 +84,14 @@ def _nearest(queries: Links, start: int, among: Neighbourhood, found: Links) -> 
                 products[other] = after = before + weight * value[at]
                 touched[reached] = other
                 reached += unsigned((before == 0) & (after > 0))
-        size, floor = signed(0), signed(0)
-        for other in touched[:reached]:
-            keys[size] = key = pack(products[other], other)
-            products[other] = 0
-            size += (key > floor) & ((other != start + row) | (not among.skip_self))
-            if size == len(keys):
-                floor, size = keep_best(keys, size, among.k), among.k
-        if size > among.k:
-            keep_best(keys, size, among.k)
-            size = among.k
+        if among.skip_self:
+            products[start + row] = 0
+        for at in range(reached):
+            scores[at], products[unsigned_code(touched[at])] = (
+                products[unsigned_code(touched[at])],
+                0,
+            )
+        size = top_k(scores[:reached], touched[:reached], _POSITIVE, among.k, keys)
         sort_best(keys, size, ordered)
         filled = found.offsets[row]
         for at in range(size):
@@ -121,7 +113,8 @@ def _deviations(
     means: Floats,
 ) -> None:
     sums, touched = np.zeros((among.size, 4), np.float32), np.empty(among.size + 1, np.int32)
-    alike, keys = np.zeros(among.size, np.float32), np.empty(among.size, np.int64)
+    alike, keys = np.zeros(among.size, np.float32), key_buffer(min(among.k, among.size))
+    scores = np.empty(among.size, np.float32)
     for row in range(len(asked) - 1):
         if asked[row] == asked[row + 1]:
             continue
@@ -134,7 +127,8 @@ def _deviations(
             alike[start + row] = 0
         for pair in order[asked[row] : asked[row + 1]]:
             span = slice(votes.offsets[voters[pair]], votes.offsets[voters[pair] + 1])
-            means[pair] = _mean_vote(votes.item[span], votes.weight[span], alike, among.k, keys)
+            voter, vote = votes.item[span], votes.weight[span]
+            means[pair] = _mean_vote(voter, vote, alike, min(among.k, among.size), scores, keys)
         for other in touched[:reached]:
             alike[other] = 0
 
@@ -157,15 +151,13 @@ def _add_shared(queries: Links, row: int, holders: Links, sums: Floats, touched:
 
 
 @kernel_step
-def _mean_vote(voter: Codes, vote: Floats, alike: Floats, k: int, keys: Longs) -> float:
-    size, total, weight = signed(0), 0.0, 0.0
+def _mean_vote(
+    voter: Codes, vote: Floats, alike: Floats, k: int, scores: Floats, keys: Longs
+) -> float:
+    total, weight = 0.0, 0.0
     for at in range(len(voter)):
-        similarity = alike[unsigned_code(voter[at])]
-        keys[size] = pack(similarity, at)
-        size += similarity > 0
-    if size > k:
-        keep_best(keys, size, k)
-    for key in keys[: min(size, k)]:
+        scores[at] = alike[unsigned_code(voter[at])]
+    for key in keys[: top_k(scores[: len(voter)], voter[:0], _POSITIVE, k, keys)]:
         total += score_of(key) * vote[item_of(key)]
         weight += float(score_of(key))
     return total / weight

@@ -1,18 +1,23 @@
 """What a model learns from: a log, with the views of it that several models share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Longs
-from offbeat.data.grouping import pieces, tally
+from offbeat.cooccurrence import ContextIndex, Cooccurrences, LocalCooccurrences
 from offbeat.data.histories import Histories, Profiles
-from offbeat.data.interactions import DAY, MINUTE, NO_TIME, Interactions
-from offbeat.data.scale import Scale
+from offbeat.data.interactions import MINUTE, Interactions
+from offbeat.data.recency import Period, recent_period
+from offbeat.data.sampling import Sample, sample_of
+from offbeat.data.scale import RatingCounts, Scale
 from offbeat.data.sessions import owners, sessions_from_gaps, windows
 from offbeat.errors import InputError
+from offbeat.kernels.grouping import tally
+from offbeat.kernels.types import Codes, Doubles, Longs
 from offbeat.models.expected_rating import rating_surplus
 
 #: A usage context is a user's profile, the log's own session or basket, a stretch without a long
@@ -20,48 +25,89 @@ from offbeat.models.expected_rating import rating_surplus
 ContextKind = Literal["profiles", "sessions", "gaps", "windows", "detected"]
 
 _WINDOW = 8
-_RECENT_DAYS = 28
-_RECENT_SHARE = 0.02
 
 
 class Totals(NamedTuple):
-    """Sums per item. They add up over parts of a log that share no user."""
+    """Sums for each item. They add up over parts of a log that share no user."""
 
-    #: Users, and guests' baskets.
-    popularity: Longs
     events: Longs
-    #: The events after `Training.recent_since`; all of them where there are no times.
+    #: The events in `Training.recent`; all of them where there are no times.
     recent_events: Longs
     #: See `offbeat.models.expected_rating.rating_surplus`.
     rating_surplus: Doubles
 
 
-def count_by_age(time: Longs, latest: int) -> Longs:
-    """The events of the day up to `latest`, of the one before, and so on."""
-    ages: Longs = np.zeros(0, np.int64)
-    for piece in pieces(len(time)):
-        found = np.bincount((latest - time[piece][time[piece] != NO_TIME]) // DAY, None, len(ages))
-        found[: len(ages)] += ages
-        ages = found
-    return ages
-
-
-def start_of_recent(latest: int, events_by_age: Longs) -> int:
-    """Four weeks before `latest`, or more if those were too quiet to say what sells."""
-    enough = np.cumsum(events_by_age).searchsorted(_RECENT_SHARE * events_by_age.sum())
-    return latest - DAY * max(_RECENT_DAYS, int(enough) + 1)
-
-
 class Training:
-    """A log to fit on."""
+    """A log to fit on, held in memory.
 
-    def __init__(self, events: Interactions, scale: tuple[float, float] | None = None) -> None:
-        self.events = events
-        self.items = len(events.items)
-        self.scale = Scale(*scale) if scale else Scale.of(events.rating)
-        #: Gives each event's DANCE context, for the models that ask for those.
-        self.detect: Callable[[Interactions], Codes] | None = None
+    `offbeat.spark` has a subclass for a log in parts. It serves the views from `rating_counts` to
+    `cooccurrences`, so a model that uses only those fits on both.
+    """
+
+    in_memory = True
+
+    def __init__(
+        self,
+        events: Interactions,
+        scale: tuple[float, float] | None = None,
+        recent: Period | None = None,
+    ) -> None:
+        """Unless they are given, `scale` and `recent` are found from the events."""
+        self.events, self.items = events, len(events.items)
+        self.scale = Scale(*scale) if scale else self.rating_counts.scale()
+        self._recent = recent
         self._contexts: dict[tuple[ContextKind, float], Profiles] = {}
+
+    @cached_property
+    def rating_counts(self) -> RatingCounts:
+        return RatingCounts.of(self.events.rating)
+
+    @cached_property
+    def recent(self) -> Period | None:
+        """The period whose events count as recent; None without times."""
+        if self._recent or (time := self.events.time) is None:
+            return self._recent
+        return recent_period(lambda measure, _: measure(time))
+
+    @cached_property
+    def popularity(self) -> Longs:
+        """How many users and guests hold each item."""
+        holders: Longs = tally(self.profiles.item, self.items)
+        return holders + tally(self._lone_guests.item, self.items)  # type: ignore[no-any-return]
+
+    @cached_property
+    def likes(self) -> Doubles:
+        """Two rows: `likes_in` the recent period, and of all time."""
+        return np.stack([self.likes_in(self.recent), self.likes_in(None)])
+
+    @cached_property
+    def totals(self) -> Totals:
+        item, time = self.events.item, self.events.time
+        events = recent = tally(item, self.items)
+        if time is not None and self.recent:
+            recent = tally(item[self.recent.holds(time)], self.items)
+        return Totals(events, recent, rating_surplus(self.profiles, self.items))
+
+    @cached_property
+    def mean_rating(self) -> float | None:
+        ratings = self.profiles.rating
+        rated = ~np.isnan(ratings)
+        return float(ratings.mean(dtype=np.float64, where=rated)) if rated.any() else None
+
+    def sample(self) -> Sample:
+        """A bounded sample of the users, to validate on."""
+        return sample_of(self.events)
+
+    def with_detected(self, detect: Callable[[Interactions], Codes]) -> "Training":
+        """The same log, with each event's DANCE context as `detect` gives it."""
+        events = replace(self.events, context=detect(self.events))
+        return Training(events, self.scale, self.recent)
+
+    def cooccurrences(
+        self, index_of: Callable[["Training"], ContextIndex]
+    ) -> AbstractContextManager[Cooccurrences]:
+        """The co-occurrences in the usage contexts that `index_of` takes from a log."""
+        return nullcontext(LocalCooccurrences(index_of(self)))
 
     @cached_property
     def histories(self) -> Histories:
@@ -74,36 +120,20 @@ class Training:
         return self.histories.profiles(self.scale)
 
     @cached_property
-    def popularity(self) -> Longs:
-        """How many users, and guests' baskets, hold each item."""
-        holders: Longs = tally(self.profiles.item, self.items)
-        return holders
+    def _lone_guests(self) -> Profiles:
+        """A row for each event that has neither a user nor a basket."""
+        some = len(self.histories.item) < len(self.events)
+        lone = self.events.take(owners(self.events)[0] < 0 if some else np.arange(0))
+        rows = np.arange(len(lone), dtype=np.int32)
+        return Histories.of(lone, rows, len(rows)).profiles(self.scale)
 
-    @property
-    def has_sessions(self) -> bool:
-        return self.events.session is not None
-
-    @property
-    def mean_rating(self) -> float | None:
-        ratings = self.profiles.rating
-        rated = ~np.isnan(ratings)
-        return float(ratings.mean(dtype=np.float64, where=rated)) if rated.any() else None
-
-    @cached_property
-    def recent_since(self) -> int | None:
-        """The time after which events count as recent; None without times."""
-        time = self.events.time
-        if time is None or (latest := int(time.max())) == NO_TIME:
-            return None
-        return start_of_recent(latest, count_by_age(time, latest))
-
-    @cached_property
-    def totals(self) -> Totals:
-        item, time = self.events.item, self.events.time
-        events = recent = tally(item, self.items)
-        if time is not None and self.recent_since is not None:
-            recent = tally(item[time > self.recent_since], self.items)
-        return Totals(self.popularity, events, recent, rating_surplus(self.profiles, self.items))
+    def likes_in(self, period: Period | None) -> Doubles:
+        """`popularity` within a period, with each holder counted by preference."""
+        log = self
+        if period and (time := self.events.time) is not None:
+            log = Training(self.events.take(np.flatnonzero(period.holds(time))), self.scale)
+        holders = log.profiles, log._lone_guests
+        return np.add(*(tally(each.item, self.items, each.weight) for each in holders))  # type: ignore[no-any-return]
 
     def context_of_each(self, kind: ContextKind, gap_minutes: float) -> Codes:
         """Each event's usage context; -1 if it is in none."""
@@ -114,11 +144,11 @@ class Training:
         if kind == "windows":
             return windows(self.events, _WINDOW)
         if kind == "detected":
-            if self.detect is None:
+            if self.events.context is None:
                 raise InputError(
                     "contexts='detected' needs the model to be fitted by a Recommender"
                 )
-            return self.detect(self.events)
+            return self.events.context
         if self.events.session is None:
             raise InputError(
                 "contexts='sessions' needs a session or basket column, and this log has none; "

@@ -4,18 +4,17 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats
 from offbeat.cooccurrence import (
     Agreement,
+    ContextIndex,
     Significance,
-    Usage,
-    select_each,
     significant_cooccurrences,
 )
 from offbeat.cooccurrence.measures import Measure
-from offbeat.data.grouping import spans
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.grouping import spans
+from offbeat.kernels.types import Codes, Doubles, Floats
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.expected_rating import ExpectedRating, item_bias
 from offbeat.models.training import ContextKind, Training
@@ -61,23 +60,22 @@ class UsageContext(Model, frozen=True, kw_only=True):
     def context_kinds(self) -> tuple[ContextKind, ...]:
         return (self.contexts,)
 
-    def usage(self, training: Training) -> Usage:
+    def usage(self, training: Training) -> ContextIndex:
         """The log's contexts under the agreement rules, ready to count."""
         contexts, means = training.contexts(self.contexts, self.gap_minutes), None
-        if self.agree_by_mean and training.scale.quarter:
+        if self.agree_by_mean and training.scale.graded:
             means = training.user_means(self.contexts, self.gap_minutes)
         contexts, origin = contexts.split(_LONGEST_CONTEXT)
         tolerance = training.scale.quarter if self.tolerance is None else self.tolerance
         agreement = Agreement(
             tolerance if self.agree_by_tolerance else None, None if means is None else means[origin]
         )
-        rated = training.scale.quarter and (self.agree_by_tolerance or self.agree_by_mean)
-        return Usage.of(contexts, training.items, agreement if rated else None)
+        rated = training.scale.graded and (self.agree_by_tolerance or self.agree_by_mean)
+        return ContextIndex.of(contexts, training.items, agreement if rated else None)
 
     def fit(self, training: Training) -> "UsageVectors":
-        return self.from_vectors(
-            select_each(self.usage(training), [self.significance])[0], training
-        )
+        with training.cooccurrences(self.usage) as counted:
+            return self.from_vectors(counted.select(self.significance), training)
 
     def from_vectors(self, vectors: Links, training: Training) -> "UsageVectors":
         """The scorer for co-occurrences that are already selected."""

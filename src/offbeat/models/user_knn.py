@@ -4,9 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from offbeat.arrays import Codes, Floats, kernel, unsigned, unsigned_code
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code
+from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.matrix import Matrix, centred_ratings, preferences
 from offbeat.models.neighbours import Neighbourhood

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from offbeat.arrays import Doubles
+from offbeat.kernels.types import Doubles
 
 _HEIGHT, _LETTER, _LINE, _MARKER = 360, 6.5, 16, 8  # pixels
 _SIDES = {

@@ -35,6 +35,8 @@ class Page:
     """A finished report."""
 
     html: str
+    #: The most open mode for its file, which shows users' histories; None keeps it private.
+    file_mode: int | None = None
 
     @classmethod
     def render(cls, template: str, **values: Any) -> "Page":
@@ -42,7 +44,7 @@ class Page:
         return cls(_templates().get_template(template).render(values))
 
     def save(self, path: StrPath) -> None:
-        with replacing(path) as draft:
+        with replacing(path, self.file_mode) as draft:
             draft.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:

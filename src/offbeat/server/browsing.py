@@ -2,22 +2,22 @@
 
 import polars as pl
 
-from offbeat.recommender.recommender import Recommender
+from offbeat.recommender import Recommender
 from offbeat.server import messages
 
 _DESCRIBING_COLUMNS = 3
 
 
 def overview(recommender: Recommender) -> messages.Overview:
-    fitted, plan = recommender.fitted, recommender.plan
+    fitted, goal = recommender.fitted, recommender.goal
     return messages.Overview(
         model=fitted.model.name,
         users=len(fitted.users),
         items=len(fitted.items),
-        n=plan.n,
-        repeats=plan.repeats,
+        n=goal.n,
+        repeats=goal.repeats,
         adventure=fitted.tuning.chosen.adventure
-        if fitted.tuning and fitted.lifts is not None
+        if fitted.tuning and fitted.boosts is not None
         else None,
         attributes=dict(fitted.catalog.kinds) if fitted.catalog else {},
     )
@@ -54,4 +54,6 @@ def searchable(recommender: Recommender) -> pl.DataFrame:
         about = pl.concat_str(columns, separator=" · ", ignore_nulls=True) if columns else about
     text = pl.concat_str("item", "title", "about", separator=" ", ignore_nulls=True)
     table = table.with_columns(title=title, about=about).with_columns(text=text.str.to_lowercase())
-    return table.sort(pl.Series(recommender.popularity), descending=True, maintain_order=True)
+    return table.sort(
+        pl.Series(recommender.fitted.popularity), descending=True, maintain_order=True
+    )

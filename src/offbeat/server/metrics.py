@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from offbeat.arrays import Flags
+from offbeat.kernels.types import Flags
 from offbeat.server import messages
 from offbeat.server.reloading import Reloader
 from offbeat.server.served import Served

@@ -6,7 +6,7 @@ import logging
 from datetime import UTC, datetime
 from pathlib import Path
 
-from offbeat.recommender.recommender import load
+from offbeat.recommender import load
 from offbeat.server.nightly import HELD
 from offbeat.server.served import Served
 from offbeat.server.store import Store, StoreError

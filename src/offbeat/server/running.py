@@ -13,7 +13,7 @@ from pathlib import Path
 import uvicorn
 
 from offbeat.errors import SettingsError
-from offbeat.recommender.recommender import load
+from offbeat.recommender import load
 from offbeat.server.app import create_app
 from offbeat.server.guard import Guard
 from offbeat.server.service import Service

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs, kernel_step
+from offbeat.kernels.compile import kernel_step
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 
 MISSING = -1
 

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from offbeat.arrays import Codes, Floats, kernel
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
 from offbeat.errors import InputError, SettingsError
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.types import Codes, Floats
 from offbeat.parallel import run_blocks
 from offbeat.similarity.equations import Packed, item_similarity
 from offbeat.similarity.nearest import nearest

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.arrays import Codes, Floats, Longs, kernel
-from offbeat.data.grouping import offsets_of
 from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
+from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.parallel import run_blocks
 from offbeat.similarity.equations import Packed, item_similarity
 from offbeat.similarity.packing import set_rows
@@ -83,17 +85,19 @@ def _keep_best(
     found: Codes,
     alike: Floats,
 ) -> None:
+    """Merge each item's window of `order` into its row of `found` and `alike`."""
     k = found.shape[1]
+    others, scores = np.empty(k + width, np.int32), np.empty(k + width, np.float32)
+    keys, best = key_buffer(k), np.empty(k, np.int64)
     for row in range(len(items)):
-        for other in order[first[row] : first[row] + width]:
-            value = np.float32(item_similarity(packed, items[row], other))
-            if other == items[row] or not (value > 0 and value >= alike[row, k - 1]):
-                continue
-            place = k
-            while place and (value, -other) > (alike[row, place - 1], -found[row, place - 1]):
-                place -= 1
-            if place == k or (place and found[row, place - 1] == other):
-                continue
-            for at in range(k - 1, place, -1):
-                found[row, at], alike[row, at] = found[row, at - 1], alike[row, at - 1]
-            found[row, place], alike[row, place] = other, value
+        for at in range(k):
+            others[at], scores[at] = found[row, at], alike[row, at]
+        for at in range(k, k + width):
+            others[at] = other = order[first[row] + at - k]
+            scores[at] = item_similarity(packed, items[row], other) * (other != items[row])
+            for earlier in range(k):
+                scores[at] *= found[row, earlier] != other or alike[row, earlier] == 0
+        size = top_k(scores, others, np.float32(1e-38), k, keys)
+        sort_best(keys, size, best)
+        for at in range(size):
+            found[row, at], alike[row, at] = item_of(best[at]), score_of(best[at])

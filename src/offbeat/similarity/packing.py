@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from offbeat.arrays import Codes, Doubles, Floats, Longs
-from offbeat.data.grouping import offsets_of
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.similarity.equations import MISSING, Packed
 
 Range = tuple[float, float]

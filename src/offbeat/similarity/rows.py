@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.arrays import Codes, Floats
 from offbeat.data.ids import UNKNOWN, Ids, id_text
 from offbeat.errors import InputError
+from offbeat.kernels.types import Codes, Floats
 from offbeat.similarity.equations import MISSING, Packed
 from offbeat.similarity.items import Similarity
 from offbeat.similarity.packing import shares

@@ -1,24 +1,24 @@
 """A fitted recommender or detector, applied to every user of a log in Spark."""
 
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
-from dataclasses import replace
 from typing import Any
 
+import msgspec
 import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from offbeat.context.dance import Dance
+from offbeat.dance.dance import Dance
 from offbeat.data.histories import Histories
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.data.interactions import Interactions
+from offbeat.data.joins import check_overlap
 from offbeat.data.sessions import owners
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.items import read_items
-from offbeat.recommender.catalogs import check_overlap
-from offbeat.recommender.recommender import Recommender
+from offbeat.query.query import Query
+from offbeat.recommender import Recommender
 from offbeat.spark.cluster import keep_to_task_cores, plain_errors
 from offbeat.spark.parts import packed
 from offbeat.spark.reading import Log, Options
@@ -36,6 +36,7 @@ def recommend_all(
     """
     reading, query = Options.split(options)
     _check_query(recommender, query)
+    query = msgspec.structs.asdict(Query.of(n, query))  # so that an iterator is read once
     with plain_errors():
         log = Log(events, reading)
     if log.owner != "user":
@@ -44,13 +45,13 @@ def recommend_all(
     ordering = log.ordering
     small = _with_users(recommender, ordering.events(log.witnessed))
     shared = log.spark.sparkContext.broadcast(small)
-    template = small.recommend_all(n, **query)
-    users_at_once = 1 + _ROWS_AT_ONCE // (n or recommender.plan.n)
+    template = small.recommend_all(**query)
+    users_at_once = 1 + _ROWS_AT_ONCE // (n or recommender.goal.n)
 
     def lists(part: pl.DataFrame) -> Iterator[pl.DataFrame]:
         theirs = _with_users(shared.value, ordering.events(part))
         for users in theirs.users.labels.to_frame().iter_slices(users_at_once):
-            yield theirs.recommend_all(n, users=users.to_series(), **query)
+            yield theirs.recommend_all(users=users.to_series(), **query)
 
     return _results(log, lists, template)
 
@@ -90,8 +91,7 @@ def _with_users(recommender: Recommender, events: Interactions) -> Recommender:
     events = events.with_items(recommender.items)
     known = events.take(events.item != UNKNOWN)
     histories = Histories.of(known, known.user, len(known.users))
-    fitted = replace(recommender.fitted, users=events.users, histories=histories, knows_users=True)
-    return copy(recommender).adopt(fitted)
+    return recommender._with(users=events.users, histories=histories, knows_users=True)
 
 
 def _results(

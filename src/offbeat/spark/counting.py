@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import RDD
 
-from offbeat.arrays import Longs, kernel
-from offbeat.cooccurrence import Significance, Usage
+from offbeat.cooccurrence import ContextIndex, Significance
 from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.ridge import Equations, Rows, cell_offsets
 from offbeat.data.links import Links
-from offbeat.models.learned_context import LearnedContext
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.types import Longs
 from offbeat.spark.cluster import delivered, keep_to_task_cores
-from offbeat.spark.excerpts import Excerpt, add_counts, narrowed, rounds
+from offbeat.spark.shards import IndexShard, add_counts, narrowed, rounds
 
 #: How many sums one task holds.
 TASK_SUMS = 2**25
@@ -44,7 +44,7 @@ class Block(NamedTuple):
 
 
 class Margins(NamedTuple):
-    """The sums of a `Usage` that add up over parts."""
+    """The sums of a `ContextIndex` that add up over parts."""
 
     work: Longs
     frequency: Longs
@@ -52,7 +52,7 @@ class Margins(NamedTuple):
     members: int
 
     @classmethod
-    def of(cls, usage: Usage) -> "Margins":
+    def of(cls, usage: ContextIndex) -> "Margins":
         return cls(usage.work, usage.frequency, usage.contexts, len(usage.members))
 
     def plus(self, other: "Margins") -> "Margins":
@@ -64,7 +64,16 @@ class Margins(NamedTuple):
         return np.int32 if self.frequency.max() < 2**31 else np.int64
 
 
-def select(usages: RDD[Usage], margins: Margins, significance: Significance) -> Links:
+class SparkCooccurrences:
+    """`offbeat.cooccurrence.Cooccurrences`, for usage contexts in parts."""
+
+    def __init__(self, usages: RDD[ContextIndex]) -> None:
+        margins = usages.map(Margins.of).treeReduce(Margins.plus)
+        self.select = partial(select, usages, margins)
+        self.regress = partial(regress, usages, margins)
+
+
+def select(usages: RDD[ContextIndex], margins: Margins, significance: Significance) -> Links:
     """`select_each`, for a usage in parts."""
     items, slice_sums = len(margins.work), TASK_SUMS / _SLICES
     room = np.minimum(margins.work, items)
@@ -76,7 +85,7 @@ def select(usages: RDD[Usage], margins: Margins, significance: Significance) -> 
 
     add: Callable[[Any, Any], Counts] = partial(add_counts, items=items, dtype=margins.dtype)
 
-    def count(block: Block, usages: Iterable[Usage]) -> Iterator[tuple[int, Counts | Links]]:
+    def count(block: Block, usages: Iterable[ContextIndex]) -> Iterator[tuple[int, Counts | Links]]:
         slices = _cut(room[block.start : block.stop], slice_sums, block.start)
         totals: dict[int, Counts] = {}
         for usage in usages:
@@ -93,7 +102,10 @@ def select(usages: RDD[Usage], margins: Margins, significance: Significance) -> 
 
 
 def regress(
-    usages: RDD[Usage], margins: Margins, neighbours: Links, model: LearnedContext
+    usages: RDD[ContextIndex],
+    margins: Margins,
+    neighbours: Links,
+    solve_block: Callable[[Equations, float], Links],
 ) -> Links:
     """The weights of `neighbours`.
 
@@ -106,7 +118,9 @@ def regress(
     targets = _cut(cells, min(TASK_SUMS, 1 + cells.sum() / context.defaultParallelism))
     shared = context.broadcast(neighbours)
 
-    def deal(block: Block, usages: Iterable[Usage]) -> Iterator[tuple[int, tuple[Block, Any]]]:
+    def deal(
+        block: Block, usages: Iterable[ContextIndex]
+    ) -> Iterator[tuple[int, tuple[Block, Any]]]:
         rows = Rows.of(shared.value, block.holds(shared.value.item))
         total = np.zeros(rows.offsets[-1], dtype)
         for usage in usages:
@@ -127,7 +141,7 @@ def regress(
                 offsets, np.flatnonzero(block.holds(links.item)), its_cells.astype(dtype), total
             )
         equations = Equations(start, links, cell_offsets(links), total)
-        yield start, model.solve(equations, margins.frequency, margins.members)
+        yield start, solve_block(equations, margins.frequency.sum() / max(margins.members, 1))
 
     try:
         dealt = _on_blocks(usages, margins.work, _cut(sent, TASK_SUMS), deal)
@@ -137,10 +151,10 @@ def regress(
 
 
 def _on_blocks(
-    usages: RDD[Usage],
+    usages: RDD[ContextIndex],
     work: Longs,
     blocks: list[Block],
-    count: Callable[[Block, Iterable[Usage]], Iterable[_Result]],
+    count: Callable[[Block, Iterable[ContextIndex]], Iterable[_Result]],
 ) -> RDD[_Result]:
     """`count` for each block, on the contexts that hold its items."""
     items, parts = len(work), usages.getNumPartitions()
@@ -152,16 +166,16 @@ def _on_blocks(
     ]
     tasks = [block for block in blocks for _ in range(block.tasks)]
 
-    def send(part: int, usages: Iterable[Usage]) -> Iterator[tuple[int, Excerpt]]:
+    def send(part: int, usages: Iterable[ContextIndex]) -> Iterator[tuple[int, IndexShard]]:
         for usage in usages:
             task = 0
             for block in blocks:
-                yield task + part % block.tasks, Excerpt.of(usage, block.start, block.stop)
+                yield task + part % block.tasks, IndexShard.of(usage, block.start, block.stop)
                 task += block.tasks
 
-    def receive(task: int, excerpts: Iterable[Excerpt]) -> Iterable[_Result]:
+    def receive(task: int, shards: Iterable[IndexShard]) -> Iterable[_Result]:
         keep_to_task_cores()
-        return count(tasks[task], rounds(excerpts, tasks[task].start, items))
+        return count(tasks[task], rounds(shards, tasks[task].start, items))
 
     return delivered(usages.mapPartitionsWithIndex(send), len(tasks)).mapPartitionsWithIndex(
         receive

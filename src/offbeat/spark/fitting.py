@@ -1,39 +1,37 @@
-"""The steps of `offbeat.recommender.fitting`, with those that need the whole log on Spark."""
+"""`offbeat.fit.steps.fit`, on a log that stays in Spark."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 from pyspark import RDD, StorageLevel
 
-from offbeat.arrays import Codes
-from offbeat.context.dance import Dance
+from offbeat.cooccurrence import ContextIndex, Cooccurrences
 from offbeat.data.catalog import Catalog
-from offbeat.data.histories import Histories
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
+from offbeat.data.joins import with_catalog
+from offbeat.data.recency import Period, recent_period
+from offbeat.data.sampling import Sample
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
 from offbeat.errors import SettingsError
+from offbeat.fit import steps
+from offbeat.io.files import file_mode_of
 from offbeat.io.items import read_items
-from offbeat.models.base import Scorer
+from offbeat.kernels.types import Codes
 from offbeat.models.learned_context import LearnedContext
-from offbeat.models.popular import best_sellers
 from offbeat.models.training import Training
 from offbeat.models.usage_context import UsageContext
-from offbeat.recommender.catalogs import with_catalog
-from offbeat.recommender.fitted import Fitted
-from offbeat.recommender.fitting import Recipe
-from offbeat.recommender.new_items import find_donors
-from offbeat.recommender.recommender import Recommender
-from offbeat.recommender.sampling import Sample
+from offbeat.recommender import Recommender
 from offbeat.spark.cluster import keep_to_task_cores, plain_errors
-from offbeat.spark.counting import Margins, regress, select
+from offbeat.spark.counting import SparkCooccurrences
 from offbeat.spark.reading import Log, Options, Ordering
-from offbeat.spark.summary import Census, Sums
+from offbeat.spark.summary import LogSummary, Sums
 
 _Value = TypeVar("_Value")
 
@@ -60,80 +58,69 @@ def fit_recommender(
     with plain_errors():
         log = Log(events, options, listed)
         with _kept(log.parts):
-            return recommender.adopt(_fit(recommender, log, listed))
+            summary = LogSummary.of(log)
+            # The columns and the items of the whole log, but none of its users.
+            blank = log.head.clear(len(summary.items)).with_columns(item=summary.items)
+            outline = replace(
+                Interactions.from_frame(blank),
+                left_out=tuple(log.left_out),
+                catalog=log.catalog,
+                file_mode=file_mode_of(events),
+            )
+            outline, catalog = with_catalog(outline, listed)
+            model, weighting, goal = recommender.model, recommender.weighting, recommender.goal
+            training = SparkTraining(log, summary, outline.take(outline.item < 0), model.scale)
+            return recommender._adopt(steps.fit(model, weighting, goal, training, catalog), {})
 
 
-class _Facts(NamedTuple):
-    """What a part must be told about the whole log."""
+class SparkTraining(Training):
+    """A log in parts that share no user. `events` has its columns and items, but no rows."""
 
-    ordering: Ordering
-    items: Ids
-    scale: Scale
-    recent_since: int | None
-    dance: Dance | None = None
+    in_memory = False
 
-    def training(self, part: pl.DataFrame) -> Training:
-        keep_to_task_cores()
-        training = Training(self.ordering.events(part).with_items(self.items), self.scale)
-        training.recent_since, training.detect = self.recent_since, self._context_ids
-        return training
+    def __init__(
+        self,
+        log: Log,
+        summary: LogSummary,
+        outline: Interactions,
+        scale: tuple[float, float] | None,
+    ) -> None:
+        self._log, self._summary, self.rating_counts = log, summary, summary.ratings
+        times = log.parts.map(log.ordering.times)
+        recent = None
+        if outline.time is not None:
+            recent = recent_period(lambda measure, add: times.map(measure).treeReduce(add))
+        super().__init__(outline, scale, recent)
+        self.parts = log.parts.map(partial(_part, log.ordering, outline.items, self.scale, recent))
+        sums = self.parts.map(Sums.of).treeReduce(Sums.plus)
+        self.totals, self.popularity, self.likes = sums[:3]
+        self.mean_rating = sums.mean_rating
 
-    def _context_ids(self, events: Interactions) -> Codes:
-        owner, count = owners(events)
-        return self.dance.context_ids(events) if self.dance and count else owner
+    def sample(self) -> Sample:
+        return self._summary.sample(self._log, self.events.items)
 
+    def with_detected(self, detect: Callable[[Interactions], Codes]) -> Training:
+        def detected(events: Interactions) -> Codes:
+            owner, count = owners(events)
+            return detect(events) if count else owner  # a part may hold only lone guests
 
-def _fit(asked: Recommender, log: Log, listed: Catalog | None) -> Fitted:
-    census = Census.of(log)
-    outline, catalog = _outline(log, census, listed)
-    items = outline.items
-    scale = Scale(*asked.model.scale) if asked.model.scale else Scale.of(census.ratings)
-    facts = _Facts(log.ordering, items, scale, census.recent_since(log))
-    sums = log.parts.map(facts.training).map(Sums.of).treeReduce(Sums.plus)
-    whole = Training(outline, scale)
-    whole.totals, whole.popularity = sums.totals, sums.totals.popularity
+        marked = copy(self)
+        marked.parts = self.parts.map(lambda part: part.with_detected(detected))
+        return marked
 
-    donors = find_donors(catalog, whole.popularity == 0)
-    recipe = Recipe(asked.model, asked.weighting, asked.plan, catalog)
-    sample = census.sample(log, items) if recipe.needs_sample else Sample(outline, 1.0)
-    recipe = recipe.tuned(sample, scale, donors).with_dance(sample.events)
-    model = recipe.model.settled(whole)
-    assert isinstance(model, LearnedContext | UsageContext)
-    fitted = Fitted(
-        model=model,
-        weighting=recipe.weighting,
-        scorer=_scorer(model, log.parts.map(facts._replace(dance=recipe.dance).training), whole),
-        scale=scale,
-        mean_rating=sums.mean_rating,
-        users=outline.users,
-        items=items,
-        catalog=catalog,
-        histories=Histories(np.zeros(1, np.int64), np.empty(0, np.int32)),
-        knows_users=False,
-        popularity=whole.popularity,
-        fallback=best_sellers(sums.audiences),
-        donors=donors,
-        dance=recipe.dance,
-    )
-    return recipe.boosted(fitted, sample)
+    @contextmanager
+    def cooccurrences(
+        self, index_of: Callable[[Training], ContextIndex]
+    ) -> Iterator[Cooccurrences]:
+        with _kept(self.parts.map(index_of)) as indexes:
+            yield SparkCooccurrences(indexes)
 
 
-def _outline(
-    log: Log, census: Census, listed: Catalog | None
-) -> tuple[Interactions, Catalog | None]:
-    """A log with the columns and items of the whole, but no users; and their catalogue."""
-    blank = log.head.clear(len(census.items)).with_columns(item=census.items)
-    outline = replace(Interactions.from_frame(blank), left_out=tuple(log.left_out))
-    return with_catalog(replace(outline, catalog=log.catalog), listed)
-
-
-def _scorer(model: LearnedContext | UsageContext, parts: RDD[Training], whole: Training) -> Scorer:
-    with _kept(parts.map(model.usage)) as usages:
-        margins = usages.map(Margins.of).treeReduce(Margins.plus)
-        if isinstance(model, UsageContext):
-            return model.from_vectors(select(usages, margins, model.significance), whole)
-        neighbours = select(usages, margins, model.significance(whole.popularity))
-        return model.from_weights(regress(usages, margins, neighbours, model), whole.totals)
+def _part(
+    ordering: Ordering, items: Ids, scale: Scale, recent: Period | None, part: pl.DataFrame
+) -> Training:
+    keep_to_task_cores()
+    return Training(ordering.events(part).with_items(items), scale, recent)
 
 
 @contextmanager

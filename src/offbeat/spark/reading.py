@@ -13,7 +13,6 @@ from pyspark import RDD
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
-from offbeat.arrays import Longs
 from offbeat.data.catalog import Catalog
 from offbeat.data.histories import NO_TIMES
 from offbeat.data.ids import Id, id_text
@@ -25,6 +24,7 @@ from offbeat.io.items import Kinds, catalog_from_columns, describing_columns
 from offbeat.io.names import END_TIMES, name_key
 from offbeat.io.numbers import is_blank
 from offbeat.io.table import Hints, Table
+from offbeat.kernels.types import Longs
 from offbeat.spark.cleaning import ORDER_ROLES, Cleaner
 from offbeat.spark.parts import clean_parts, regrouped
 from offbeat.spark.source import ROW, LogPiece, Source, quoted

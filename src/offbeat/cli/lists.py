@@ -1,0 +1,137 @@
+"""`offbeat recommend`, `similar`, `predict` and `rerank`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from offbeat.cli.log_options import option
+from offbeat.cli.output import Output, check_outputs, present
+from offbeat.cli.query_options import (
+    RERANKER_NAMES,
+    FreshItems,
+    ModelFile,
+    RerankSettings,
+    item_filter,
+    parse_reranker,
+    takes_query,
+    with_titles,
+)
+from offbeat.cli.terminal import say
+from offbeat.errors import InputError
+from offbeat.query.query import FILTER_OPTIONS, OPTIONS
+
+if TYPE_CHECKING:
+    from offbeat.recommender import Recommender
+
+
+@takes_query(*OPTIONS)
+def recommend(
+    model: ModelFile,
+    user: Annotated[list[str] | None, option("ID", "A user of the log.")] = None,
+    history: Annotated[list[str] | None, option("ID", "An item just used, oldest first.")] = None,
+    *,
+    options: dict[str, Any],
+    cover: Annotated[
+        bool, option("", "For a mailing: show as many distinct items as possible.", "--cover")
+    ] = False,
+    settings: RerankSettings = None,
+    items: FreshItems = None,
+    output: Output = None,
+) -> None:
+    """List items for users or a history; with neither, for every user."""
+    import polars as pl
+
+    from offbeat.data.ids import some_of
+
+    if cover and options["rerank"] not in (None, "cover"):
+        raise InputError("--cover is a re-ranker itself; leave out --rerank")
+    if name := "cover" if cover else options["rerank"]:
+        options["rerank"] = parse_reranker(name, settings)
+    elif settings:
+        raise InputError("--set goes with --rerank or --cover; a model's settings go to `fit`")
+    recommender, mode = _open(model, items, output, options)
+    if options["adventure"] and recommender.fitted.boosts is None:
+        say("This model was fitted without boosts, so --adventure changes nothing.")
+    if history:
+        if user and len(user) > 1:
+            raise InputError("--history continues one user's history; give at most one --user")
+        result = recommender.recommend(user[0] if user else None, history, **options)
+        if result.unknown_user:
+            say("The model does not know this user, so the history stands alone.")
+        if result.unknown_items:
+            say(f"Unknown items were left out of the history: {some_of(result.unknown_items)}.")
+        frame = result.to_polars()
+        if user:
+            frame = frame.select(pl.lit(user[0]).alias("user"), pl.all())
+    else:
+        frame = recommender.recommend_all(users=user or None, **options)
+    if frame.is_empty():
+        say("No item is left to recommend.")
+    if output is None and sys.stdout.isatty():
+        frame = frame.drop("because", strict=False)  # `reason` says the same, in words
+    present(with_titles(frame, recommender), output, mode)
+
+
+@takes_query(*FILTER_OPTIONS)
+def similar(
+    model: ModelFile,
+    item: Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")],
+    options: dict[str, Any],
+    items: FreshItems = None,
+    output: Output = None,
+) -> None:
+    """List the items most like one item."""
+    from offbeat.query.explanation import name_of
+
+    recommender, mode = _open(model, items, output, options)
+    frame = with_titles(recommender.similar(item, **options).to_polars(), recommender)
+    present(
+        frame, output, mode, f"Like {name_of(recommender.fitted, recommender.items.code(item))}"
+    )
+
+
+def predict(
+    model: ModelFile,
+    pairs: Annotated[str, typer.Argument(metavar="PAIRS", help="A table of users and items.")],
+    output: Output = None,
+) -> None:
+    """Predict the rating that each user would give each item."""
+    from offbeat.recommender import load
+
+    mode = check_outputs([model, pairs], output)
+    present(load(model).predict(pairs), output, mode)
+
+
+def rerank(
+    lists: Annotated[str, typer.Argument(metavar="LISTS", help="user, item, and rank or score.")],
+    method: Annotated[
+        str, typer.Option("--rerank", metavar="NAME", help=RERANKER_NAMES)
+    ] = "boosts",
+    settings: RerankSettings = None,
+    n: Annotated[int, typer.Option("-n", help="Items in a list.")] = 10,
+    log: Annotated[str | None, option("LOG", "For popularity and usage.", "--log")] = None,
+    items: Annotated[str | None, option("FILE", "For attributes.")] = None,
+    output: Output = None,
+) -> None:
+    """Choose lists from the longer ones that another tool made."""
+    from offbeat.query import outside
+
+    mode, reranker = check_outputs([lists, log, items], output), parse_reranker(method, settings)
+    present(outside.rerank(lists, reranker, n, events=log, items=items), output, mode)
+
+
+def _open(
+    model: Path, items: Path | None, output: Path | None, options: dict[str, Any]
+) -> tuple["Recommender", int | None]:
+    """The model, and the most open mode for `output`. Reads the files that `options` name."""
+    from offbeat.recommender import load
+
+    named = (*(options["allow"] or ()), *(options["deny"] or ()))
+    mode = check_outputs([model, items, *filter(os.path.exists, named)], output)
+    recommender = load(model) if items is None else load(model).with_items(items)
+    for name in "allow", "deny":
+        options[name] = item_filter(recommender, options[name])
+    return recommender, mode

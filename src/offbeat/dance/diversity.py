@@ -1,0 +1,126 @@
+"""Relative diversity, for a few consecutive events of one sequence at a time.
+
+Every innermost loop runs over those events, so that it compiles to vector instructions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.dance.out_of_fold import LAGS, OutOfFold, find
+from offbeat.kernels.compile import kernel_step
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
+from offbeat.similarity.equations import (
+    Packed,
+    add_known,
+    attribute_similarity,
+    mean_of,
+    number_similarity,
+)
+
+_PAIR, _HISTORY = 0, 2
+
+
+class Tile(NamedTuple):
+    """Room for the events that are compared together."""
+
+    #: Lags × attributes × events: how alike each event's item is to each one before it.
+    alike: Floats
+    #: Each event's row of `OutOfFold`, or -1.
+    held: Longs
+    #: For the items before the events and then for their own: the row of `Packed`, and one number.
+    rows: Codes
+    numbers: Floats
+    #: Per event, the two sums of a mean over attributes, then of one over the history.
+    sums: Doubles
+
+    @classmethod
+    def of(cls, lags: int, attributes: int, events: int) -> "Tile":
+        return cls(
+            np.zeros((lags, attributes, events), np.float32),
+            np.zeros(events, np.int64),
+            np.zeros(lags + events, np.int32),
+            np.zeros(lags + events, np.float32),
+            np.zeros((4, events)),
+        )
+
+
+@kernel_step
+def compare(
+    packed: Packed,
+    out_of_fold: OutOfFold,
+    item: Codes,
+    start: int,
+    first: int,
+    size: int,
+    mask: int,
+    by_slot: bool,
+    tile: Tile,
+) -> int:
+    """Fill `tile` for `size` events from the position `first`. Returns how many lags it has."""
+    lags, blank = min(len(tile.alike), first + size - 1), len(packed.numbers) - 1
+    for place in range(lags + size):
+        position = first - lags + place
+        slot = (start + max(position, 0)) & mask
+        tile.rows[place] = blank if position < 0 else slot if by_slot else min(item[slot], blank)
+    for event in range(size):
+        tile.held[event] = find(out_of_fold, item, start + first + event, first + event, mask)
+    for attribute in range(packed.numbers.shape[1]):
+        for place in range(lags + size):
+            tile.numbers[place] = packed.numbers[tile.rows[place], attribute]
+        for lag in range(lags):
+            own, earlier = tile.numbers[lags : lags + size], tile.numbers[lags - lag - 1 :]
+            _compare_numbers(own, earlier, tile.alike[lag, attribute])
+    usage = len(packed.weights) - 1  # if there are held-out values
+    for attribute in range(packed.numbers.shape[1], len(packed.weights)):
+        for lag in range(lags):
+            for event in range(size):
+                left, right = tile.rows[lags + event], tile.rows[lags + event - lag - 1]
+                tile.alike[lag, attribute, event] = (
+                    out_of_fold.values[tile.held[event], LAGS + lag]
+                    if attribute == usage and tile.held[event] >= 0
+                    else attribute_similarity(packed, attribute, left, right)
+                )
+    return lags
+
+
+@kernel_step
+def _compare_numbers(own: Floats, earlier: Floats, alike: Floats) -> None:
+    for event in range(len(own)):
+        alike[event] = number_similarity(own[event], earlier[event])
+
+
+@kernel_step
+def relative_diversity(
+    weights: Doubles, tile: Tile, history: int, size: int, attributes: tuple[int, int]
+) -> None:
+    """Equation 2, over a range of the attributes. `diversity_of` reads the result."""
+    sums = tile.sums
+    for event in range(size):
+        sums[_HISTORY, event] = sums[_HISTORY + 1, event] = 0
+    for lag in range(history):
+        for event in range(size):
+            sums[_PAIR, event] = sums[_PAIR + 1, event] = 0
+        for attribute in range(attributes[0], attributes[1]):
+            weight = weights[attribute]
+            for event in range(size):
+                _add(sums, _PAIR, event, tile.alike[lag, attribute, event], weight)
+        for event in range(size):
+            _add(sums, _HISTORY, event, 1 - _mean(sums, _PAIR, event), 1.0)
+
+
+@kernel_step
+def diversity_of(tile: Tile, event: int, position: int) -> float:
+    """A sequence's first item gets 0."""
+    return _mean(tile.sums, _HISTORY, event) if position else 0.0
+
+
+@kernel_step
+def _add(sums: Doubles, mean: int, event: int, value: float, weight: float) -> None:
+    before = sums[mean, event], sums[mean + 1, event]
+    sums[mean, event], sums[mean + 1, event] = add_known(before, value, weight)
+
+
+@kernel_step
+def _mean(sums: Doubles, mean: int, event: int) -> float:
+    return mean_of((sums[mean, event], sums[mean + 1, event]))

@@ -1,0 +1,63 @@
+"""What usage says about the fitted log's own events, when it has not seen them.
+
+Usage vectors remember which items shared a session. On the log that they came from, they would
+give the session ends away. So each fitted event is also measured by vectors from the rest of the
+log, and those values are filed under a hash of its last few items. Whoever meets the same run of
+items again, be it a batch, a stream or a cluster's worker, uses them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.kernels.compile import kernel, kernel_step, signed
+from offbeat.kernels.types import Codes, Floats, Longs
+
+#: The columns of `OutOfFold.values`. From `LAGS` on: the usage similarity to each item before.
+OPENS, CLOSES, LAGS = 0, 1, 2
+
+
+class OutOfFold(NamedTuple):
+    keys: Longs  #: ascending
+    values: Floats
+
+    @classmethod
+    def of(cls, offsets: Longs, item: Codes, values: Floats) -> "OutOfFold":
+        """From a row of values for each event."""
+        keys = np.empty(len(item), np.int64)
+        _keys(offsets, item, values.shape[1] - LAGS, keys)
+        keys, first = np.unique(keys, return_index=True)
+        return cls(keys, values[first])
+
+    @classmethod
+    def none(cls) -> "OutOfFold":
+        return cls(np.empty(0, np.int64), np.empty((0, LAGS), np.float32))
+
+
+@kernel_step
+def find(out_of_fold: OutOfFold, item: Codes, at: int, position: int, mask: int) -> int:
+    """The row for the run of items that ends at `at`, or -1."""
+    if not len(out_of_fold.keys):
+        return -1
+    key = _key(item, at, min(position, out_of_fold.values.shape[1] - LAGS), mask)
+    low, size = signed(0), len(out_of_fold.keys)
+    while size > 1:
+        half = size // 2
+        low += half * (out_of_fold.keys[low + half] <= key)
+        size -= half
+    return low if out_of_fold.keys[low] == key else -1
+
+
+@kernel_step
+def _key(item: Codes, at: int, reach: int, mask: int) -> int:
+    key = reach + 1
+    for lag in range(reach + 1):
+        key = (key ^ (key >> 29) ^ item[(at - lag) & mask]) * 0x5851F42D4C957F2D + 1
+    return key
+
+
+@kernel
+def _keys(offsets: Longs, item: Codes, reach: int, keys: Longs) -> None:
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row], offsets[row + 1]):
+            keys[at] = _key(item, at, min(at - offsets[row], reach), signed(-1))

@@ -1,0 +1,241 @@
+"""One user's sequence, an item at a time, in constant time and memory."""
+
+import math
+import numbers
+from collections import deque
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime, timedelta
+from itertools import compress
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from offbeat.dance.detector import Detector, moved
+from offbeat.dance.diversity import Tile
+from offbeat.dance.out_of_fold import LAGS
+from offbeat.dance.scan import Track, Work, scan
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import UNKNOWN, id_text
+from offbeat.data.interactions import SECOND
+from offbeat.errors import InputError
+from offbeat.similarity.rows import Row, Value, pack_rows, plain_value, row_of
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+#: Seconds since 1970 stay below this until the year 5138; milliseconds passed it in 1973.
+_LATEST_SECOND = 1e11
+
+
+class Change(NamedTuple):
+    """A new context. It began at `position`, with `item`."""
+
+    position: int
+    item: Any
+    diversity: float
+    #: 0 at a pause, which is confirmed before the items are judged.
+    score: float
+    moved: tuple[str, ...]
+    pause: bool
+
+
+class _Event(NamedTuple):
+    item: str | int
+    values: dict[str, Value]
+
+
+class _Saved(msgspec.Struct, forbid_unknown_fields=True):
+    position: Annotated[int, msgspec.Meta(ge=0)]
+    context_start: Annotated[int, msgspec.Meta(ge=0)]
+    ended_at: int | None
+    recent: list[_Event]
+
+
+class Stream:
+    """Made by `Dance.stream`. It finds the changes that `Dance.detect` finds in the same events."""
+
+    _ended_at: int | None
+
+    def __init__(
+        self, detector: Detector, catalog: Catalog, pause: int | None, state: str | bytes | None
+    ) -> None:
+        self._detector, self._catalog, self._pause = detector, catalog, pause
+        self._lags, attributes = detector.rule.lags, len(detector.similarity.names)
+        self._tile = Tile.of(self._lags, attributes, 1)
+        self._work = Work.of(detector.rule, attributes)
+        reach = max(self._lags, detector.out_of_fold.values.shape[1] - LAGS)
+        # A decision rests on the diversity of a few items, and each of those on a few before it.
+        self._kept = self._lags + reach + 2
+        self._mask = (1 << (reach + 1).bit_length()) - 1
+        self._restart()
+        if state is not None:
+            self._restore(state)
+
+    @property
+    def position(self) -> int:
+        """How many items the stream has taken."""
+        return self._forgotten + self._taken
+
+    @property
+    def diversity(self) -> float:
+        """The relative diversity of the newest item; NaN if nothing can be compared."""
+        return float(self._track.diversity[(self._taken - 1) & self._mask])
+
+    def update(
+        self,
+        item: Any,
+        time: datetime | float | str | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        duration: timedelta | float | None = None,
+    ) -> Change | None:
+        """Take the next item, and return the change that it confirms, if any.
+
+        `time` is when it began, in seconds since 1970 or ISO text if not a datetime, and `duration`
+        how long it played. `attributes` describe this event's item, in place of the catalogue.
+        """
+        label = _label(item)
+        values = {} if attributes is None else self._checked(attributes)
+        start = None if time is None else _moment(time)
+        end = start if start is None or duration is None else start + _length(duration)
+        silence = 0 if start is None or self._ended_at is None else start - self._ended_at
+        self._ended_at = end
+        paused = self._pause is not None and silence > self._pause
+        return self._report(self._take(_Event(label, values), paused), paused)
+
+    def flush(self) -> Change | None:
+        """End the sequence, and judge its last items. The next `update` starts a new one."""
+        change = self._report(self._scan(self._taken, ended=True), False)
+        self._restart()
+        return change
+
+    def to_json(self) -> str:
+        """The stream's whole state, which `Dance.stream` resumes: a few items and their place."""
+        saved = _Saved(self.position, self.context_start, self._ended_at, list(self._recent))
+        return msgspec.json.encode(saved).decode()
+
+    def _restart(self) -> None:
+        slots, similarity = self._mask + 1, self._detector.similarity
+        item, change = np.full(slots, UNKNOWN, np.int32), np.zeros(slots, np.bool_)
+        self._track = Track.of(item, change, len(similarity.names))
+        self._offsets = np.zeros(2, np.int64)
+        self._recent: deque[_Event] = deque(maxlen=self._kept)
+        #: The rows of the latest items, by slot, while one of them was described by the caller.
+        self._rows: list[Row] = []
+        self._taken = self._forgotten = self._described_until = 0
+        self._ended_at = None
+        #: The position of the current context's first item.
+        self.context_start = 0
+
+    def _take(self, event: _Event, paused: bool) -> int:
+        position, slot = self._taken, self._taken & self._mask
+        code = self._catalog.ids.code(event.item)
+        self._track.item[slot] = code if code != UNKNOWN else self._stranger(event.item)
+        self._track.change[slot] = paused
+        self._recent.append(event)
+        if event.values:
+            self._described_until = position + self._lags
+        if position > self._described_until:
+            self._rows = []
+        elif self._rows:
+            self._rows[slot] = row_of(self._detector.similarity, code, event.values)
+        elif event.values:
+            known = np.where(self._track.item < len(self._catalog), self._track.item, UNKNOWN)
+            self._rows = [row_of(self._detector.similarity, each, {}) for each in (*known, UNKNOWN)]
+            self._rows[slot] = row_of(self._detector.similarity, code, event.values)
+        self._taken += 1
+        return self._scan(position, ended=False)
+
+    def _stranger(self, item: str | int) -> int:
+        """A code past the catalogue's, which is the same while the same item keeps coming back."""
+        for lag in range(1, min(self._lags, len(self._recent)) + 1):
+            if str(self._recent[-lag].item) == str(item):
+                return int(self._track.item[(self._taken - lag) & self._mask])
+        return len(self._catalog) + self._taken % 2**30
+
+    def _scan(self, resume: int, ended: bool) -> int:
+        detector, rows = self._detector, self._rows
+        packed = pack_rows(detector.similarity.packed, rows) if rows else detector.similarity.packed
+        self._offsets[1] = self._taken
+        memory = self._track, self._tile, self._work, self._offsets
+        return scan(
+            packed,
+            detector.rule,
+            detector.out_of_fold,
+            *memory,
+            resume,
+            self._mask,
+            bool(rows),
+            ended,
+        )
+
+    def _report(self, at: int, paused: bool) -> Change | None:
+        if at < 0:
+            return None
+        track, slot = self._track, at & self._mask
+        similarity, curves = self._detector.similarity, track.by_attribute
+        before = curves[(at - 1) & self._mask]
+        flags = moved(before, curves[slot], similarity.packed.weights, paused)
+        self.context_start = self._forgotten + at
+        return Change(
+            self.context_start,
+            self._recent[at - self._taken].item,
+            float(track.diversity[slot]),
+            0.0 if paused else float(track.score[slot]),
+            tuple(compress(similarity.names, flags.tolist())),
+            paused,
+        )
+
+    def _checked(self, attributes: Mapping[str, Any]) -> dict[str, Value]:
+        if not isinstance(attributes, Mapping):
+            raise InputError(f"attributes must be a dict, not {type(attributes).__name__}")
+        kinds, used = self._catalog.kinds, self._detector.similarity.names
+        if unknown := [name for name in attributes if name not in kinds]:
+            known = ", ".join(kinds) or "none"
+            raise InputError(f"there is no attribute {unknown[0]!r}; there are: {known}")
+        return {n: plain_value(kinds[n], n, value) for n, value in attributes.items() if n in used}
+
+    def _restore(self, state: str | bytes) -> None:
+        try:
+            saved = msgspec.json.decode(state, type=_Saved)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise InputError(f"this is not a saved stream: {error}") from None
+        recent = saved.recent[-self._kept :]
+        if saved.position < max(len(recent), saved.context_start):
+            raise InputError("this saved stream is damaged: its positions do not fit its items")
+        self._forgotten = saved.position - len(recent)
+        for event in recent:
+            self._take(_Event(event.item, self._checked(event.values)), False)
+        # The replay has seen neither the pauses nor what came earlier, so its changes do not count.
+        self._track.change[:] = False
+        if saved.context_start and saved.position - saved.context_start <= self._mask:
+            self._track.change[(saved.context_start - self._forgotten) & self._mask] = True
+        self.context_start, self._ended_at = saved.context_start, saved.ended_at
+
+
+def _label(item: Any) -> str | int:
+    """An item's id, as JSON holds it."""
+    if type(item) is int or (type(item) is str and item):
+        return item
+    several = isinstance(item, Collection) and not isinstance(item, str)
+    if several or item in (None, "") or (isinstance(item, numbers.Real) and math.isnan(item)):
+        raise InputError(f"a stream takes one item's id at a time, not {item!r:.60}")
+    return id_text(item)
+
+
+def _moment(time: Any) -> int:
+    """Microseconds since 1970. A time without a zone is in UTC, as in a log."""
+    if isinstance(time, numbers.Real) and abs(float(time)) < _LATEST_SECOND:
+        return round(float(time) * SECOND)
+    try:
+        moment = time if isinstance(time, datetime) else datetime.fromisoformat(f"{time}")
+    except ValueError:
+        moment = None
+    if moment is None or isinstance(time, numbers.Real):
+        raise InputError(f"time={time!r:.60} is not a datetime, ISO text or seconds since 1970")
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+
+
+def _length(duration: Any) -> int:
+    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not (isinstance(seconds, numbers.Real) and 0 <= float(seconds) < _LATEST_SECOND):
+        raise InputError(f"duration={duration!r:.60} is not a timedelta or a number of seconds")
+    return round(float(seconds) * SECOND)

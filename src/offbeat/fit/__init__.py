@@ -1,0 +1,1 @@
+"""From a log to a fitted recommender. `steps.py` has the order; start there."""

@@ -1,0 +1,94 @@
+"""The one hold-out scorer, for tuning a recommender and for evaluating one."""
+
+import numpy as np
+
+from offbeat.data.ids import UNKNOWN, Ids
+from offbeat.data.interactions import Interactions
+from offbeat.data.scale import Scale
+from offbeat.kernels.grouping import offsets_of, spans
+from offbeat.kernels.types import Codes, Flags, Longs
+from offbeat.metrics import exposure
+from offbeat.metrics.accuracy import ACCURACY, ndcg
+from offbeat.metrics.hits import Hits, ItemSets
+from offbeat.models.training import Training
+
+
+class HoldOut:
+    """The test users, and the items that would be right for them.
+
+    A test user has a relevant test item; without `repeats`, one that they had not used in training.
+    Lists have one row for each of `users` and hold codes of `training.items`. Test items that
+    training lacks count as relevant and missed. `cold=False` leaves out users with no history.
+    """
+
+    #: The test users, as codes of `training.users`; `UNKNOWN` for one who is not among those.
+    users: Codes
+    #: The same users, as codes of `test.users`.
+    test_users: Codes
+    #: Which of them have no training event.
+    cold: Flags
+    truth: ItemSets
+    #: How many training users, and guests' baskets, hold each item.
+    popularity: Longs
+
+    def __init__(
+        self,
+        training: Interactions,
+        test: Interactions,
+        scale: Scale,
+        repeats: bool = False,
+        *,
+        cold: bool = True,
+    ) -> None:
+        past = Training(training, scale)
+        future = Training(test, scale).profiles.block(0, len(test.users))
+        user, item = _recoded(test.users, training.users), _recoded(test.items, training.items)
+        seen = ItemSets(*past.profiles[:2])
+        if test.users is not training.users:
+            offsets, entries = spans(seen.offsets, user)
+            seen = ItemSets(offsets, seen.item[entries])
+        is_cold = np.diff(seen.offsets[: len(user) + 1]) == 0
+
+        row, item = future.row_of_each(), item[future.item]
+        wanted = scale.relevant(future.rating)
+        if not repeats:
+            wanted &= ~seen.contain(future.offsets, item)
+        if not cold:
+            wanted &= ~is_cold[row]
+        row, item = row[wanted], item[wanted]
+        if (unknown := item == UNKNOWN).any():
+            item[unknown] = len(training.items) + future.item[wanted][unknown]
+            item = item[np.lexsort((item, row))]
+
+        counts = np.bincount(row, minlength=len(user))
+        self.test_users = np.flatnonzero(counts).astype(np.int32)
+        self.users, self.cold = user[self.test_users], is_cold[self.test_users]
+        self.truth = ItemSets(offsets_of(counts[self.test_users]), item)
+        self.popularity = past.popularity
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def hits(self, lists: Codes) -> Hits:
+        """Where the lists are right; `offbeat.metrics.accuracy` gives per-user values from it."""
+        return Hits.of(lists, self.truth)
+
+    def ndcg(self, lists: Codes) -> float:
+        """The mean nDCG alone."""
+        return float(ndcg(self.hits(lists)).mean())
+
+    def score(self, lists: Codes) -> dict[str, float]:
+        """Every metric that needs only the lists, by name. There must be a test user."""
+        hits, shown = self.hits(lists), exposure.exposure(lists, len(self.popularity))
+        return {name: float(metric(hits).mean()) for name, metric in ACCURACY.items()} | {
+            "coverage": exposure.coverage(shown),
+            "aggregate_diversity": exposure.aggregate_diversity(hits),
+            "epc": exposure.epc(hits, self.popularity),
+            "gini": exposure.gini(shown),
+            "long_tail_share": exposure.long_tail_share(shown, self.popularity),
+            "bestseller_share": exposure.bestseller_share(shown, self.popularity),
+        }
+
+
+def _recoded(ids: Ids, known: Ids) -> Codes:
+    return np.arange(len(ids), dtype=np.int32) if ids is known else known.encode(ids.labels)

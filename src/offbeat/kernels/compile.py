@@ -1,0 +1,84 @@
+"""The decorators that compile kernels, and the casts that kernels use."""
+
+import logging
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic, is_jitted
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("offbeat."):
+            self.given = True
+            logging.getLogger("offbeat").info(
+                "Compiling for this machine, which happens only once…"
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@cache
+def _fingerprint(module: str) -> int:
+    """A checksum of a module's source, and of every module that it takes kernels from."""
+    names = vars(sys.modules[module])
+    lenders = sorted({each.__module__ for each in names.values() if is_jitted(each)} - {module})
+    borrowed = str([_fingerprint(lender) for lender in lenders]).encode()
+    return zlib.crc32(Path(names["__file__"]).read_bytes() + borrowed)
+
+
+def _compiler(**options: Any) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        # Numba names a cached kernel after the function, and misses a change to one that it calls.
+        function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
+        try:
+            return cast(_Function, numba.njit(cache=True, **settings)(function))
+        except RuntimeError:  # neither the package nor the home folder is writable
+            return cast(_Function, numba.njit(**settings)(function))
+
+    return decorate
+
+
+#: Compiles a function that releases the GIL and is cached on disk.
+kernel = _compiler()
+#: The same, but float sums may be reordered so that they use vector instructions.
+vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+#: A step that only kernels call. It is compiled with them and needs no Python entry point.
+kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
+
+#: Integer casts for kernels. An unsigned index skips the check for a negative one, and
+#: `signed(0)` spares a second compilation of whatever a bare `0` is passed to.
+signed: Callable[[Any], int] = cast(Any, np.int64)
+unsigned: Callable[[Any], Any] = np.uint64
+unsigned_code: Callable[[Any], Any] = np.uint32
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts to load that entry. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, numba.int64), generate

@@ -1,0 +1,46 @@
+"""What enters the pipeline and what leaves it, in codes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.data.histories import Histories, Profiles
+from offbeat.data.ids import Id
+from offbeat.kernels.types import Bytes, Codes, Floats
+
+#: Where an entry of a list came from: the model's score, the best-sellers, the user's own history,
+#: or the links borrowed by an item that has no events yet.
+SOURCES = ("model", "fallback", "repeat", "new")
+MODEL, FALLBACK, REPEAT, NEW = range(len(SOURCES))
+
+
+class Batch(NamedTuple):
+    """The histories to make lists for."""
+
+    histories: Histories
+    #: The same rows, weighted.
+    profiles: Profiles
+    #: For each list, its row of `histories`; -1 stands for an empty history.
+    rows: Codes
+    #: For each list, its user's id, by which per-user filters apply. None if there are no users.
+    users: Iterable[Id] | None = None
+
+
+class Lists(NamedTuple):
+    """Three arrays of lists × n, best first. `item` is -1 where a list has run out."""
+
+    item: Codes
+    score: Floats
+    source: Bytes
+
+    @classmethod
+    def unwritten(cls, lists: int, n: int) -> "Lists":
+        shape = lists, n
+        return cls(
+            np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
+        )
+
+    def block(self, start: int, stop: int) -> "Lists":
+        """Consecutive lists, as views."""
+        return Lists(self.item[start:stop], self.score[start:stop], self.source[start:stop])

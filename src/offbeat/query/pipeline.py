@@ -1,0 +1,98 @@
+"""The one way from a query to its lists, for every surface and every evaluation."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offbeat.data.histories import Histories, Profiles
+from offbeat.data.ids import Id
+from offbeat.diversity.base import Reranker
+from offbeat.kernels.types import Codes, Floats
+from offbeat.parallel import progress
+from offbeat.query.boosts import Booster
+from offbeat.query.candidates import CandidateFilter, Candidates
+from offbeat.query.fill import Filler
+from offbeat.query.lists import Batch, Lists
+from offbeat.query.query import Query
+from offbeat.query.reranking import Reranking, check_reranker
+from offbeat.query.scores import Scoring
+from offbeat.query.weights import weigh
+from offbeat.stored.fitted import Fitted
+
+_CANDIDATES_AT_ONCE = 5_000_000
+_FIRST_ROW = np.zeros(1, np.int32)
+
+
+class Pipeline:
+    """The stages, set up for one `Fitted`. Safe to share between threads."""
+
+    def __init__(self, fitted: Fitted, profiles: Profiles | None = None) -> None:
+        """`profiles` are those of `fitted.histories`, if the caller has them already."""
+        self.fitted, self._profiles, self._items = fitted, profiles, len(fitted.items)
+        self._candidates, self._booster = CandidateFilter(fitted), Booster(fitted)
+        self.reranking = Reranking(fitted, self._booster, self.profiles)
+        self._fill = Filler(fitted)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pipeline, (self.fitted,)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return Scoring(self.fitted)
+
+    def lists(self, batch: Batch, query: Query) -> Lists:
+        """Candidates, scores, boosts, re-ranking, fill."""
+        n = min(query.n or self.fitted.goal.n, self._items)
+        candidates = self._candidates(batch, query)
+        boost = self._booster(query.adventure, candidates.passing)
+        reranker = self.reranking.default if query.rerank is None else check_reranker(query.rerank)
+        if reranker is None:
+            lists = self._best(batch, candidates, boost, n)
+        else:
+            lists = self._reranked(reranker, batch, candidates, boost, n)
+        return self._fill(lists, batch, candidates)
+
+    def lists_by(self, scores: Floats, batch: Batch, query: Query) -> Lists:
+        """Lists by given `scores` (lists × items), with the query's filters and no boosts."""
+        n = min(query.n or self.fitted.goal.n, self._items)
+        candidates = self._candidates(batch, query)
+        lists = self.scoring.best_of(scores, batch, candidates, n)
+        return self._fill(lists, batch, candidates, scored=False)
+
+    def batch(self, histories: Histories, users: Iterable[Id] | None = None) -> Batch:
+        """A list for each of `histories`."""
+        rows = _FIRST_ROW if histories.rows == 1 else np.arange(histories.rows, dtype=np.int32)
+        return Batch(histories, weigh(self.fitted, histories), rows, users)
+
+    def batch_of_users(self, codes: Codes, users: Iterable[Id] | None = None) -> Batch:
+        """A list for each of some users of the log; -1 is an unknown one."""
+        return Batch(self.fitted.histories, self.profiles(), codes, users)
+
+    def profiles(self) -> Profiles:
+        """Every user's weighted history."""
+        if self._profiles is None:
+            self._profiles = weigh(self.fitted, self.fitted.histories)
+        return self._profiles
+
+    def _best(self, batch: Batch, candidates: Candidates, boost: Floats, n: int) -> Lists:
+        if self.fitted.scorer.common is not None:
+            return self._fill.by_common_score(batch, candidates, n)
+        return self.scoring.best(batch, candidates, boost, n)
+
+    def _reranked(
+        self, reranker: Reranker, batch: Batch, candidates: Candidates, boost: Floats, n: int
+    ) -> Lists:
+        """A block of lists at a time, since each needs many more candidates than it shows."""
+        size, parts = len(batch.rows), []
+        depth = reranker.depth(n, size, self._items)
+        step = max(size if reranker.joint else _CANDIDATES_AT_ONCE // depth, 1)
+        starts = range(0, max(size, 1), step)
+        with progress("Re-ranking", len(starts)) as advance:
+            for start in starts:
+                some = batch._replace(rows=batch.rows[start : start + step])
+                longer = self._best(some, candidates.block(start, start + step), boost, depth)
+                parts.append(self.reranking(reranker, longer, some, boost, n))
+                advance()
+        return Lists(*map(np.concatenate, zip(*parts, strict=True)))

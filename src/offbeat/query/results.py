@@ -1,0 +1,117 @@
+"""Lists with their public ids."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.ids import Id, Ids
+from offbeat.io.results import arrow_table
+from offbeat.query.lists import SOURCES, Lists
+
+
+class Contribution(NamedTuple):
+    """A part of a score: from one `history` item, from being a `repeat`, or from all `others`."""
+
+    cause: str
+    item: Id | None
+    share: float
+
+
+class Reason(NamedTuple):
+    """Why an item is in a list. The shares in `because` add up to its score."""
+
+    text: str
+    because: list[Contribution]
+    #: Whether the list would lack the item without exposure boosts.
+    lifted: bool
+
+
+class Contexts(NamedTuple):
+    """One history as DANCE sees it."""
+
+    #: Columns position, item, diversity, score and change.
+    events: pl.DataFrame
+    #: The position at which the current context began, and what its items share.
+    start: int
+    description: str
+
+
+class Recommendations:
+    """One list, best first. Iterating gives its items."""
+
+    __slots__ = (
+        "_ids",
+        "context",
+        "items",
+        "reasons",
+        "scores",
+        "sources",
+        "unknown_items",
+        "unknown_user",
+    )
+
+    def __init__(self, lists: Lists, ids: Ids) -> None:
+        codes, values = lists.item.tolist()[0], ids.values
+        size = codes.index(-1) if codes and codes[-1] < 0 else len(codes)
+        self._ids = ids
+        self.items: list[Id] = [values[code] for code in codes[:size]]
+        self.scores: list[float] = lists.score.tolist()[0][:size]
+        self.sources: list[str] = [SOURCES[code] for code in lists.source.tolist()[0][:size]]
+        #: One for each item, with `explain=True`.
+        self.reasons: list[Reason] | None = None
+        #: What the user's current context has in common, with `explain=True`.
+        self.context: str | None = None
+        #: The items of the history that the model does not know, and so could not use.
+        self.unknown_items: Sequence[Id] = ()
+        self.unknown_user = False
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Id]:
+        return iter(self.items)
+
+    def __repr__(self) -> str:
+        shown = ["items", "sources", "unknown_user", "unknown_items", "context"]
+        parts = (f"{name}={getattr(self, name)!r}" for name in shown if getattr(self, name))
+        return f"Recommendations({', '.join(parts)})"
+
+    def to_polars(self) -> pl.DataFrame:
+        """Columns item, rank, score and source; when explained also reason, because and lifted."""
+        id_type = self._ids.labels.dtype
+        frame = pl.DataFrame(
+            [self.items, range(1, len(self) + 1), self.scores, self.sources],
+            {"item": id_type, "rank": pl.Int32, "score": pl.Float32, "source": pl.String},
+            orient="col",
+        )
+        return (
+            frame if self.reasons is None else frame.hstack(_reasons_frame(self.reasons, self._ids))
+        )
+
+    def to_pandas(self) -> Any:
+        """`to_polars`, as a pandas frame."""
+        return arrow_table(self.to_polars()).to_pandas(use_threads=False)
+
+
+def lists_frame(lists: Lists, users: pl.Series, items: Ids) -> pl.DataFrame:
+    """Columns user, item, rank, score and source; `users` has one id for each list."""
+    shown = lists.item >= 0
+    row, place = np.nonzero(shown)
+    return pl.DataFrame(
+        {
+            "user": users.gather(row),
+            "item": items.decode(lists.item[shown]),
+            "rank": (place + 1).astype(np.int32),
+            "score": lists.score[shown],
+            "source": pl.Series(SOURCES).gather(lists.source[shown]),
+        }
+    )
+
+
+def _reasons_frame(reasons: list[Reason], items: Ids) -> pl.DataFrame:
+    part = pl.Struct({"cause": pl.String, "item": items.labels.dtype, "share": pl.Float64})
+    rows = [(text, [each._asdict() for each in parts], lifted) for text, parts, lifted in reasons]
+    schema = {"reason": pl.String(), "because": pl.List(part), "lifted": pl.Boolean()}
+    return pl.DataFrame(rows, schema, orient="row")

@@ -1,1 +1,0 @@
-"""Fitting to a budget, and answering queries."""

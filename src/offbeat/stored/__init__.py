@@ -1,0 +1,1 @@
+"""What a fit produces, and the model file that keeps it."""

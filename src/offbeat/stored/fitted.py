@@ -1,0 +1,54 @@
+"""Everything that a fit produces."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from offbeat.data.catalog import Catalog
+from offbeat.data.histories import Histories
+from offbeat.data.ids import Ids
+from offbeat.data.links import Links
+from offbeat.data.scale import Scale
+from offbeat.kernels.types import Floats, Longs
+from offbeat.models.base import Model, Scorer
+from offbeat.models.goal import Goal
+from offbeat.models.weighting import Weighting
+from offbeat.stored.tuning import Tuning
+
+if TYPE_CHECKING:
+    from offbeat.dance import Dance
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fitted:
+    """A fitted recommender, in codes. `model` and `weighting` hold the settings that were used."""
+
+    model: Model
+    weighting: Weighting
+    goal: Goal
+    scorer: Scorer
+    scale: Scale
+    mean_rating: float | None
+    users: Ids
+    #: The log's items and the catalogue's; `catalog` is aligned with them.
+    items: Ids
+    catalog: Catalog | None
+    #: One row per user.
+    histories: Histories
+    #: False where the log stayed on a cluster, so that `users` and `histories` are empty.
+    knows_users: bool = True
+    popularity: Longs
+    #: The score by which short lists are filled.
+    fallback: Floats
+    #: For each item without events, the items that it borrows links from.
+    content_neighbours: Links | None = None
+    #: The detector of contexts, where the settings called for one.
+    dance: "Dance | None" = None
+    tuning: Tuning | None = None
+    #: Strengths × items: what a boost adds to a score or, if it multiplies, to its logarithm.
+    boosts: Floats | None = None
+    #: The most open mode for a file that holds these histories; None if their source is unknown.
+    file_mode: int | None = None
+
+    @property
+    def has_attributes(self) -> bool:
+        return self.catalog is not None and not set(self.catalog.kinds.values()) <= {"text"}

@@ -1,0 +1,36 @@
+"""From the header and arrays of an earlier format to those of the current one.
+
+A migration sees only JSON values and arrays, never a class, so it holds however the code changes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+Header = dict[str, Any]
+Arrays = dict[str, NDArray[Any]]
+
+
+def _from_1(header: Header, arrays: Arrays) -> None:
+    given = header.pop("asked")
+    header["given"] = given["model"] | {"weighting": given["weighting"]}
+    header["used"] = header.pop("model") | {"weighting": header.pop("weighting")}
+    header["goal"] = given["plan"]
+    renamed = {"lifts": "boosts"}
+    renamed |= {
+        f"donors.{key}": f"content_neighbours.{key}" for key in ("offsets", "item", "weight")
+    }
+    for old in renamed.keys() & arrays.keys():
+        arrays[renamed[old]] = arrays.pop(old)
+
+
+#: The one at place i changes format i + 1 into the next, in place.
+_MIGRATIONS: list[Callable[[Header, Arrays], None]] = [_from_1]
+FORMAT_VERSION = len(_MIGRATIONS) + 1
+
+
+def migrate(version: int, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    for migration in _MIGRATIONS[version - 1 :]:
+        migration(header, arrays)
+    return header, arrays

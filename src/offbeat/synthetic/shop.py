@@ -1,0 +1,56 @@
+"""A generated gift shop's order export, as untidy as real ones."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from offbeat.synthetic.names import product_names
+
+_OPENING = datetime(2025, 1, 6, 9)
+
+
+def generate_orders(customers: int = 600, orders: int = 4_000, seed: int = 0) -> pl.DataFrame:
+    """One row for each line of an invoice, oldest first.
+
+    Guests have no customer, returns are invoices `C…` with negative quantities, postage is the
+    product `POST`, and regular customers buy the same things again.
+    """
+    rng = np.random.default_rng(seed)
+    products = product_names()
+    department, pattern = (products[name].rank("dense").to_numpy() for name in products.columns[:2])
+    codes = pl.Series(20_000 + rng.permutation(len(products))).cast(pl.String)
+    prices = pl.Series(np.ceil(rng.lognormal(1.3, 0.7, len(products)) * 2) / 2 - 0.05).round(2)
+
+    favourite = rng.integers(len(products), size=(customers, 1))
+    taste = rng.normal(0, 1, len(products)) + rng.normal(0, 1, (customers, len(products)))
+    taste += 2.2 * (department == department[favourite]) + 2.2 * (pattern == pattern[favourite])
+    loyalty = rng.lognormal(0, 1, customers)
+    buyer = rng.choice(customers, orders, p=loyalty / loyalty.sum())
+    wishes = np.argsort(-taste[buyer] - rng.gumbel(size=(orders, len(products))))
+    order, place = np.nonzero(np.arange(len(products)) < rng.geometric(0.18, (orders, 1)))
+    product = wishes[order, place]
+    minute = np.sort(rng.integers(350, size=orders) * 1440 + rng.integers(540, size=orders))
+    customer = pl.Series(12_000 + buyer).set(pl.Series(rng.random(orders) < 0.2), None)
+
+    lines = pl.DataFrame(
+        {
+            "invoice": pl.Series(500_000 + order).cast(pl.String),
+            "product_code": codes.gather(product),
+            "description": products["description"].gather(product),
+            "quantity": rng.choice([1, 1, 1, 1, 2, 2, 3, 4, 6, 12], len(order)),
+            "date": _OPENING + pl.Series(minute[order] * 60_000_000).cast(pl.Duration("us")),
+            "price": prices.gather(product),
+            "customer": customer.gather(order),
+        }
+    )
+    postage = lines.filter((place == 0) & (rng.random(len(lines)) < 0.3)).with_columns(
+        product_code=pl.lit("POST"), description=pl.lit("POSTAGE"), quantity=1, price=4.5
+    )
+    returns = lines.filter(rng.random(len(lines)) < 0.02).with_columns(
+        invoice="C" + pl.col("invoice"),
+        quantity=-pl.col("quantity"),
+        date=pl.col("date") + pl.duration(days=7),
+    )
+    export = pl.concat([lines, postage, returns], how="vertical_relaxed")
+    return export.sort("date", "invoice", maintain_order=True)
