@@ -23,6 +23,10 @@ PUBLIC = {
     "citeulike": "saves.csv.gz",
     "epinions": "ratings.csv.gz",
     "online-retail": "orders.csv.gz",
+    "beauty": "reviews.csv.gz",
+    "foursquare": "checkins.csv.gz",
+    "deskdrop": "events.csv.gz",
+    "groceries": "transactions.parquet",
 }
 #: MovieLens 20M has about this many ratings per user, and items.
 RATINGS_PER_USER, ITEMS = 145, 27_000
@@ -30,6 +34,8 @@ RATINGS_PER_USER, ITEMS = 145, 27_000
 
 def load(name: str) -> Interactions:
     """One of `PUBLIC`, or a generated log named by its millions of ratings, such as `20M`."""
+    if name == "groceries":
+        return read(path(name), user_col="household_id", time_col="transaction_timestamp")
     if name in PUBLIC:
         return read(path(name))
     frame = pl.read_parquet(path(name), columns=["user", "item", "rating", "time"])
