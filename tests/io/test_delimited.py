@@ -96,7 +96,6 @@ def test_a_bad_row_is_refused_with_its_line(saved, monkeypatch, block_bytes, lin
 
 def test_options_settle_what_cannot_be_guessed(saved):
     russian = saved("user,item\nя,кружка\n".encode("cp1251"))
-    assert "--encoding sets another" in offbeat.read(russian).notes[0]
     with pytest.raises(InputError, match="set --encoding"):
         offbeat.read(russian, encoding="utf-8")
     assert rows(russian, encoding="cp1251") == [("я", "кружка")]
@@ -141,4 +140,5 @@ def test_any_table_in_any_dialect_reads_back(
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=line_end)
     writer.writerows([("user", "item", "note"), *table])
     (tmp_path / "t").write_bytes(text.getvalue().encode(encoding))
-    assert read_table(tmp_path / "t", Hints()).frame.cast(pl.String).rows() == table
+    hints = Hints("cp1252" if encoding == "cp1252" else None)  # Random letters are in no language.
+    assert read_table(tmp_path / "t", hints).frame.cast(pl.String).rows() == table

@@ -6,6 +6,8 @@ from offbeat.errors import InputError, SettingsError
 from offbeat.io.files import Data
 
 _LIKELY = ["utf_8", "utf_16", "utf_32", "cp1252"]
+#: Nearly any bytes are valid cp1252. Text in another alphabet reads clearly better as Cyrillic.
+_RIVAL, _CLEARLY = "cp1251", 1.5
 
 
 def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Data:
@@ -18,7 +20,9 @@ def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Da
     except LookupError:
         raise SettingsError(f"--encoding {chosen} is not a known text encoding") from None
     except UnicodeError as error:
-        raise InputError(f"{name} is not {chosen} text ({error}); set --encoding") from None
+        cause = f"is not {chosen} text ({error})"
+        cure = "" if encoding else ", as in cp1252 for Western European text or cp1251 for Cyrillic"
+        raise InputError(f"{name} {cause}; set --encoding{cure}") from None
     if encoding is None and chosen == "cp1252":
         notes.append(f"Read {name} as Western European text (cp1252); --encoding sets another.")
     return text.removeprefix("\N{BYTE ORDER MARK}").encode(errors="replace")
@@ -27,8 +31,11 @@ def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Da
 def _likeliest(data: Data) -> str:
     from charset_normalizer import from_bytes
 
-    # Names and titles are not prose, so no candidate is turned down for looking odd.
+    # Names and titles are not prose, so no candidate is turned down just for looking odd.
     fitting = from_bytes(
-        bytes(data), cp_isolation=_LIKELY, threshold=10, preemptive_behaviour=False
+        bytes(data), cp_isolation=[*_LIKELY, _RIVAL], threshold=10, preemptive_behaviour=False
     )
-    return min((match.encoding for match in fitting), key=_LIKELY.index, default=_LIKELY[0])
+    chaos = {name: match.chaos for match in fitting for name in match.could_be_from_charset}
+    if _RIVAL in chaos and chaos.get("cp1252", 0) > _CLEARLY * chaos[_RIVAL]:
+        del chaos["cp1252"]
+    return next((name for name in _LIKELY if name in chaos), _LIKELY[0])
