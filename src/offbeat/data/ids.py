@@ -1,8 +1,13 @@
-"""The one id rule: an id is its text, so `1`, `1.0` and `"1"` are one id and `"01"` is another."""
+"""The one id rule: an id is its text, so `1`, `1.0` and `"1"` are one id and `"01"` is another.
 
+A UUID is spelled with dashes, and is found with or without them: exports and models hold both.
+"""
+
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -17,6 +22,9 @@ UNKNOWN = -1
 _Number = TypeVar("_Number", bound=np.number[Any])
 _MANY_ROWS = 50_000
 _PIECE_ROWS = 1 << 17
+#: Where each group of a UUID's digits starts, and its length.
+UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
+_UUID = re.compile(r"^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$")
 
 
 class Ids:
@@ -62,8 +70,16 @@ class Ids:
         if values.dtype != labels.dtype:
             values, labels = values.cast(pl.String), labels.cast(pl.String)
         known = pl.DataFrame({"id": labels, "code": np.arange(len(labels), dtype=np.int32)})
-        found = values.to_frame("id").join(known, on="id", how="left", maintain_order="left")
-        codes = found["code"].fill_null(UNKNOWN).to_numpy(writable=True)
+
+        def look_up(ids: pl.Series) -> Codes:
+            found = ids.to_frame("id").join(known, on="id", how="left", maintain_order="left")
+            return found["code"].fill_null(UNKNOWN).to_numpy(writable=True)
+
+        codes = look_up(values)
+        if values.dtype == pl.String and len(missed := np.flatnonzero(codes == UNKNOWN)):
+            uuids = missed[values[missed].str.contains(_UUID.pattern).arg_true().to_numpy()]
+            if len(uuids):
+                codes[uuids] = look_up(_respelled(values[uuids]))
         if rows is None:
             return codes
         filled = rows.fill_null(len(codes)) if rows.null_count() else rows
@@ -71,7 +87,11 @@ class Ids:
 
     def code(self, value: Any) -> int:
         """One id's code, or `UNKNOWN`."""
-        return self._codes.get(value if type(value) is str else id_text(value), UNKNOWN)
+        text = value if type(value) is str else id_text(value)
+        code = self._codes.get(text, UNKNOWN)
+        if code == UNKNOWN and _UUID.fullmatch(text):
+            return self._codes.get(UUID(text).hex if "-" in text else str(UUID(text)), UNKNOWN)
+        return code
 
     def codes(self, values: Iterable[Any]) -> Codes:
         """`encode` for a few Python values."""
@@ -83,7 +103,7 @@ class Ids:
 
     def union(self, other: "Ids") -> "Ids":
         """These ids and `other`'s, in the type of these if that can hold them all."""
-        text = other.labels.cast(pl.String)
+        text = other.labels.filter(self.encode(other.labels) == UNKNOWN).cast(pl.String)
         alike = text.cast(self.labels.dtype, strict=False)
         if alike.cast(pl.String).equals(text):
             return Ids.of(pl.concat([self.labels, alike]))
@@ -107,11 +127,14 @@ def id_text(value: Any) -> str:
     """The text that one id stands for."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, bytes):
+        return str(as_text(pl.Series([value]))[0])
     return str(value)
 
 
 def id_column(values: pl.Series) -> pl.Series:
     """A column as integers or text, the two types that ids have."""
+    values = as_text(values)
     if values.dtype.is_integer() or values.dtype == pl.String:
         return values
     if values.dtype.is_nested() or values.dtype == pl.Object:
@@ -125,6 +148,40 @@ def id_column(values: pl.Series) -> pl.Series:
             return whole
         return values.cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """A column of bytes or of `UUID` objects as text; any other as it is."""
+    if values.dtype == pl.Object and any(isinstance(each, UUID) for each in values):
+        texts = [None if each is None else id_text(each) for each in values]
+        return pl.Series(values.name, texts, pl.String)
+    if values.dtype != pl.Binary:
+        return values
+    if (spelling := spelling_of(values)) == "text":
+        return values.cast(pl.String)
+    digits = values.bin.encode("hex")
+    return _dashed(digits) if spelling == "uuid" else digits
+
+
+def spelling_of(values: pl.Series) -> Literal["text", "uuid", "hex"]:
+    """How a column of bytes is written. Typed tables hold a UUID as 16 bytes."""
+    sixteen = (values.bin.size() == 16).all()
+    try:
+        text = values.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return "uuid" if sixteen else "hex"
+    return "uuid" if sixteen and text.str.contains(r"\p{Cc}").any() else "text"
+
+
+def _dashed(digits: pl.Series) -> pl.Series:
+    groups = (pl.first().str.slice(*group) for group in UUID_GROUPS)
+    return digits.to_frame().select(pl.concat_str(groups, separator="-")).to_series()
+
+
+def _respelled(uuids: pl.Series) -> pl.Series:
+    """With dashes where they have none, and the reverse."""
+    digits = uuids.str.replace_all("-", "", literal=True)
+    return digits.zip_with(digits != uuids, _dashed(digits))
 
 
 def coded(values: pl.Series) -> pl.Series:

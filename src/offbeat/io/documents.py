@@ -32,7 +32,14 @@ def reading_as(kind: str, name: str) -> Iterator[None]:
 
 def read_parquet(data: bytes | str, name: str, hints: Hints) -> Table:
     """From the content of a Parquet file, or its path."""
+    from pyarrow import BufferReader, parquet  # slow to load
+
+    from offbeat.io.arrow import from_arrow, with_known_zones
+
     with reading_as("Parquet", name):
+        with parquet.ParquetFile(data if isinstance(data, str) else BufferReader(data)) as file:
+            if with_known_zones(file.schema_arrow) != file.schema_arrow:
+                return Table(from_arrow(file.read()), name, hints)
         return Table(pl.read_parquet(data, glob=False, hive_partitioning=False), name, hints)
 
 

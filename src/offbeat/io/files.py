@@ -1,6 +1,7 @@
 """From a path, folder, glob, zip or standard input to the bytes of each part."""
 
 import bz2
+import fnmatch
 import glob
 import gzip
 import io
@@ -20,6 +21,7 @@ from typing import Any, Literal
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
 from offbeat.io.atomic import StrPath, access_of
+from offbeat.io.versioned import refuse_versioned
 
 Purpose = Literal["log", "items"]
 Data = bytes | mmap.mmap
@@ -107,15 +109,22 @@ def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:
     if source == "-" or source == Path("-"):
         return [Part("standard input", partial(open, sys.stdin.fileno(), "rb", closefd=False))]
     files = find_files(source)
-    if os.path.isdir(os.path.expanduser(source)):
-        return _chosen(source, [_on_disk(path) for path in files], purpose)
-    if not files:
+    if os.path.isdir(whole := os.path.expanduser(source)):
+        parts = _chosen(source, [_on_disk(path) for path in files], purpose)
+    elif not files:
         raise InputError(f"there is no file {source}")
-    return [
-        part
-        for path in files
-        for part in (_chosen(path, _members(path), purpose) if _is_zip(path) else [_on_disk(path)])
-    ]
+    else:
+        parts = [
+            part
+            for path in files
+            for part in (_zipped(path, purpose) if _is_zip(path) else [_on_disk(path)])
+        ]
+    if not os.path.isfile(whole):  # Whoever names one file means that file.
+        refuse_versioned(
+            (Path(part.name).resolve() for part in parts if part.packed_size is None),
+            lambda folder, mark: bool(glob.glob(mark, root_dir=folder)),
+        )
+    return parts
 
 
 def has_movies(source: StrPath) -> bool:
@@ -139,6 +148,16 @@ def _chosen(source: StrPath, parts: list[Part], purpose: Purpose) -> list[Part]:
     raise InputError(f"{source} holds no CSV, TSV, JSON, Parquet or xlsx file")
 
 
+def _zipped(path: Path, purpose: Purpose) -> list[Part]:
+    parts = _chosen(path, _members(path), purpose)
+    names = [(path / entry.filename).as_posix() for entry in _entries(path)]
+    refuse_versioned(
+        (Path(part.name) for part in parts),
+        lambda folder, mark: bool(fnmatch.filter(names, f"{glob.escape(folder)}/{mark}*")),
+    )
+    return parts
+
+
 def _is_called(name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, os.path.basename(name).lower()))
 
@@ -156,16 +175,19 @@ def _members(path: Path) -> list[Part]:
         with zipfile.ZipFile(path) as archive:
             return archive.open(entry)
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            entries = sorted(archive.infolist(), key=lambda entry: natural_key(entry.filename))
-    except (OSError, RuntimeError, UnicodeError, *_DAMAGE) as error:
-        raise InputError(f"cannot read {path} as a zip: {error}") from None
     return [
         Part(f"{path}/{entry.filename}", partial(member, entry), entry.compress_size)
-        for entry in entries
+        for entry in _entries(path)
         if _visible(entry.filename)
     ]
+
+
+def _entries(path: Path) -> list[zipfile.ZipInfo]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sorted(archive.infolist(), key=lambda entry: natural_key(entry.filename))
+    except (OSError, RuntimeError, UnicodeError, *_DAMAGE) as error:
+        raise InputError(f"cannot read {path} as a zip: {error}") from None
 
 
 def _visible(name: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from offbeat import limits
-from offbeat.data.ids import id_text, per_distinct
+from offbeat.data.ids import as_text, id_text, per_distinct
 from offbeat.errors import InputError, LimitError
 from offbeat.io import documents
 from offbeat.io.decoding import to_utf8
@@ -147,6 +147,10 @@ def _from_memory(source: Any, hints: Hints) -> Table:
             frame = source.collect()
         elif hasattr(source, "reset_index") and hasattr(source, "columns"):
             frame = _from_pandas(source)
+        elif hasattr(source, "__arrow_c_stream__") and not isinstance(source, pl.DataFrame):
+            from offbeat.io.arrow import from_arrow  # pyarrow is slow to load
+
+            frame = from_arrow(source)
         elif isinstance(source, list) and source and isinstance(source[0], tuple | list):
             frame = pl.DataFrame(source, orient="row", infer_schema_length=None, strict=False)
         else:
@@ -158,12 +162,14 @@ def _from_memory(source: Any, hints: Hints) -> Table:
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:
+    from offbeat.io.arrow import from_arrow  # pyarrow is slow to load
+
     source = source.reset_index(drop=not any(source.index.names) or source.index.name in source)
     columns = []
     for at, name in enumerate(column_names("the table", list(map(str, source.columns)))):
         values = source.iloc[:, at]
         try:
-            columns.append(pl.Series(name, values))
+            columns.append(from_arrow({name: values}).to_series())
         except (TypeError, ValueError):  # Numbers and text in one column, as `read_excel` gives.
             columns.append(pl.Series(name, values.map(id_text, na_action="ignore")))
     return pl.DataFrame(columns)
@@ -184,12 +190,8 @@ def _flat(table: Table) -> Table:
 
 
 def _plain(column: pl.Series) -> pl.Series:
-    """Bytes as text, a length of time as a number, and blank text as null."""
-    if column.dtype == pl.Binary:
-        try:
-            column = column.cast(pl.String)
-        except pl.exceptions.ComputeError:  # a UUID, say
-            column = column.bin.encode("hex")
+    """Bytes and UUIDs as text, a length of time as a number, and blank text as null."""
+    column = as_text(column)
     if column.dtype == pl.Duration:
         return column.dt.total_microseconds() / unit_of(column.name)
     if is_text(column) and per_distinct(column, lambda text: text == "").any():
