@@ -5,11 +5,14 @@ import shutil
 import signal
 from importlib.util import find_spec
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
+from pyarrow import parquet
 
 import offbeat
 from offbeat.cli import main
@@ -159,6 +162,48 @@ def test_a_shops_export_through_the_command_line(spark, tmp_path, monkeypatch, c
     assert_frame_equal(models[0].catalog.attributes, models[1].catalog.attributes)
     lists = offbeat.spark.recommend_all(models[1], log, exclude=["20001"])
     assert_frame_equal(collected(lists, "user", "rank"), models[0].recommend_all())
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "PST"])
+def test_any_session_zone_gives_the_local_times(spark, music, zone, request):
+    time = pl.col("time").dt.replace_time_zone("UTC")
+    plays = music.plays.head(600).with_columns(time, released=time.min().over("item"))
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    request.addfinalizer(lambda: spark.conf.unset("spark.sql.session.timeZone"))
+    log = offbeat.spark.reading.Log(spread(spark, plays), offbeat.spark.reading.Options())
+    times = pl.concat(log.parts.collect())["time"]
+    assert times.sort().to_list() == plays["time"].dt.epoch().sort().to_list()
+    assert log.catalog.attributes.equals(offbeat.read(plays).catalog.attributes)
+
+
+def test_uuids_fees_and_attributes_are_the_local_ones(spark, tmp_path, caplog):
+    """Four guests each order two things twice, so only what differs in an order is an attribute."""
+    line = np.arange(16)
+    item = line // 4 * 2 + line % 2
+    names = np.array(["Service Manual", "Shipping (2 days)", *"abcdef"])
+    columns = {
+        "order_id": line // 2,
+        "sku": pa.array([UUID(f"{code}f" * 16).bytes for code in item], pa.uuid()),
+        "product_name": names[item],
+        "shelf": names[item],
+        "extra": [f"{guest} High St" for guest in line // 4],
+    }
+    (log := tmp_path / "my orders/shop=1").mkdir(parents=True)
+    parquet.write_table(pa.table(columns), log / "a.parquet")
+    with caplog.at_level("INFO", "offbeat"):
+        on_spark = offbeat.spark.fit(log.parent, **UNTUNED)
+    assert "Item attributes from the log: title, shelf." in caplog.messages
+    assert on_spark.items.values == [str(UUID(f"{code}f" * 16)) for code in (0, *range(2, 8))]
+    assert_frame_equal(on_spark.catalog.attributes, offbeat.read(log.parent).catalog.attributes)
+
+
+def test_a_table_that_keeps_old_files_is_refused(spark, tmp_path):
+    (day := tmp_path / "my orders/day=1").mkdir(parents=True)
+    (day.parent / "_delta_log").mkdir()
+    pl.DataFrame({"user": [1], "item": [1]}).write_parquet(day / "old.parquet")
+    for path in day.parent, day, f"{day.parent}/*/*.parquet":
+        with pytest.raises(InputError, match="table of Delta Lake"):
+            offbeat.spark.fit(path)
 
 
 def test_baskets_without_users(spark, music):

@@ -65,23 +65,6 @@ def typed_attribute(
     return values.alias(column.name), kind
 
 
-def is_near_constant(item: pl.Series, column: pl.Series, share: float = 0.9) -> bool:
-    """Whether a log's column describes the item rather than the event.
-
-    A column that is the same nearly everywhere, as a shop's home country is, agrees within items
-    by chance, so only agreement beyond that counts.
-    """
-    rows = pl.DataFrame({"item": item, "value": column}).drop_nulls()
-    rows = rows.filter(pl.len().over("item") > 1)
-    if rows.is_empty():
-        return False
-    # Each item's first row agrees with itself, so it is no evidence.
-    commonest = rows.group_by("item", "value").len().group_by("item").agg(pl.col("len").max())
-    agreement = (commonest["len"].sum() - len(commonest)) / (len(rows) - len(commonest))
-    chance = rows.group_by("value").len()["len"].sort()[-1] / len(rows)
-    return bool(chance < 1 and agreement - chance >= share * (1 - chance))
-
-
 def commonest_by_item(item: pl.Series, column: pl.Series, items: int) -> pl.Series:
     """For each item code, its commonest value; the least one in a tie."""
     counts = pl.DataFrame({"item": item, "value": column}).drop_nulls().group_by(pl.all()).len()
@@ -102,11 +85,17 @@ def _by_code(values: pl.DataFrame, items: int) -> pl.Series:
     return codes.join(values, on="item", how="left", maintain_order="left")["value"]
 
 
+def name_words(name: str) -> list[str]:
+    """The words of a column's name in lower case, less any in brackets."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"\([^()]*\)", "", name))
+    return [word.lower() for word in words]
+
+
 def _infer(text: pl.Series, numbers: pl.Series) -> Kind:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"\([^()]*\)", "", text.name))
-    word = words[-1].lower() if words else ""
+    words = name_words(text.name)
+    word = words[-1] if words else ""
     if word == "name" and len(words) > 1:
-        word = words[-2].lower()
+        word = words[-2]
     values = text.drop_nulls()
     distinct = values.unique()
     if values.is_empty():

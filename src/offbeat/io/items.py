@@ -10,17 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.data.attributes import (
-    commonest_by_item,
-    is_near_constant,
-    median_by_item,
-    typed_attribute,
-)
+from offbeat.data.attributes import commonest_by_item, median_by_item, typed_attribute
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import Ids, per_distinct
-from offbeat.data.interactions import GUEST, Interactions
+from offbeat.data.interactions import Interactions
 from offbeat.errors import InputError
 from offbeat.io.columns import find_column
+from offbeat.io.describing import describing_columns
 from offbeat.io.id_columns import read_id_column
 from offbeat.io.names import GENRE_FLAGS, ITEM_NOUNS, USUAL, matching, name_key
 from offbeat.io.numbers import as_numbers, is_blank
@@ -29,7 +25,6 @@ from offbeat.io.table import Hints, Table, counted, is_text, some
 from offbeat.io.times import as_times
 
 Kinds = Mapping[str, Kind]
-_ROWS_JUDGED = 200_000
 _DATE = r"^\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}\b"
 
 
@@ -92,44 +87,43 @@ def catalog_from_log(
     table: Table, events: Interactions, used: set[str], kinds: Kinds | None
 ) -> Catalog | None:
     """Each item's commonest name, its median price, and the columns that are constant for it."""
-    described = describing_columns(table, events, used, kinds)
+    described = attribute_columns(table, events, used, kinds)
     return catalog_from_columns(table, events, described, kinds)
 
 
-def describing_columns(
+def attribute_columns(
     table: Table, events: Interactions, used: set[str], kinds: Kinds | None
 ) -> dict[str, str]:
-    """The columns of a log that describe its items, each with the name of its attribute."""
+    """The columns of a log that describe its items or are in `kinds`, with their new names."""
     free = [
-        column.name
+        column
         for column in table.frame
         if column.name not in used and column.count() and _is_plain(column.dtype)
     ]
-    if not kinds and not free:
-        return {}
+    found = describing_columns(free, events) if free else {}
     wanted = [find_column(table, name, "--kind") for name in kinds or ()]
-    item, rows = pl.Series(events.item), _witnesses(events)
-    title = next(iter(matching(free, USUAL["title"] + ITEM_NOUNS.split())), None)
-    # A bare `name` or `title` may be the customer's or a review's.
-    if title and name_key(title) in ("name", "title"):
-        title = title if is_near_constant(item[rows], table.frame[title][rows], 0.5) else None
-    price = next(iter(matching(free, USUAL["price"])), None)
-    renamed = {old: new for old, new in ((title, "title"), (price, "price")) if old}
-    return {
-        name: renamed.get(name, name)
-        for name in [*free, *wanted]
-        if name in renamed
-        or (
-            name not in renamed.values()
-            and (name in wanted or is_near_constant(item[rows], table.frame[name][rows]))
-        )
-    }
+    found = {name: name for name in wanted if name not in found.values()} | found
+    return {name: found[name] for name in table.frame.columns if name in found}
+
+
+def lent_attributes(logged: Catalog, listed: Catalog) -> list[str]:
+    """What a log adds to an items file: names and prices, where the file has no such column."""
+    own = {"title" if name == listed.title else name.casefold() for name in listed.kinds}
+    return sorted({"title", "price"} & logged.kinds.keys() - own)
+
+
+def attribute_notes(logged: Catalog | None, listed: Catalog | None) -> list[str]:
+    """A note of the attributes that a model takes from the log, if it takes any."""
+    if logged is None:
+        return []
+    taken = list(logged.kinds) if listed is None else lent_attributes(logged, listed)
+    return [f"Item attributes from the log: {some(taken, len(taken))}."] if taken else []
 
 
 def catalog_from_columns(
     table: Table, events: Interactions, described: dict[str, str], kinds: Kinds | None
 ) -> Catalog | None:
-    """The catalogue that a log's `describing_columns` make."""
+    """The catalogue that a log's `attribute_columns` make."""
     ids, item, columns = events.items, pl.Series(events.item), []
     for name, attribute in described.items():
         column = table.frame[name]
@@ -144,16 +138,6 @@ def catalog_from_columns(
     wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
     kinds = {described.get(name, name): kind for name, kind in wanted.items()}
     return _catalog(table, ids, columns, "title", kinds, {}) if columns else None
-
-
-def _witnesses(events: Interactions) -> pl.Series:
-    """The rows by which a column is judged.
-
-    One user's repeats count once, or an address would seem to describe the tracks only they play.
-    """
-    pairs = pl.DataFrame({"user": events.user[:_ROWS_JUDGED], "item": events.item[:_ROWS_JUDGED]})
-    counts = pl.struct("user", "item").is_first_distinct() | (pl.col("user") == GUEST)
-    return pairs.select(counts | (len(events.users) == 1)).to_series().arg_true()
 
 
 def _id_column(table: Table) -> str:

@@ -18,8 +18,9 @@ from offbeat.io import orders
 from offbeat.io.columns import NONE, Choice, choose_columns, looks_like_ratings, missing_column
 from offbeat.io.event_columns import is_shop, read_events
 from offbeat.io.exports import as_play_log
+from offbeat.io.fees import find_fees
 from offbeat.io.files import file_mode_of, has_movies
-from offbeat.io.items import Kinds, catalog_from_log, read_items
+from offbeat.io.items import Kinds, attribute_notes, catalog_from_log, read_items
 from offbeat.io.names import END_TIMES, name_key
 from offbeat.io.numbers import read_numbers
 from offbeat.io.plays import starts_from_ends
@@ -124,6 +125,7 @@ def read_log(
     names = {role: choice.column for role, choice in columns.items()}
     events = read_events(table, names)
     catalog = catalog_from_log(table, events, set(names.values()), kinds)
+    table.notes.extend(attribute_notes(catalog, items))
     if catalog is None and isinstance(source, str | os.PathLike) and has_movies(source):
         catalog = read_items(source, encoding=hints.encoding).aligned(events.items)
     events = replace(events, catalog=catalog)
@@ -179,7 +181,7 @@ def unwanted_items(
 ) -> Flags:
     unwanted = np.zeros(len(items), np.bool_)
     if shop:
-        unwanted |= orders.find_fees(items, catalog)
+        unwanted |= find_fees(items, catalog)
     unwanted[_codes(items, keep, "--keep", notes)] = False
     if unwanted.any():
         names = items.labels.cast(pl.String)

@@ -1,39 +1,16 @@
-"""What order logs add: guests' baskets, returns, and lines that are not products."""
+"""What order logs add: guests' baskets, returns and cancelled lines."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.arrays import Flags, Longs
-from offbeat.data.catalog import Catalog
-from offbeat.data.ids import Id, Ids, id_text
+from offbeat.data.ids import Id, id_text
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
 
 GUEST_ACCOUNTS = ("0", "-1")
-_QUALIFIER = (
-    "standard|express|next|day|free|flat|rate|local|international|uk|eu|us|dotcom|order|bank|"
-    "service|packing|packaging|handling|card|payment|sales|bad|debt|and|cost|costs"
-)
-#: These words also end the names of products (baby carriage), so they need a known qualifier.
-_CHARGE = (
-    "shipping|delivery|carriage|freight|charge|charges|manual|discount|samples|tax|vat|tip|"
-    "adjust|adjustment|rounding|handling|post|versand"
-)
-_FEE = (
-    rf"^(\w+ ){{0,2}}(postage|fee|fees|commission|surcharge|versandkosten)( ({_QUALIFIER}))*$"
-    rf"|^(({_QUALIFIER}) )*({_CHARGE})( ({_QUALIFIER}|{_CHARGE}))*$"
-)
 _CANCELLED = r"(?i)^(cancell?ed|refunded|returned|void|voided|failed)$"
-
-
-def find_fees(items: Ids, catalog: Catalog | None) -> Flags:
-    """Which items are evidently postage or fees: by name, or by id if they have no name."""
-    names = items.labels.cast(pl.String)
-    if catalog is not None and catalog.titles is not None:
-        names = catalog.titles.fill_null(names)
-    words = names.str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
-    return words.str.contains(_FEE).to_numpy()
 
 
 def is_cancelled(status: pl.Series) -> pl.Series:

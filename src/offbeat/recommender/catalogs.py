@@ -25,8 +25,9 @@ def with_catalog(
 
 def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
     """`items`, with the log's names and prices where it has no such column, as a stock file."""
-    own = {"title" if name == items.title else name.casefold() for name in items.kinds}
-    if logged is None or not (lent := sorted({"title", "price"} & logged.kinds.keys() - own)):
+    from offbeat.io.items import lent_attributes  # a model that only answers needs no reader
+
+    if logged is None or not (lent := lent_attributes(logged, items)):
         return items
     return replace(
         items,
@@ -38,7 +39,7 @@ def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
 
 def refreshed(catalog: Catalog | None, source: Any, items: Ids) -> Catalog:
     """`catalog`, with the columns of the items table `source` in place of its own."""
-    from offbeat.io.items import read_fresh_items  # a model that only answers needs no reader
+    from offbeat.io.items import read_fresh_items
 
     fresh = read_fresh_items(source, catalog)
     check_overlap(items, fresh.ids, "the model and the items")

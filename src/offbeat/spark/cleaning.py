@@ -12,6 +12,7 @@ from pyspark.sql import functions as sql
 
 from offbeat.data.attributes import MISSING
 from offbeat.errors import InputError
+from offbeat.io.arrow import from_arrow
 from offbeat.io.event_columns import TRACK_NAMES, untimed_columns
 from offbeat.io.id_columns import NOBODY, WHOLE_NUMBER
 from offbeat.io.names import USUAL, matching
@@ -39,7 +40,7 @@ class Cleaner(NamedTuple):
         hints = source.head.hints
         found = {name: _witnesses(source, role, name) for role, name in names.items()}
         lists = [sql.array(*each).alias(str(at)) for at, each in enumerate(found.values())]
-        summary = pl.DataFrame(source.rows.agg(sql.count("*"), *lists).toArrow())
+        summary = from_arrow(source.rows.agg(sql.count("*"), *lists).toArrow())
         witnesses = summary[:, 1:].explode(pl.selectors.all())
         witnesses.columns = list(found)
         for role in names.keys() - {"time"} if hints.date_order else names:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame
 
+from offbeat.io.arrow import from_arrow
 from offbeat.spark.cleaning import Cleaner
 from offbeat.spark.cluster import delivered, keep_to_task_cores
 from offbeat.spark.source import ROW
@@ -51,10 +52,10 @@ def _chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pl.DataFra
     for batch in batches:
         held.append(batch)
         if sum(map(len, held)) >= rows:
-            yield pl.DataFrame(pa.Table.from_batches(held))
+            yield from_arrow(pa.Table.from_batches(held))
             held = []
     if any(map(len, held)):
-        yield pl.DataFrame(pa.Table.from_batches(held))
+        yield from_arrow(pa.Table.from_batches(held))
 
 
 def _addressed(keys: Keys, parts: int, frame: pl.DataFrame) -> Iterator[tuple[int, bytes]]:

@@ -19,9 +19,10 @@ from offbeat.data.histories import NO_TIMES
 from offbeat.data.ids import Id, id_text
 from offbeat.data.interactions import Interactions
 from offbeat.io import log, orders
+from offbeat.io.arrow import from_arrow
 from offbeat.io.event_columns import is_shop
 from offbeat.io.id_columns import NOBODY, read_id_column
-from offbeat.io.items import Kinds, catalog_from_columns, describing_columns
+from offbeat.io.items import Kinds, attribute_columns, attribute_notes, catalog_from_columns
 from offbeat.io.names import END_TIMES, name_key
 from offbeat.io.numbers import is_blank
 from offbeat.io.table import Hints, Table
@@ -83,6 +84,7 @@ class Log:
         given = {role: getattr(options, f"{role}_col") for role in log.NAMED_ROLES}
         names = {role: each.column for role, each in log.log_columns(source.head, given).items()}
         self._names, self._kinds, self.spark = names, options.kinds, source.rows.sparkSession
+        self._listed = listed
         self._cleaner, rows = Cleaner.of(source, names)
         notes = [f"Columns: {', '.join(f'{role} = {name}' for role, name in names.items())}."]
         #: The clean form of the log's first rows.
@@ -109,11 +111,17 @@ class Log:
     def catalog(self) -> Catalog | None:
         """What the log's own columns say about its items."""
         head, used = self._source.head, set(self._names.values())
-        described = describing_columns(head, Interactions.from_frame(self.head), used, self._kinds)
+        rows = self.head
+        if is_shop(self._names) and "session" in rows:
+            rows = _with_customers(None, rows)
+        described = attribute_columns(head, Interactions.from_frame(rows), used, self._kinds)
         if not described:
             return None
         table, events = self._by_item(described)
-        return catalog_from_columns(table, events, described, self._kinds)
+        catalog = catalog_from_columns(table, events, described, self._kinds)
+        for note in attribute_notes(catalog, self._listed):
+            logging.getLogger("offbeat").info(note)
+        return catalog
 
     def _clean(self, rows: pl.DataFrame, notes: list[str] | None = None) -> pl.DataFrame:
         rows = rows.select(self._cleaner.witnesses.columns).with_row_index(ROW)
@@ -127,7 +135,7 @@ class Log:
             for name, attribute in described.items()
         ]
         by_item = source.rows.groupBy(source.column(item)).agg(sql.count("*"), *typical)
-        frame = pl.DataFrame(by_item.toArrow())
+        frame = from_arrow(by_item.toArrow())
         frame.columns = [item, ROW, *described]
         table = LogPiece.of(frame, source.head.hints)
         ids = read_id_column(table, item, required=True)

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, MapType, StructType
 
+from offbeat.data.ids import UUID_GROUPS, spelling_of
 from offbeat.errors import InputError
+from offbeat.io.arrow import from_arrow
 from offbeat.io.files import natural_key
 from offbeat.io.log import ROWS_THAT_TELL
 from offbeat.io.sources import read_table
 from offbeat.io.table import Hints, Table
-from offbeat.spark.cluster import cause_of
+from offbeat.spark.parquet import read_parquet
 
 #: The column that orders the rows, which decides between equal times.
 ROW = "(row)"
@@ -46,6 +46,7 @@ class Source(NamedTuple):
         flat = [column.alias(str(at)) for at, column in enumerate(columns)]
         head = _head(first_rows.select(*flat, quoted(ROW)))
         head.columns = list(names)
+        flat = [_as_text(column, head[:, at]).alias(str(at)) for at, column in enumerate(columns)]
         return cls(rows.select(*flat, quoted(ROW)), LogPiece.of(head, hints))
 
     def column(self, name: str) -> Column:
@@ -67,14 +68,23 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def _as_text(column: Column, head: pl.Series) -> Column:
+    """Bytes in the spelling that the reader gives their first rows; any other column as it is."""
+    if head.dtype != pl.Binary:
+        return column
+    if (spelling := spelling_of(head)) == "text":
+        return column.cast("string")
+    digits = sql.lower(sql.hex(column))
+    groups = (digits.substr(start + 1, length) for start, length in UUID_GROUPS)
+    dashed = sql.when(sql.length(column) == 16, sql.concat_ws("-", *groups)).otherwise(digits)
+    return dashed if spelling == "uuid" else digits
+
+
 def _from_files(path: str) -> tuple[DataFrame, DataFrame]:
     """All rows and the first ones, in order of file name. Spark would take the largest first."""
     if not (spark := SparkSession.getActiveSession()):
         raise InputError(f"start a SparkSession to read {path}")
-    try:
-        rows = spark.read.parquet(path)
-    except (PySparkException, Py4JJavaError) as error:
-        raise InputError(f"Spark cannot read {path} as Parquet: {cause_of(error)}") from error
+    rows = read_parquet(spark, path)
     file, index = sql.col("_metadata.file_path"), sql.col("_metadata.row_index")
     counts, starts, start = rows.groupBy(file).count().collect(), {}, 0
     for name, count in sorted(counts, key=lambda each: natural_key(each[0])):
@@ -115,5 +125,5 @@ def _head(rows: DataFrame) -> pl.DataFrame:
     batches = rows.mapInArrow(packed, "batch binary").take(2 * ROWS_THAT_TELL // _USUAL_BATCH_ROWS)
     if not batches:
         raise InputError("the log has no events")
-    head = pl.concat(pl.read_ipc_stream(bytes(batch)) for (batch,) in batches)
+    head = pl.concat(from_arrow(pa.ipc.open_stream(batch)) for (batch,) in batches)
     return head.sort(ROW).head(ROWS_THAT_TELL).drop(ROW)
