@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +21,9 @@ from offbeat.parallel import set_threads, threads
 _Value = TypeVar("_Value")
 _RAISED = re.compile(r"^offbeat\.errors\.(\w+): (.*)$", re.MULTILINE)
 _JAVA = "Spark needs Java 17 or later: install it, or point JAVA_HOME at it"
-_OWN_SESSION = {
+_LOOPBACK = "127.0.0.1"
+_DEFAULTS = {
+    "spark.app.name": "offbeat",
     "spark.log.level": "OFF",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.maxResultSize": "0",
@@ -32,22 +35,24 @@ _OWN_SESSION = {
 
 @contextmanager
 def session_on(master: str, **config: str) -> Iterator[SparkSession]:
-    """A session of our own. One on this machine listens to nobody else."""
+    """A session of our own, on the user's settings. One on this machine listens to nobody else."""
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=home and Path(home, "bin")):
         raise errors.MissingExtraError(_JAVA)
-    builder = SparkSession.builder.master(master).appName("offbeat")
+    builder, defaults = SparkSession.builder.master(master), _DEFAULTS
     if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        local = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.memory": f"{1024 + 512 * threads()}m",
-            "spark.ui.enabled": "false",
-        }
-        config = local | config
+        os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
+        # Spark takes this only if no setting names the memory.
+        os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{1024 + 512 * threads()}m")
+        defaults = defaults | {"spark.ui.enabled": "false"}
+        config = (
+            dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), _LOOPBACK) | config
+        )
+    theirs = _users_settings()
+    unset = {name: value for name, value in defaults.items() if name not in theirs}
     try:
-        spark = builder.config(map={**_OWN_SESSION, **config}).getOrCreate()
+        spark = builder.config(map={**unset, **config}).getOrCreate()
     except (PySparkException, Py4JJavaError) as error:
         cause = cause_of(error) if isinstance(error, Py4JJavaError) else f"check it. {_JAVA}"
         raise errors.SettingsError(f"Spark did not start on {master!r}: {cause}") from None
@@ -55,6 +60,15 @@ def session_on(master: str, **config: str) -> Iterator[SparkSession]:
         yield spark
     finally:
         spark.stop()
+
+
+def _users_settings() -> set[str]:
+    """The names of the settings that the user gave Spark. It would let ours override them."""
+    home = os.environ.get("SPARK_HOME") or str(files("pyspark"))
+    file = Path(os.environ.get("SPARK_CONF_DIR") or Path(home, "conf"), "spark-defaults.conf")
+    text = file.read_text("latin-1") if os.access(file, os.R_OK) else ""
+    arguments = re.findall(r"spark\.[\w.]+", os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
+    return {*re.findall(r"(?m)^\s*(spark\.[\w.]+)", text), *arguments}
 
 
 @contextmanager
