@@ -68,8 +68,14 @@ def test_a_venue_keeps_its_address():
     assert attributes(visits.with_columns(address=pl.col("item") + " Street")) == {"address"}
 
 
-def test_a_sparse_log_without_orders_keeps_what_its_few_shared_items_agree_on():
-    log = pl.DataFrame({"user": np.arange(120) // 3, "item": np.arange(120) % 114})
+def test_a_few_households_in_a_sparse_log_are_no_evidence():
+    item = np.append(np.arange(40), [0, 0, 1, 1])
+    assert not attributes({"user": range(44), "item": item, "extra": item + 100})
+
+
+@pytest.mark.parametrize("orders", [{}, {"order_id": range(120)}])
+def test_a_sparse_log_keeps_what_its_few_shared_items_agree_on(orders):
+    log = pl.DataFrame({"user": np.arange(120) // 3, "item": np.arange(120) % 114, **orders})
     log = log.with_columns(shelf=pl.col("item") % 5, extra=pl.col("user") % 38)
     assert attributes(log) == {"shelf"}
     assert not attributes(log.head(116))
