@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -51,7 +50,8 @@ def _fingerprint(module: str) -> int:
     names = vars(sys.modules[module])
     lenders = sorted({each.__module__ for each in names.values() if is_jitted(each)} - {module})
     borrowed = str([_fingerprint(lender) for lender in lenders]).encode()
-    return zlib.crc32(Path(names["__file__"]).read_bytes() + borrowed)
+    source = names["__loader__"].get_data(names["__file__"])  # which may be inside a zip
+    return zlib.crc32(source + borrowed)
 
 
 def _compiler(**options: Any) -> Callable[[_Function], _Function]:

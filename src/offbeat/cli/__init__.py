@@ -11,7 +11,7 @@ from importlib import import_module
 
 import typer
 
-from offbeat.cli.terminal import reporting_to_stderr, say
+from offbeat.cli.terminal import checked_stdout, reporting_to_stderr, say
 from offbeat.errors import OffbeatError
 
 COMMANDS: list[str] = [
@@ -30,7 +30,7 @@ COMMANDS: list[str] = [
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit 0 on success, and 2 with one line on a mistake of the user's."""
+    """Exit 0 on success, and 2 with one line on a mistake of the user's or a failed write."""
     # Importing Numba makes some 300,000 lasting objects; collecting among them takes a fifth of
     # a short command.
     gc.set_threshold(100_000)
@@ -46,8 +46,9 @@ def main(arguments: list[str] | None = None) -> None:
     for name in COMMANDS:
         app.command()(getattr(import_module(f"offbeat.cli.{name}"), name))
     try:
-        with reporting_to_stderr():
-            app(arguments, prog_name="offbeat")
+        with checked_stdout(), reporting_to_stderr():
+            # On Windows, Typer would expand a quoted glob into several arguments.
+            app(arguments, prog_name="offbeat", windows_expand_args=False)
     except OffbeatError as error:
         say(f"Error: {error}")
         sys.exit(2)

@@ -1,12 +1,16 @@
-"""Notes and progress bars, on stderr."""
+"""The standard streams: results on stdout, and notes and progress bars on stderr."""
 
+import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from time import monotonic
+from typing import Any
 
+from offbeat.errors import OutputError
 from offbeat.parallel import reporting
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -21,6 +25,39 @@ def printable(text: str) -> str:
 def say(line: str) -> None:
     """One line for the user, apart from the results."""
     print(printable(line), file=sys.stderr)
+
+
+class _Stdout(io.FileIO):
+    """Raises an error of ours when a write fails, and drops what is still to be written."""
+
+    failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.failed else super().write(data)
+        except OSError as error:
+            self.failed = True
+            if isinstance(error, BrokenPipeError):  # `| head` has had enough: Typer ends quietly
+                raise
+            raise OutputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """While a command runs, a file or pipe gets UTF-8, and a failed write is an `OutputError`."""
+    stdout = sys.stdout
+    if stdout is None:  # It was closed. Writing to one that is only open to read fails alike.
+        raw = _Stdout(os.open(os.devnull, os.O_RDONLY), "w")
+    elif not stdout.isatty() and sys.stdout is sys.__stdout__:
+        raw = _Stdout(stdout.fileno(), "w", closefd=False)
+    else:
+        if isinstance(stdout, io.TextIOWrapper):
+            stdout.reconfigure(errors="backslashreplace")
+        yield
+        return
+    stream = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", line_buffering=True)
+    with stream, redirect_stdout(stream):
+        yield
 
 
 class _Notes(logging.Handler):
