@@ -89,9 +89,7 @@ class Ids:
         """One id's code, or `UNKNOWN`."""
         text = value if type(value) is str else id_text(value)
         code = self._codes.get(text, UNKNOWN)
-        if code == UNKNOWN and _UUID.fullmatch(text):
-            return self._codes.get(UUID(text).hex if "-" in text else str(UUID(text)), UNKNOWN)
-        return code
+        return self._codes.get(spellings(text)[-1], UNKNOWN) if code == UNKNOWN else code
 
     def codes(self, values: Iterable[Any]) -> Codes:
         """`encode` for a few Python values."""
@@ -130,6 +128,13 @@ def id_text(value: Any) -> str:
     if isinstance(value, bytes):
         return str(as_text(pl.Series([value]))[0])
     return str(value)
+
+
+def spellings(text: str) -> list[str]:
+    """The texts by which an id is found: its own, and then a UUID's other one."""
+    if not _UUID.fullmatch(text):
+        return [text]
+    return [text, UUID(text).hex if "-" in text else str(UUID(text))]
 
 
 def id_column(values: pl.Series) -> pl.Series:
