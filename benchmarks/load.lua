@@ -1,9 +1,10 @@
--- For wrk: post the lines of a file in turn, and print the totals as JSON.
+-- For wrk: post the lines of a file in turn with an API key, and print the totals as JSON.
 local requests, at = {}, 0
 
 function init(arguments)
+  local headers = { ["Content-Type"] = "application/json", Authorization = "Bearer " .. arguments[2] }
   for body in io.lines(arguments[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
+    requests[#requests + 1] = wrk.format("POST", nil, headers, body)
   end
 end
 

@@ -4,22 +4,23 @@ import gc
 import sqlite3
 import sys
 import time
+from types import SimpleNamespace
 
+import msgspec
 import uvicorn
-from litestar import Litestar, post
+from falcon.asgi import App
 
 from offbeat.server.messages import EventsRequest
 from offbeat.server.running import STACK
 
 
 def empty():
-    """A Litestar handler that reads no body, behind no check and no metrics."""
+    """A Falcon handler that reads no body, behind no check and no metrics."""
 
-    @post("/", status_code=200)
-    async def answer() -> dict[str, list[str]]:
-        return {"items": []}
+    async def answer(_, response):
+        response.data = b'{"items":[]}'
 
-    return Litestar([answer], logging_config=None)
+    return posting_to(answer)
 
 
 def bare():
@@ -35,16 +36,22 @@ def bare():
 
 
 def committing(path):
-    """A Litestar handler with one SQLite commit for each event."""
-    commit = committer(path)
+    """A Falcon handler with one SQLite commit for each event."""
+    commit, decode = committer(path), msgspec.json.Decoder(EventsRequest).decode
 
-    @post("/", status_code=200)
-    async def record(data: EventsRequest) -> dict[str, int]:
-        for event in data.events:
+    async def record(request, response):
+        events = decode(await request.stream.read()).events
+        for event in events:
             commit(event.user, event.item)
-        return {"accepted": len(data.events)}
+        response.data = msgspec.json.encode({"accepted": len(events)})
 
-    return Litestar([record], logging_config=None)
+    return posting_to(record)
+
+
+def posting_to(handler):
+    app = App()
+    app.add_route("/", SimpleNamespace(on_post=handler))
+    return app
 
 
 def committer(path):

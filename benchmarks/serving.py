@@ -21,7 +21,7 @@ from benchmarks import logs
 from benchmarks.harness import SCRATCH, Table, duration, verdict
 from benchmarks.plain_servers import committer
 from offbeat.server.stores import open_store
-from tests.live_servers import free_port, listening, offbeat_server, wait_for
+from tests.live_servers import AUTHORIZATION, KEY, free_port, listening, offbeat_server, wait_for
 
 CLIENTS = 16
 SCRIPT = Path(__file__).with_name("load.lua")
@@ -87,7 +87,8 @@ def kills(_, model, quick):
         with closing(connection), suppress(OSError, http.client.HTTPException):
             for item in map(str, numbers):
                 body = json.dumps({"events": [{"user": item[-3:], "item": item}]})
-                connection.request("POST", "/events", body, {"Content-Type": "application/json"})
+                headers = AUTHORIZATION | {"Content-Type": "application/json"}
+                connection.request("POST", "/events", body, headers)
                 with connection.getresponse() as response:
                     if response.status == 200:
                         acknowledged.add(item)
@@ -128,6 +129,7 @@ def fuzzing(_, model, quick):
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", "--seed", 1, "--no-color"),
             *(server.base_url.join("/openapi.json"), "--max-examples", 20 if quick else 300),
+            *("--header", f"Authorization: Bearer {KEY}"),
             *("--checks", "not_a_server_error,response_schema_conformance"),
         ]
         done = subprocess.run(map(str, command), capture_output=True, text=True, cwd=model.parent)
@@ -210,7 +212,7 @@ def load(url, bodies, seconds):
 
 
 def start_load(url, bodies, seconds):
-    command = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "-s", SCRIPT, url, "--", bodies]
+    command = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "-s", SCRIPT, url, "--", bodies, KEY]
     return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
 
 

@@ -11,7 +11,19 @@ from pathlib import Path
 
 import httpx
 
+from offbeat.cli import main
+
 OFFBEAT = str(Path(sys.executable).with_name("offbeat"))
+KEY = "a-key-of-sixteen-or-more"
+AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
+
+
+def run(*arguments):
+    """The exit status of an `offbeat` command, run in this process."""
+    try:
+        main(list(map(str, arguments)))
+    except SystemExit as ended:
+        return ended.code
 
 
 def free_port():
@@ -42,32 +54,34 @@ def listening(command, port, **options):
         wait_for(accepts)
         yield process
     finally:
-        if process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
 @contextmanager
-def offbeat_server(model, *options, **environment):
-    """A client of `offbeat serve`, with the server's `process`."""
+def offbeat_server(model, *options, key=KEY, before=(), **popen):
+    """A client of `offbeat serve`, with the server's `process`. `before` is a command to run it."""
     port = free_port()
-    command = [OFFBEAT, "serve", model, "--port", port, *options]
+    command = [*before, OFFBEAT, "serve", model, "--port", port, *options]
     # A killed server cannot clear away its temporary folder, so that goes beside the model.
-    environment = os.environ | {"TMPDIR": str(Path(model).parent.absolute())} | environment
+    variables = {"TMPDIR": str(Path(model).parent.absolute()), "OFFBEAT_API_KEY": key or ""}
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    url = f"http://127.0.0.1:{port}"
     with (
-        listening(command, port, env=environment) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90, trust_env=False) as client,
+        listening(command, port, env=os.environ | variables, **popen) as process,
+        httpx.Client(base_url=url, headers=headers, timeout=90, trust_env=False) as client,
     ):
         client.process = process
         yield client
 
 
 @contextmanager
-def redis_server(folder, port=None):
-    """The address of a Redis that keeps every write in `folder`."""
+def redis_server(folder, port=None, *settings, program="redis-server"):
+    """The address of a Redis that keeps every write in `folder`, unless `settings` say no."""
     port = port or free_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
+    Path(folder).mkdir(exist_ok=True)
+    command = [program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
     durable = ["--appendonly", "yes", "--appendfsync", "always"]
-    with listening([*command, *durable], port, stdout=subprocess.DEVNULL):
+    with listening([*command, *durable, *settings], port, stdout=subprocess.DEVNULL):
         yield f"redis://127.0.0.1:{port}"

@@ -1,3 +1,4 @@
+import os
 import shutil
 import socket
 import threading
@@ -14,8 +15,9 @@ import offbeat
 from offbeat.data.sample import generate
 from offbeat.server import reloading
 from offbeat.server.app import create_app
+from offbeat.server.attaching import attach
+from offbeat.server.running import STACK
 from offbeat.server.service import Service
-from offbeat.server.stores import open_store
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +41,14 @@ def model(library, tmp_path):
 @pytest.fixture(scope="session")
 def has_redis(require):
     require(shutil.which("redis-server"), "Redis")
+
+
+@pytest.fixture(params=["newest", "6.2"])
+def redis_program(request, has_redis, require):
+    """Each Redis to test against. OFFBEAT_REDIS_6 is the path of a `redis-server` 6.2."""
+    if request.param == "newest":
+        return "redis-server"
+    return require(shutil.which(os.environ.get("OFFBEAT_REDIS_6", "")), "Redis 6.2")
 
 
 @pytest.fixture(scope="session")
@@ -88,11 +98,10 @@ def serving():
     """`with serving(model) as client`: uvicorn on a thread, which starts sooner than a process."""
 
     @contextmanager
-    def serve(model, store=None, key=None, items=None):
-        service = Service(model, open_store(store or str(model.with_suffix(".events"))), items)
-        server = uvicorn.Server(
-            uvicorn.Config(create_app(service, key), log_config=None, ws="none")
-        )
+    def serve(model, store=None, key=None, items=None, lossy=False, new=False):
+        address = str(store or model.with_suffix(".events"))
+        service = Service(model, *attach(model, address, lossy=lossy, new=new), items)
+        server = uvicorn.Server(uvicorn.Config(create_app(service, key), log_config=None, **STACK))
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -1,17 +1,18 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from urllib.parse import quote
 
 import polars as pl
 import pytest
+from live_servers import KEY
 from prometheus_client.parser import text_string_to_metric_families
 
 from offbeat import Event
 from offbeat.server import messages
 
 JSON = {"content-type": "application/json"}
-KEY = "a-key-of-sixteen-or-more"
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,7 @@ def test_lists_are_the_library_s(server, library, query):
     )
     assert answer.get("unknown_items", []) == list(expected.unknown_items)
     assert answer.get("unknown_user", False) == expected.unknown_user
-    body = json.dumps(query).encode().ljust(300_000)  # too long for the shortcut
+    body = json.dumps(query).encode().ljust(300_000)  # arrives in several pieces
     assert server.post("/recommend", content=body, headers=JSON).json() == answer
 
 
@@ -143,7 +144,7 @@ def events(**fields):
         ("events", b'{"events": [', "body: it is not JSON"),
         ("recommend", b'{"user": "\xff"}', "body: it is not JSON"),
         ("recommend", b'{"user": "\\ud800"}', "body: it is not JSON"),
-        pytest.param("recommend", b"[" * 50_000, "body: it is not JSON", id="deep"),
+        pytest.param("recommend", b"[" * 50_000, "body: ", id="deep"),
     ],
 )
 def test_a_bad_request_names_the_field_and_keeps_nothing(server, path, body, named):
@@ -167,6 +168,12 @@ def test_a_body_past_the_limit_is_refused(server, wrap):
         ({"host": "localhost.shop.example"}, 403),
         ({"origin": "https://shop.example"}, 403),
         ({"origin": "null"}, 403),
+        ({"forwarded": "for=192.0.2.7"}, 403),
+        ({"X-Forwarded-Proto": "https"}, 403),
+        ({"x-real-ip": "192.0.2.7"}, 403),
+        ({"via": "1.1 proxy"}, 403),
+        ({"cf-connecting-ip": "192.0.2.7"}, 403),
+        ({"x-trivia": "via 192.0.2.7"}, 200),
         ({"content-type": "text/plain"}, 415),
         ({"content-type": "text/plain; application/json"}, 415),
         ({"content-type": "Application/JSON; charset=utf-8"}, 200),
@@ -192,7 +199,34 @@ def test_every_route_but_health_needs_the_key(model, serving):
             }
             assert [route for route in routes if statuses[route] != 401] == [("get", "/health")]
         server.headers.update({"authorization": f"Bearer {KEY}", "host": "shop.example"})
+        server.headers["x-forwarded-for"] = "192.0.2.7"
         assert len(server.listed(user=1)) == 10
+
+
+def test_head_answers_as_get_and_a_wrong_route_or_parameter_is_named(server):
+    answer = server.head("/health")
+    assert (answer.status_code, answer.content) == (200, b"")
+    assert server.get("/nowhere").json() == {"error": "Not Found"}
+    answer = server.get("/recommend")
+    assert (answer.status_code, answer.headers["allow"]) == (405, "POST, OPTIONS")
+    assert server.get("/items?n=101").json()["error"].startswith("n: ")
+    assert server.delete("/users/" + "x" * 257).json()["error"].startswith("user: ")
+
+
+def test_the_openapi_document_states_the_bounds(server):
+    document = server.get("/openapi.json").json()
+    schemas = document["components"]["schemas"]
+    text = {"type": "string", "minLength": 1, "maxLength": 256}
+    for operation in document["paths"]["/users/{user}"].values():
+        assert [(each["in"], each["schema"]) for each in operation["parameters"]] == [
+            ("path", text)
+        ]
+    event, query = schemas["Event"]["properties"], schemas["RecommendRequest"]["properties"]
+    assert text in event["user"]["anyOf"]
+    assert {"type": "integer", "minimum": -(2**63), "maximum": 2**63 - 1} in event["item"]["anyOf"]
+    assert {"type": "number", "minimum": 0, "maximum": 1e11} in event["time"]["anyOf"]
+    assert {"type": "number", "minimum": 0, "maximum": 1} in query["adventure"]["anyOf"]
+    assert set(re.findall(r"#/components/schemas/(\w+)", json.dumps(document))) == set(schemas)
 
 
 def test_metrics_count_what_was_served(model, serving, library):

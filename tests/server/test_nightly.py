@@ -5,19 +5,13 @@ from contextlib import closing
 
 import polars as pl
 import pytest
+from live_servers import run
 
 import offbeat
-from offbeat.cli import main
 from offbeat.errors import InputError
 from offbeat.server.nightly import export, with_exports
 from offbeat.server.store import Write
 from offbeat.server.stores import open_store
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(list(map(str, arguments)))
-    return ended.value.code
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+from live_servers import KEY
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -70,13 +71,25 @@ def test_playing_marks_a_change_of_context_and_records_nothing(page, server, lib
     assert "offbeat_events_total 0.0" in server.get("/metrics").text
 
 
+def test_the_printed_address_opens_it_and_the_key_stays_out_of_every_url(page, serving, model):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    with serving(model, key=KEY) as server:
+        page.goto(f"{server.base_url}/#key={KEY}")
+        expect(page.locator("#list li")).to_have_count(10)
+        assert page.url == f"{server.base_url}/"
+        page.reload()
+        expect(page.locator("#list li")).to_have_count(10)
+    assert not any(KEY in url for url in asked)
+
+
 def test_a_key_unlocks_it_titles_stay_text_and_it_fits_a_phone(page, serving, library, tmp_path):
     titles = pl.DataFrame({"item": ["t1", "t2"], "title": [MARKUP, "long" * 50]})
     library.with_items(titles).save(model := tmp_path / "music.offbeat")
     page.set_viewport_size({"width": 340, "height": 700})
-    with serving(model, key="a-key-of-sixteen-or-more") as server:
+    with serving(model, key=KEY) as server:
         page.goto(str(server.base_url))
-        page.fill("#key", "a-key-of-sixteen-or-more")
+        page.fill("#key", KEY)
         page.click("#unlock button")
         for search, title in zip(("onerror", "longlong"), titles["title"], strict=True):
             page.fill("#search", search)

@@ -7,6 +7,7 @@ import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import count
 
 import httpx
@@ -16,7 +17,7 @@ from live_servers import free_port, offbeat_server, redis_server, wait_for
 
 import offbeat
 from offbeat.errors import ModelFileError, SettingsError
-from offbeat.server.running import check_key, serve
+from offbeat.server.running import serve
 from offbeat.server.stores import open_store
 
 EVENT = {"events": [{"user": "a", "item": "t1", "id": 1}]}
@@ -75,6 +76,49 @@ def test_fresh_attributes_are_picked_up(model, serving, tmp_path):
         wait_for(lambda: server.listed(history=[], where="left > 0") == ["t2"], 20)
 
 
+def stock_of(count, left=2):
+    return "item,left\n" + "".join(f"t{at + 1},{left}\n" for at in range(count))
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [stock_of(1), stock_of(60), stock_of(95)[:-2], stock_of(0), ""],
+    ids=["one row", "whole rows", "within a row", "header", "nothing"],
+)
+def test_an_items_file_cut_short_leaves_the_old_table(model, serving, library, tmp_path, cut):
+    def in_stock():
+        return len(server.listed(history=[], where="left > 0", n=200))
+
+    (stock := tmp_path / "stock.csv").write_text(stock_of(100))
+    with serving(model, items=stock) as server:
+        with server.reloading():
+            stock.write_text(cut)
+        health = server.get("/health").json()
+        assert (health["status"], health["stale"], in_stock()) == ("stale", True, 100)
+        assert "items file" in health["problem"]
+        with server.reloading():  # A new model is not held back.
+            library.save(model)
+        assert server.get("/health").json()["model_time"] > health["model_time"]
+        assert in_stock() == 100
+        with server.reloading():
+            stock.write_text(stock_of(80, left=1))  # still a number, not yes or no
+        assert (server.get("/health").json()["status"], in_stock()) == ("ok", 80)
+
+
+def test_a_much_shorter_items_file_has_the_ways_in_that_health_names(model, serving, tmp_path):
+    (stock := tmp_path / "stock.csv").write_text(stock_of(100))
+    with serving(model, items=stock) as server:
+        with server.reloading():
+            stock.write_text(stock_of(1))
+        assert re.search("restart.*empty values", server.get("/health").json()["problem"])
+        with server.reloading():
+            stock.write_text(stock_of(100, left="").replace("t2,", "t2,5"))
+        assert server.listed(history=[], where="left > 0") == ["t2"]
+    stock.write_text(stock_of(1))
+    with serving(model, items=stock) as server:
+        assert server.listed(history=[], where="left > 0") == ["t1"]
+
+
 def test_a_redis_that_is_full_or_down_gives_503_and_then_recovers(
     has_redis, model, serving, tmp_path
 ):
@@ -85,6 +129,7 @@ def test_a_redis_that_is_full_or_down_gives_503_and_then_recovers(
             server.record("a", "t2")
             redis.Redis.from_url(address).config_set("maxmemory", 1)
             assert server.post("/events", json=EVENT).status_code == 503
+            assert server.get("/health").status_code == 503
             assert server.history("a") == ["t2"]
         assert server.post("/events", json=EVENT).status_code == 503
         assert server.post("/recommend", json={"user": 1}).status_code == 503
@@ -148,13 +193,30 @@ def test_workers_see_the_same_histories_and_add_up_their_figures(model, library)
         assert figure("catalog_coverage") == len(shown) / len(library.items)
 
 
-@pytest.mark.parametrize(
-    ("host", "key"), [("0.0.0.0", None), ("::", None), ("", None), ("127.0.0.1", "short")]
-)
-def test_an_open_address_needs_a_good_key(host, key):
-    with pytest.raises(SettingsError, match="OFFBEAT_API_KEY"):
-        check_key(host, key)
-    check_key(host, "a-key-of-sixteen-or-more")
+def test_workers_end_with_a_killed_parent(model):
+    def port_is_free():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", server.base_url.port)) != 0
+
+    with offbeat_server(model, "--workers", 2) as server:
+        assert server.get("/health").status_code == 200
+        server.process.kill()
+        wait_for(port_is_free, 30)
+
+
+def test_health_fails_for_as_long_as_the_disk_is_full(model):
+    """A limit on the size of its files stands in for the disk."""
+    resource = pytest.importorskip("resource")
+    batch = {"events": [{"user": f"{at}".ljust(250), "item": "x" * 250} for at in range(1000)]}
+    with offbeat_server(model) as server:
+        limit = partial(resource.prlimit, server.process.pid, resource.RLIMIT_FSIZE)
+        limit((300_000, resource.RLIM_INFINITY))
+        assert server.get("/health").status_code == 200
+        assert server.post("/events", json=batch).status_code == 503
+        assert [server.head("/health").status_code for _ in range(3)] == [503] * 3
+        limit((resource.RLIM_INFINITY,) * 2)
+        assert server.get("/health").status_code == 200
+        assert server.post("/events", json=batch).status_code == 200
 
 
 def test_a_busy_port_or_a_missing_model_leaves_no_store(model, tmp_path):
@@ -178,7 +240,7 @@ def test_a_busy_port_or_a_missing_model_leaves_no_store(model, tmp_path):
 )
 def test_a_missing_extra_names_its_command(arguments, extra, tmp_path):
     code = (
-        "import sys; sys.modules.update(litestar=None, uvicorn=None, redis=None);"
+        "import sys; sys.modules.update(falcon=None, uvicorn=None, redis=None);"
         "from offbeat.cli import main; main()"
     )
     command = [sys.executable, "-c", code, *arguments]

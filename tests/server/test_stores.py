@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
@@ -127,6 +127,29 @@ def test_a_deletion_leaves_nothing_in_the_files(tmp_path):
         assert not on_disk()
 
 
+def test_no_worker_commits_while_another_checkpoints(tmp_path, monkeypatch):
+    """Those are the conditions of the WAL-reset bug in SQLite up to 3.51.2."""
+    connect, commits = sqlite3.connect, []
+
+    def commit_elsewhere(statement):
+        if "wal_checkpoint" in statement:
+            commits.append(commit := pool.submit(other.append, [Write("b", "x")]))
+            commits.append(bool(wait([commit], 0.5).done))
+
+    def traced(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.set_trace_callback(commit_elsewhere)
+        return database
+
+    path = str(tmp_path / "events")
+    with closing(open_store(path)) as other, ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(sqlite3, "connect", traced)
+        with closing(open_store(path)) as store:
+            store.append([Write("a")])
+        commit, overlapped = commits
+        assert (commit.result(), overlapped) == ([True], False)
+
+
 def test_a_full_file_keeps_none_of_a_batch(tmp_path):
     with closing(open_store(str(tmp_path / "events"))) as store:
         store._writer.execute("pragma max_page_count = 6")
@@ -140,12 +163,60 @@ def test_a_full_file_keeps_none_of_a_batch(tmp_path):
     ("setting", "value"),
     [("appendfsync", "everysec"), ("appendonly", "no"), ("maxmemory-policy", "allkeys-lru")],
 )
-def test_a_redis_that_could_lose_events_is_refused(has_redis, tmp_path, setting, value):
-    with redis_server(tmp_path) as address, closing(open_store(address)) as store:
+def test_a_redis_that_could_lose_events_is_refused(redis_program, tmp_path, setting, value):
+    with (
+        redis_server(tmp_path, program=redis_program) as address,
+        closing(open_store(address)) as store,
+    ):
         store.check_durable()
         redis.Redis.from_url(address).config_set(setting, value)
         with pytest.raises(StoreError, match=f"run it with --{setting}"):
             store.check_durable()
+
+
+def test_a_redis_that_hides_its_settings_is_taken_with_a_note(has_redis, tmp_path, caplog):
+    caplog.set_level("INFO", "offbeat")
+    hidden = "--rename-command", "CONFIG", ""
+    with redis_server(tmp_path, None, *hidden) as address, closing(open_store(address)) as store:
+        store.check_durable()
+    assert "does not say" in caplog.text
+
+
+def test_settings_that_redis_leaves_out_do_not_hide_the_others(redis_address, monkeypatch):
+    answers = {}
+    monkeypatch.setattr(redis.Redis, "config_get", lambda _, name, *more: answers.get(name, {}))
+    with closing(open_store(redis_address)) as store:
+        store.check_durable()
+        answers["appendonly"] = {"appendonly": "no"}
+        with pytest.raises(StoreError, match="run it with --appendonly yes,"):
+            store.check_durable()
+
+
+@pytest.mark.parametrize("option", ["decode_responses=True", "encoding=latin-1", "protocol=2"])
+def test_an_option_for_other_programs_changes_nothing(redis_address, option):
+    with closing(open_store(f"{redis_address}/0?{option}")) as store:
+        store.check_durable()
+        store.append([Write("é☂", "x")])
+        assert [entry[0] for entry in store.entries()] == ["é☂"]
+
+
+@pytest.mark.parametrize("option", ["pool=5", "connection_class=x", "credential_provider=x"])
+def test_a_wrong_option_is_named(redis_address, option):
+    with pytest.raises(StoreError, match=option.partition("=")[0]):
+        open_store(f"{redis_address}?{option}")
+
+
+def test_a_redis_store_of_format_1_opens(redis_address):
+    client = redis.Redis.from_url(redis_address)
+    client.hset("offbeat:store", mapping={"identity": "29fe", "format": 1, "position": 9})
+    client.sadd("offbeat:users", "a")
+    client.sadd("offbeat:receipts", "30")
+    client.zadd("offbeat:user:a", {"[8,null,null,8]": 8, '[9,"x",4.5,3]': 9})
+    with closing(open_store(redis_address, create=False)) as store:
+        assert store.identity() == "29fe"
+        assert list(store.entries()) == [("a", 8, None, None, 8), ("a", 9, "x", 4.5, 3)]
+        assert store.append([Write("a", "y", receipt=b"0"), Write("a", "z")]) == [False, True]
+        assert items(store, "a", limit=1) == [None, "z"]
 
 
 def test_a_newer_redis_store_is_refused(redis_address):

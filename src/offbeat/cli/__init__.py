@@ -26,6 +26,8 @@ COMMANDS: list[str] = [
     "evaluate",
     "serve",
     "export_events",
+    "backup",
+    "restore",
 ]
 
 

@@ -9,14 +9,16 @@ import typer
 from offbeat.cli.output import check_outputs
 from offbeat.cli.terminal import say
 
+StoreAddress = Annotated[
+    str,
+    typer.Argument(
+        metavar="STORE", envvar="OFFBEAT_STORE", help="The server's file, or redis://..."
+    ),
+]
+
 
 def export_events(
-    store: Annotated[
-        str,
-        typer.Argument(
-            metavar="STORE", envvar="OFFBEAT_STORE", help="The server's file, or redis://..."
-        ),
-    ],
+    store: StoreAddress,
     output: Annotated[
         Path,
         typer.Option(

@@ -10,7 +10,7 @@ from offbeat.cli.model_options import FreshItems, ModelFile
 def serve(
     model: ModelFile,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Beyond loopback, set OFFBEAT_API_KEY.")
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines connect.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     store: Annotated[
@@ -26,8 +26,17 @@ def serve(
     lossy_store: Annotated[
         bool, typer.Option("--lossy-store", help="Accept a Redis that a crash could set back.")
     ] = False,
+    new_store: Annotated[
+        bool, typer.Option("--new-store", help="Accept another store than this model had before.")
+    ] = False,
+    no_key: Annotated[
+        bool, typer.Option("--no-key", help="Let any program on this machine ask, with no key.")
+    ] = False,
 ) -> None:
-    """Answer over HTTP, learn from each event, and show a page to try it."""
+    """Answer over HTTP, learn from each event, and show a page to try it.
+
+    Requests need the key in OFFBEAT_API_KEY. Without that variable, a key is made and printed.
+    """
     from offbeat.server.extras import needing
 
     with needing("server"):
@@ -42,4 +51,6 @@ def serve(
         items=items and items.expanduser(),
         workers=workers,
         lossy_store=lossy_store,
+        new_store=new_store,
+        no_key=no_key,
     )

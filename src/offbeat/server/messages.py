@@ -1,7 +1,7 @@
 """The bodies of requests and answers, with their limits. The OpenAPI document is made from them."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -19,7 +19,10 @@ Ids = Annotated[list[Id], Meta(max_length=MAX_HISTORY)]
 Length = Annotated[int, Meta(ge=1, le=MAX_N)]
 Rating = Annotated[float, Meta(ge=-1e9, le=1e9)]
 #: Seconds since 1970, or RFC 3339. Milliseconds, a common slip, are out of range.
-Time = Annotated[float, Meta(ge=0, le=1e11)] | datetime
+Time = (
+    Annotated[float, Meta(ge=0, le=1e11)]
+    | Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})]
+)
 
 
 class Body(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -78,6 +81,15 @@ class Pair(Body, kw_only=True):
 
 class PredictRequest(Body, kw_only=True):
     pairs: Annotated[list[Pair], Meta(max_length=MAX_BATCH)]
+
+
+class Search(Struct):
+    search: Annotated[str, Meta(max_length=MAX_ID_LENGTH)] = ""
+    n: Annotated[int, Meta(ge=1, le=100)] = 10
+
+
+class UserPath(Struct):
+    user: Text
 
 
 class Contribution(Struct):
@@ -153,12 +165,14 @@ class Overview(Struct):
     attributes: dict[str, str]
 
 
-class Health(Struct):
-    status: str
+class Health(Struct, omit_defaults=True):
+    status: Literal["ok", "stale"]
     #: When the file that is being served was written.
     model_time: datetime
-    #: Whether a newer file could not be loaded.
+    #: Whether a newer model or items file is not in service.
     stale: bool
+    #: Which file that is, and what to do.
+    problem: str | None = None
 
 
 class Refusal(Struct):

@@ -72,7 +72,7 @@ class Metrics:
                 self._shown.mean(),
             ),
             ("model_timestamp_seconds", "When it was written.", served.written.timestamp()),
-            ("model_stale", "1 if a newer file could not be loaded.", self._reloader.stale),
+            ("model_stale", "1 if a newer file is not in service.", bool(self._reloader.problem)),
         ):
             yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
 

@@ -48,7 +48,8 @@ def export(store: Store, path: StrPath) -> pl.DataFrame:
     table = table.select(_EXPORT.names()).sort("position")
     # CSV guards a formula with an apostrophe. Doubling an id's own makes that reversible.
     guarded = Path(path).suffix.lower() in _SEPARATORS
-    write_table(table.with_columns(_IDS.str.replace("^'", "''")) if guarded else table, path)
+    written = table.with_columns(_IDS.str.replace("^'", "''")) if guarded else table
+    write_table(written, path, store.access())
     return table
 
 

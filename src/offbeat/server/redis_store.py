@@ -2,33 +2,55 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from itertools import islice
+from time import monotonic
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from offbeat.server.store import FORMAT_VERSION, Entry, Store, StoreError, Write, check_format, now
+from offbeat.io.atomic import PRIVATE
+from offbeat.server.store import (
+    FORMAT_VERSION,
+    Entry,
+    MissingStoreError,
+    Snapshot,
+    Store,
+    StoreError,
+    UserEntry,
+    Write,
+    check_format,
+    now,
+)
 
 _STORE, _USERS, _RECEIPTS, _USER = (
     f"offbeat:{name}" for name in ("store", "users", "receipts", "user:")
 )
-_USERS_AT_ONCE = 1000
+_AT_ONCE = 1000
 _SECONDS_TO_ANSWER = 3
+_SECONDS_BETWEEN_REWRITES = 600
 _decode = msgspec.json.Decoder(Entry).decode
+_T = TypeVar("_T")
 
+# FLUSHDB and `offbeat restore` close no connection, so every script first looks at the store's
+# stamp: its identity, and the mark of its last restore. It answers nil if that has changed.
+_IF_UNCHANGED = """
+local stamp = redis.call('HMGET', KEYS[1], 'identity', 'restored')
+if not stamp[1] or stamp[1] .. (stamp[2] or '') ~= ARGV[1] then return nil end
+"""
 # A script runs alone, and a full Redis refuses it at its first write or not at all.
 _APPEND = """
 local store, users, receipts = KEYS[1], KEYS[2], KEYS[3]
-redis.call('HSETNX', store, 'identity', ARGV[1])
-redis.call('HSETNX', store, 'format', ARGV[2])
-local position = math.max(redis.call('HGET', store, 'position') or 0, ARGV[3] - 1)
+redis.call('HSETNX', store, 'position', 0)
+local position = math.max(redis.call('HGET', store, 'position'), ARGV[2] - 1)
 local fresh = {}
-for at, write in ipairs(cjson.decode(ARGV[4])) do
+for at, write in ipairs(cjson.decode(ARGV[3])) do
     local key, user, item, rating, time, receipt = KEYS[3 + at], unpack(write)
     fresh[at] = receipt == '' and 1 or redis.call('SADD', receipts, receipt)
     if fresh[at] == 1 then
@@ -43,91 +65,229 @@ end
 redis.call('HSET', store, 'position', string.format('%.0f', position))
 return fresh
 """
+# The latest entries, newest first, and then the oldest if the limit cut it off.
+_READ = """
+local entries = redis.call('ZREVRANGEBYSCORE', KEYS[2], '+inf', ARGV[2], 'LIMIT', 0, ARGV[3])
+if #entries == tonumber(ARGV[3]) then
+    local oldest = redis.call('ZRANGEBYSCORE', KEYS[2], ARGV[2], '+inf', 'LIMIT', 0, 1)[1]
+    if oldest ~= entries[#entries] then table.insert(entries, oldest) end
+end
+return entries
+"""
 
 
 class RedisStore(Store):
     remote = True
 
     def __init__(self, address: str, create: bool) -> None:
-        try:
-            self._name = urlsplit(address).netloc.rpartition("@")[2]  # without the password
-            self._redis: Any = redis.Redis.from_url(
-                address,
-                socket_timeout=_SECONDS_TO_ANSWER,
-                socket_connect_timeout=_SECONDS_TO_ANSWER,
-                retry=Retry(NoBackoff(), 0),  # a write sent again could count twice
-            )
-        except ValueError:
-            raise StoreError("a Redis address looks like redis://:PASSWORD@HOST:6379/0") from None
-        self._append = self._redis.register_script(_APPEND)
-        with self._reporting():
+        self._address, self._redis, self._name = address, _client(address), _name(address)
+        self._append, self._read = (
+            self._redis.register_script(_IF_UNCHANGED + script) for script in (_APPEND, _READ)
+        )
+        with _reporting(self._name):
+            if create and not self._redis.exists(_STORE):
+                making = self._redis.pipeline().hsetnx(_STORE, "identity", secrets.token_hex(8))
+                making.hsetnx(_STORE, "format", FORMAT_VERSION).execute()
             identity, version = self._redis.hmget(_STORE, "identity", "format")
-        if not (identity or create):
-            raise StoreError(f"there is no event store in the Redis at {self._name}")
         check_format(int(version or FORMAT_VERSION), self._name)
-        self._identity = identity or secrets.token_hex(8)
+        if not identity:
+            raise MissingStoreError(f"there is no event store in the Redis at {self._name}")
+        self._identity: str = identity.decode()
+        self._stamp = identity
+        #: Under `guard`: the check, and the same store without it, for the check's own use.
+        self._guard: tuple[Callable[[Store], None], RedisStore] | None = None
+        self._purged, self._next_rewrite = True, 0.0
+
+    @classmethod
+    def restore(cls, address: str, snapshot: Snapshot) -> None:
+        with closing(_client(address)) as client, _reporting(name := _name(address)):
+            if client.exists(_STORE, _USERS, _RECEIPTS):
+                raise StoreError(f"the Redis at {name} holds events; restore to an empty database")
+            for receipts in _batches(snapshot.receipts):
+                client.sadd(_RECEIPTS, *(receipt.hex() for receipt in receipts))
+            last = 0
+            for entries in _batches(snapshot.entries):
+                writes = client.pipeline()
+                for user, position, *values in entries:
+                    writes.zadd(_USER + user, {msgspec.json.encode([position, *values]): position})
+                    last = max(last, position)
+                writes.sadd(_USERS, *(entry[0] for entry in entries)).execute()
+            # Written last, so that no server takes half a copy for the store.
+            head = {"identity": snapshot.identity, "format": FORMAT_VERSION, "position": last}
+            client.hset(_STORE, mapping=head | {"restored": secrets.token_hex(8)})
 
     def identity(self) -> str:
-        with self._reporting():
-            if not self._redis.exists(_STORE):
-                self.append([])
-            return str(self._redis.hget(_STORE, "identity").decode())
+        return self._identity
+
+    def access(self) -> int:
+        return PRIVATE
 
     def append(self, writes: Sequence[Write]) -> list[bool]:
-        keys = [_STORE, _USERS, _RECEIPTS, *(_USER + write.user for write in writes)]
+        keys = [_USERS, _RECEIPTS, *(_USER + write.user for write in writes)]
         # Values travel as JSON text, since Lua would round a number to 14 digits.
         rows = [
             [user, *(msgspec.json.encode(v).decode() for v in values), (receipt or b"").hex()]
             for user, *values, receipt in writes
         ]
-        arguments = [self._identity, FORMAT_VERSION, now(), msgspec.json.encode(rows)]
-        with self._reporting():
-            return list(map(bool, self._append(keys, arguments)))
+        fresh = self._run(self._append, keys, now(), msgspec.json.encode(rows))
+        if any(write.item is None for write in writes):
+            self._purged = False
+        return list(map(bool, fresh))
 
     def read(self, user: str, after: int, limit: int) -> list[Entry]:
-        key, past = _USER + user, f"({after}"
-        with self._reporting():
-            entries = list(map(_decode, self._redis.zrevrangebyscore(key, "+inf", past, 0, limit)))
-            if len(entries) == limit:
-                first = self._redis.zrangebyscore(key, past, f"({entries[-1][0]}", 0, 1)
-                entries += [entry for entry in map(_decode, first) if entry[1] is None]
+        entries = list(map(_decode, self._run(self._read, [_USER + user], f"({after}", limit)))
+        if len(entries) > limit and entries[-1][1] is not None:  # the oldest is no deletion
+            entries.pop()
         return entries[::-1]
 
-    def entries(self) -> Iterator[Any]:
-        with self._reporting():
+    def entries(self) -> Iterator[UserEntry]:
+        with _reporting(self._name):
             # Whatever arrives during the scan lies past this position, and waits for the next.
             last = self._redis.hget(_STORE, "position") or 0
-            users = list(set(self._redis.sscan_iter(_USERS, count=_USERS_AT_ONCE)))
-            for start in range(0, len(users), _USERS_AT_ONCE):
-                some = [user.decode() for user in users[start : start + _USERS_AT_ONCE]]
+            users = {user.decode() for user in self._redis.sscan_iter(_USERS, count=_AT_ONCE)}
+            for some in _batches(users):
                 reads = self._redis.pipeline(transaction=False)
                 for user in some:
                     reads.zrangebyscore(_USER + user, 0, last)
                 for user, entries in zip(some, reads.execute(), strict=True):
                     yield from ((user, *_decode(entry)) for entry in entries)
+        self.check()  # A Redis that was emptied on the way gave only a part.
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        # Receipts first: one that was copied without its event would turn that event's retry away.
+        with _reporting(self._name):
+            receipts = list(self._redis.sscan_iter(_RECEIPTS, count=_AT_ONCE))
+        yield Snapshot(
+            self._identity, (bytes.fromhex(each.decode()) for each in receipts), self.entries()
+        )
+
+    def guard(self, verify: Callable[[Store], None]) -> None:
+        def connected(connection: Any) -> None:
+            try:
+                connection.on_connect()
+                self.check()
+            except Exception:
+                connection.disconnect()
+                raise
+
+        self._guard = verify, RedisStore(self._address, create=False)
+        self._redis.close()
+        self._redis = _client(self._address, connected)
+
+    def check(self) -> None:
+        verify, unguarded = self._guard or (None, self)
+        try:
+            with _reporting(self._name):
+                identity, restored = unguarded._redis.hmget(_STORE, "identity", "restored")
+            if identity != self._identity.encode():
+                raise StoreError(
+                    f"the Redis at {self._name} has lost its events and deletions; bring them "
+                    "back with `offbeat restore`, or restart the server with --new-store"
+                )
+            if verify:
+                verify(unguarded)
+        except StoreError:
+            self._stamp = b""  # so that every script comes back here
+            raise
+        self._stamp = identity + (restored or b"")
+
+    def purge(self) -> None:
+        if self._guard:  # whose check may have deleted users again
+            self._guard[1].purge()
+        if self._purged or monotonic() < self._next_rewrite:
+            return
+        with suppress(redis.RedisError, StoreError):
+            state = self._redis.info("persistence")
+            if state.get("aof_rewrite_in_progress"):  # it may have begun before the deletion
+                return
+            self._next_rewrite = monotonic() + _SECONDS_BETWEEN_REWRITES
+            if state.get("aof_enabled"):
+                self._redis.bgrewriteaof()
+            self._purged = True
 
     def close(self) -> None:
+        self._next_rewrite = 0
+        self.purge()
         self._redis.close()
+        if self._guard:
+            self._guard[1].close()
 
     def check_durable(self) -> None:
-        with self._reporting():
-            try:
-                settings = self._redis.config_get("appendonly", "appendfsync", "maxmemory-policy")
-            except redis.ResponseError:  # hosted services often hide their settings
-                logging.getLogger("offbeat").info("Redis does not say how durable its writes are.")
-                return
+        settings: dict[str, str] = {}
+        with _reporting(self._name):
+            for name in ("appendonly", "appendfsync", "maxmemory-policy"):
+                with suppress(redis.ResponseError):  # hosted services often hide their settings
+                    settings |= self._redis.config_get(name)  # Before 7.0, one name a call.
         wanted = {"appendonly": "yes", "appendfsync": "always"}
-        if settings["maxmemory-policy"].startswith("allkeys"):
+        if settings.get("maxmemory-policy", "").startswith("allkeys"):
             wanted["maxmemory-policy"] = "noeviction"
-        if lacking := [f"--{key} {to}" for key, to in wanted.items() if settings[key] != to]:
+        if lacking := [
+            f"--{key} {to}" for key, to in wanted.items() if settings.get(key, to) != to
+        ]:
             raise StoreError(
                 f"the Redis at {self._name} could lose acknowledged events; run it with "
                 f"{' '.join(lacking)}, or accept that with --lossy-store"
             )
+        if wanted.keys() - settings.keys():
+            _note_hidden_settings(self._name)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise StoreError(f"cannot use the Redis at {self._name}: {error}") from None
+    def _run(self, script: Any, keys: list[str], *arguments: Any) -> Any:
+        with _reporting(self._name):
+            for _ in range(3):  # a failed check on another thread may void the new stamp
+                answer = script([_STORE, *keys], [self._stamp, *arguments], self._redis)
+                if answer is not None:
+                    return answer
+                self.check()
+        raise StoreError(f"the Redis at {self._name} keeps changing")
+
+
+def _client(address: str, connected: Callable[[Any], None] | None = None) -> Any:
+    """A client that has answered once. It calls `connected` to set up each new connection."""
+    try:
+        options = parse_qs(urlsplit(address).query)
+        client: Any = redis.Redis.from_url(
+            address, socket_timeout=_SECONDS_TO_ANSWER, socket_connect_timeout=_SECONDS_TO_ANSWER
+        )
+    except ValueError:
+        raise StoreError("a Redis address looks like redis://:PASSWORD@HOST:6379/0") from None
+    # An address that other programs share may set these otherwise.
+    client.connection_pool.connection_kwargs.update(
+        decode_responses=False,
+        encoding="utf-8",
+        retry=Retry(NoBackoff(), 0),  # a write sent again could count twice
+        redis_connect_func=connected,
+    )
+    try:
+        with _reporting(_name(address)):
+            client.ping()
+    except (TypeError, ValueError, AttributeError, LookupError):
+        if not options:
+            raise
+        raise StoreError(
+            f"the Redis address has an option that is unknown or wrong, among: {', '.join(options)}"
+        ) from None
+    return client
+
+
+def _name(address: str) -> str:
+    """The host and the port, without the password."""
+    return urlsplit(address).netloc.rpartition("@")[2]
+
+
+def _batches(values: Iterable[_T]) -> Iterator[list[_T]]:
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, _AT_ONCE)), [])
+
+
+@cache  # once, and not for each connection
+def _note_hidden_settings(name: str) -> None:
+    logging.getLogger("offbeat").info(f"The Redis at {name} does not say how durable it is.")
+
+
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise StoreError(f"cannot use the Redis at {name}: {error}") from None

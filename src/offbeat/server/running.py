@@ -2,26 +2,36 @@
 
 import gc
 import ipaddress
-import json
 import logging
+import multiprocessing
 import os
+import signal
 import socket
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
+from threading import Thread
+from typing import Any
 
+import msgspec
 import uvicorn
 
 from offbeat.errors import SettingsError
 from offbeat.recommender.recommender import load
+from offbeat.server.announcing import announce
 from offbeat.server.app import create_app
-from offbeat.server.guard import Guard
+from offbeat.server.attaching import attach, state_file
+from offbeat.server.connections import SECONDS_KEPT_ALIVE, Connection
+from offbeat.server.items_file import ItemsFile
+from offbeat.server.keys import KEY_VARIABLE, given_key, kept_key
+from offbeat.server.nightly import HELD
 from offbeat.server.service import Service
-from offbeat.server.stores import open_store
+from offbeat.server.stores import is_file
 
-KEY_VARIABLE = "OFFBEAT_API_KEY"
 #: How uvicorn is run, here and under the benchmark's empty handler.
-STACK = {
+STACK: dict[str, Any] = {
+    "http": Connection,
+    "timeout_keep_alive": SECONDS_KEPT_ALIVE,
     "server_header": False,
     "access_log": False,
     "log_level": "warning",
@@ -32,7 +42,14 @@ STACK = {
 logger = logging.getLogger("offbeat")
 # uvicorn starts workers by name, so their settings travel in the environment.
 _SETTINGS, _SHARED = "OFFBEAT_WORKER_SETTINGS", "PROMETHEUS_MULTIPROC_DIR"
-_SHORTEST_KEY = 16
+
+
+class _WorkerSettings(msgspec.Struct):
+    model: str
+    store: str
+    items: str | None
+    lossy_store: bool
+    key: str | None
 
 
 def serve(
@@ -44,23 +61,28 @@ def serve(
     items: Path | None = None,
     workers: int = 1,
     lossy_store: bool = False,
+    new_store: bool = False,
+    no_key: bool = False,
 ) -> None:
     """Answer requests until the process is told to stop."""
-    check_key(host, _key())
+    key, own_key = given_key(), None
+    if no_key and key:
+        raise SettingsError(f"--no-key contradicts {KEY_VARIABLE}; drop one of them")
+    if no_key and not _is_loopback(host):
+        raise SettingsError(f"--host {host} is open to other machines, so --no-key is refused")
     port = _free_port(host, port)
-    recommender = load(model)  # before a store is made for a mistyped model
-    if items:
-        recommender.with_items(items)
-    size = f"{len(recommender.users):,} users, {len(recommender.items):,} items"
-    del recommender
+    size, fitted_on = _inspect(model, items)  # before a store is made for a mistyped model
     gc.collect()  # each worker loads its own
-    with closing(open_store(store)) as opened:
-        if not lossy_store:
-            opened.check_durable()
-        opened.identity()
-    os.environ[_SETTINGS] = json.dumps([str(model), store, items and str(items)])
-    logger.info(f"Serving {model} ({size}) at http://{f'[{host}]' if ':' in host else host}:{port}")
-    logger.info(f"Live events go to {'Redis' if opened.remote else store}.")
+    attach(model, store, fitted_on=fitted_on, lossy=lossy_store, new=new_store)[0].close()
+    logger.info(f"Live events go to {store if is_file(store) else 'Redis'}.")
+    if not (key or no_key):
+        path = Path(f"{store}.key") if is_file(store) else state_file(model, ".events.key")
+        key = own_key = kept_key(path.expanduser())
+        logger.info(f"The API key is in {path}.")
+    settings = _WorkerSettings(str(model), store, str(items) if items else None, lossy_store, key)
+    os.environ[_SETTINGS] = msgspec.json.encode(settings).decode()
+    announcement = f"{model} ({size})", host, port, own_key, bool(key)
+    Thread(target=announce, args=announcement, daemon=True).start()
     with ExitStack() as stack:
         if workers > 1:
             os.environ[_SHARED] = stack.enter_context(tempfile.TemporaryDirectory(prefix="offbeat"))
@@ -71,33 +93,40 @@ def serve(
             port=port,
             workers=workers,
             timeout_graceful_shutdown=10,
-            **STACK,  # type: ignore[arg-type]
+            **STACK,
         )
 
 
-def worker() -> Guard:
+def worker() -> Any:
     """The application of one worker process."""
+    Thread(target=_stop_with_parent, daemon=True).start()
     if not logger.handlers:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
-    model, store, items = json.loads(os.environ[_SETTINGS])
+    settings = msgspec.json.decode(os.environ[_SETTINGS], type=_WorkerSettings)
+    model, items = Path(settings.model), Path(settings.items) if settings.items else None
     shared = Path(os.environ[_SHARED]) if _SHARED in os.environ else None
     gc.freeze()  # A walk through all that was imported would stall requests.
-    service = Service(Path(model), open_store(store), items and Path(items), shared)
-    return create_app(service, _key())
+    store, deletions = attach(model, settings.store, lossy=settings.lossy_store)
+    return create_app(Service(model, store, deletions, items, shared), settings.key)
 
 
-def check_key(host: str, key: str | None) -> None:
-    if key and not (len(key) >= _SHORTEST_KEY and key.isascii() and key.isprintable()):
-        raise SettingsError(f"{KEY_VARIABLE} needs at least {_SHORTEST_KEY} ASCII characters")
-    if not (key or _is_loopback(host)):
-        raise SettingsError(
-            f"--host {host} is open to other machines, so it needs an API key in {KEY_VARIABLE}"
-        )
+def _inspect(model: Path, items: Path | None) -> tuple[str, list[str]]:
+    """The model's size in words, and the stores whose events it holds."""
+    recommender = load(model)
+    size = f"{len(recommender.users):,} users, {len(recommender.items):,} items"
+    if items:
+        table = ItemsFile(items, recommender)
+        recommender.with_items(table.catalog)
+        size += f", {table.listed(recommender):,} of them in {items}"
+    return size, list(recommender.metadata.get(HELD, ()))
 
 
-def _key() -> str | None:
-    return os.environ.get(KEY_VARIABLE, "").strip() or None
+def _stop_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, and they would keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _is_loopback(host: str) -> bool:

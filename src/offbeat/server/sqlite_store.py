@@ -1,13 +1,26 @@
 """Live events in one SQLite file, which the workers of a machine share."""
 
+import os
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from offbeat.server.store import FORMAT_VERSION, Entry, Store, StoreError, Write, check_format, now
+from offbeat.io.atomic import PRIVATE, access_of, replacing
+from offbeat.server.store import (
+    FORMAT_VERSION,
+    Entry,
+    MissingStoreError,
+    Snapshot,
+    Store,
+    StoreError,
+    UserEntry,
+    Write,
+    check_format,
+    now,
+)
 
 _APPLICATION = int.from_bytes(b"OFBT")
 _SCHEMA = (
@@ -23,42 +36,80 @@ _SCHEMA = (
 _OF_USER = "select position, item, rating, time from entries where user = ? and position > ?"
 _LATEST = f"{_OF_USER} order by position desc limit ?"
 _DELETION = f"select * from ({_OF_USER} order by position limit 1) where item is null"
+_INSERT = "insert into entries values (?, ?, ?, ?, ?)"
+#: What follows the store's name in the names of the files that belong to it.
+_WAL, _SHM, _LOCK = "-wal", "-shm", "-lock"
+_SPARE_BYTES = 1 << 16
 
 
 class SqliteStore(Store):
     remote = False
 
-    def __init__(self, path: str, create: bool) -> None:
-        self._path = Path(path).expanduser().absolute()
-        if not (create or self._path.exists()):
-            raise StoreError(f"there is no event store {path}")
-        with self._reporting():
-            self._reader = self._connect()
-            if create and not self._reader.execute("select * from sqlite_master").fetchone():
-                self._create()
-            if self._reader.execute("pragma application_id").fetchone()[0] != _APPLICATION:
-                raise StoreError(f"{path} is not an event store")
-            check_format(self._reader.execute("pragma user_version").fetchone()[0], path)
-            self._writer = self._connect()
-        self._file = self._path.stat().st_ino
+    def __init__(self, address: str, create: bool) -> None:
+        self._path = path = Path(address).expanduser().resolve()
+        with _reporting(path):
+            if create:
+                _touch(path)
+            elif not (path.exists() and path.stat().st_size):
+                raise MissingStoreError(f"there is no event store {address}")
+            self._reader = reader = _connect(path)
+            if create and not reader.execute("select * from sqlite_master").fetchone():
+                _fill(reader, Snapshot(secrets.token_hex(8), (), ()))
+            if reader.execute("pragma application_id").fetchone()[0] != _APPLICATION:
+                raise StoreError(f"{address} is not an event store")
+            check_format(reader.execute("pragma user_version").fetchone()[0], address)
+            if create:  # at every start, since a copy from `VACUUM INTO` has lost this mode
+                reader.execute("pragma journal_mode = wal")
+            self._identity: str = reader.execute("select identity from store").fetchone()[0]
+            self._writer, self._file = _connect(path), path.stat().st_ino
+        self._lock: sqlite3.Connection | None = None
+        self._purged = False  # an earlier run may have ended before it could purge
+
+    @classmethod
+    def restore(cls, address: str, snapshot: Snapshot) -> None:
+        path = Path(address).expanduser().resolve()
+        with _reporting(path):
+            if path.exists():
+                raise StoreError(f"{address} exists; stop its server and move it away first")
+            for suffix in (_WAL, _SHM):  # SQLite would replay an old journal into the new file
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+        cls.write(path, snapshot, PRIVATE)
+
+    @staticmethod
+    def write(path: Path, snapshot: Snapshot, mode: int) -> None:
+        """Put a file that holds `snapshot` at `path`, whole or not at all."""
+        if os.path.exists(f"{path.expanduser().resolve()}{_WAL}"):
+            raise StoreError(f"{path} is a store in use; choose another name")
+        with replacing(path, mode) as draft, _reporting(path), closing(_connect(draft)) as database:
+            database.execute("pragma journal_mode = memory")
+            _fill(database, snapshot)
+
+    def restrict(self, mode: int) -> None:
+        """Make the store's files no more open than `mode`."""
+        with _reporting(self._path):
+            mode &= self._path.stat().st_mode
+            for suffix in ("", _WAL, _SHM, _LOCK):
+                with suppress(FileNotFoundError):
+                    own = os.stat(name := f"{self._path}{suffix}").st_mode & 0o777
+                    if own & ~mode:
+                        os.chmod(name, own & mode)
 
     def identity(self) -> str:
-        with self._reporting():
-            self._check_in_place()
-            with closing(self._connect()) as database:  # any thread may ask
-                return str(database.execute("select identity from store").fetchone()[0])
+        return self._identity
+
+    def access(self) -> int:
+        return access_of([self._path])
 
     def append(self, writes: Sequence[Write]) -> list[bool]:
-        database = self._writer
-        with self._reporting(), database:
-            self._check_in_place()
+        with _reporting(self._path), self._locked(), self._writer as database:
             database.execute("begin immediate")
             last = database.execute("select position from store").fetchone()[0]
             positions = range(first := max(last + 1, now()), first + len(writes))
             fresh = list(map(self._insert, writes, positions))
             database.execute("update store set position = ?", (positions.stop - 1,))
         if any(write.item is None for write in writes):
-            self._empty_journal()
+            self._purged = False
+            self.purge()
         return fresh
 
     def read(self, user: str, after: int, limit: int) -> list[Entry]:
@@ -67,33 +118,44 @@ class SqliteStore(Store):
             if len(entries) == limit and entries[-1][1] is not None:
                 entries += self._reader.execute(_DELETION, (user, after))
         except sqlite3.Error as error:
-            raise self._failure(error) from None
+            raise _failure(self._path, error) from None
         return entries[::-1]
 
-    def entries(self) -> Iterator[Any]:
-        with self._reporting():
+    def entries(self) -> Iterator[UserEntry]:
+        with _reporting(self._path):
             yield from self._reader.execute("select * from entries")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        with _reporting(self._path), self._reader as database:
+            database.execute("begin")
+            receipts = (receipt for (receipt,) in database.execute("select * from receipts"))
+            yield Snapshot(self._identity, receipts, self.entries())
+
+    def guard(self, verify: Callable[[Store], None]) -> None:
+        verify(self)  # once is enough: the connections stay with this very file
+
+    def check(self) -> None:
+        # On a full disk, small commits still fit into the part of the WAL file that exists.
+        with _reporting(self._path), tempfile.TemporaryFile(dir=self._path.parent) as probe:
+            probe.seek(os.path.getsize(f"{self._path}{_WAL}"))
+            probe.write(bytes(_SPARE_BYTES))
+
+    def purge(self) -> None:
+        if self._purged:
+            return
+        with (
+            suppress(sqlite3.Error, OSError, StoreError),
+            self._locked(),
+            closing(_connect(self._path, timeout=0.1)) as database,  # an export keeps it busy
+        ):
+            busy = database.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
+            self._purged = not busy
+
     def close(self) -> None:
-        self._reader.close()
-        self._writer.close()
-
-    def _connect(self, timeout: float = 5) -> sqlite3.Connection:
-        database = sqlite3.connect(
-            self._path, timeout, isolation_level=None, check_same_thread=False
-        )
-        for setting in ("synchronous = full", "fullfsync = on", "secure_delete = on"):
-            database.execute(f"pragma {setting}")
-        return database
-
-    def _create(self) -> None:
-        with self._reader as database:
-            database.execute("pragma journal_mode = wal")
-            database.execute("begin immediate")
-            if not database.execute("select * from sqlite_master").fetchone():  # nobody was quicker
-                for statement in _SCHEMA:
-                    database.execute(statement)
-                database.execute("insert into store values (?, 0)", (secrets.token_hex(8),))
+        for database in (self._reader, self._writer, self._lock):
+            if database:
+                database.close()
 
     def _insert(self, write: Write, position: int) -> bool:
         execute = self._writer.execute
@@ -102,26 +164,67 @@ class SqliteStore(Store):
             return False
         if item is None:
             execute("delete from entries where user = ?", [user])
-        row = user, position, item, rating, position if time is None else time
-        execute("insert into entries values (?, ?, ?, ?, ?)", row)
+        execute(_INSERT, (user, position, item, rating, position if time is None else time))
         return True
 
-    def _check_in_place(self) -> None:
-        # SQLite would go on committing to a file that nobody can open again.
-        if self._path.stat().st_ino != self._file:
-            raise StoreError(f"the event store {self._path} was replaced; restart the server")
-
-    def _empty_journal(self) -> None:
-        """The journal still holds deleted events. A running export puts this off."""
-        with suppress(sqlite3.Error), closing(self._connect(timeout=0.1)) as database:
-            database.execute("pragma wal_checkpoint(truncate)")
-
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise self._failure(error) from None
+    def _locked(self) -> Iterator[None]:
+        """Keeps out the commits and the checkpoints of every other worker.
 
-    def _failure(self, error: Exception) -> StoreError:
-        return StoreError(f"cannot use the event store {self._path}: {error}")
+        SQLite up to 3.51.2 can lose a commit that restarts the WAL just as another connection
+        begins a checkpoint (its "WAL-reset bug"), and its own write lock does not cover
+        checkpoints. A second, empty database is a lock that works on every system.
+        """
+        status = self._path.stat()
+        if status.st_ino != self._file:  # SQLite would commit to a file that nobody can open
+            raise StoreError(f"the event store {self._path} was replaced; restart the server")
+        if not self._lock:
+            _touch(path := Path(f"{self._path}{_LOCK}"), status.st_mode & 0o777)
+            self._lock = _connect(path)
+            self._lock.execute("pragma journal_mode = off")
+        with self._lock as lock:
+            lock.execute("begin exclusive")
+            yield
+
+
+def _touch(path: Path, mode: int = PRIVATE) -> None:
+    """SQLite would make the file readable by all. It copies the mode to the files beside it."""
+    with suppress(FileExistsError):  # Opening and closing an existing file would drop its locks.
+        path.touch(mode, exist_ok=False)
+
+
+def _connect(path: Path, timeout: float = 5) -> sqlite3.Connection:
+    database = sqlite3.connect(
+        f"{path.as_uri()}?mode=rw", timeout, isolation_level=None, check_same_thread=False, uri=True
+    )
+    for setting in ("synchronous = full", "fullfsync = on", "secure_delete = on"):
+        database.execute(f"pragma {setting}")
+    return database
+
+
+def _fill(database: sqlite3.Connection, snapshot: Snapshot) -> None:
+    with database:
+        database.execute("begin immediate")
+        if database.execute("select * from sqlite_master").fetchone():  # somebody was quicker
+            return
+        for statement in _SCHEMA:
+            database.execute(statement)
+        # Redis' scan may give a receipt twice.
+        database.executemany("insert or ignore into receipts values (?)", zip(snapshot.receipts))
+        database.executemany(_INSERT, snapshot.entries)
+        database.execute(
+            "insert into store select ?, coalesce(max(position), 0) from entries",
+            [snapshot.identity],
+        )
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise _failure(path, error) from None
+
+
+def _failure(path: Path, error: Exception) -> StoreError:
+    return StoreError(f"cannot use the event store {path}: {error}")

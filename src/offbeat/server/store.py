@@ -7,7 +7,8 @@ from a backup never hands out a position again.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from offbeat.errors import OffbeatError
@@ -17,6 +18,10 @@ FORMAT_VERSION = 1
 
 class StoreError(OffbeatError):
     """A store that is down, full, damaged or not Offbeat's."""
+
+
+class MissingStoreError(StoreError):
+    """No store is at the address: it was never made, or it is gone."""
 
 
 class Write(NamedTuple):
@@ -33,6 +38,16 @@ class Write(NamedTuple):
 
 #: Position, item, rating and time. A deletion has no item, and is its user's first entry.
 Entry = tuple[int, str | None, float | None, int]
+#: A user, and then an `Entry`.
+UserEntry = tuple[str, int, str | None, float | None, int]
+
+
+class Snapshot(NamedTuple):
+    """All that a store holds. Each part can be read once."""
+
+    identity: str
+    receipts: Iterable[bytes]
+    entries: Iterable[UserEntry]
 
 
 class Store(ABC):
@@ -42,8 +57,20 @@ class Store(ABC):
     remote: bool
 
     @abstractmethod
+    def __init__(self, address: str, create: bool) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, address: str, snapshot: Snapshot) -> None:
+        """Make a store that holds `snapshot`. Refuses to replace one."""
+
+    @abstractmethod
     def identity(self) -> str:
-        """The name by which a model file knows this store. Asking shows that the store is up."""
+        """The name by which a model file knows this store."""
+
+    @abstractmethod
+    def access(self) -> int:
+        """The most open mode for a file that is made from this store."""
 
     @abstractmethod
     def append(self, writes: Sequence[Write]) -> list[bool]:
@@ -54,8 +81,24 @@ class Store(ABC):
         """A user's entries past a position, in order: any deletion, and the last `limit` events."""
 
     @abstractmethod
-    def entries(self) -> Iterator[tuple[str, int, str | None, float | None, int]]:
+    def entries(self) -> Iterator[UserEntry]:
         """Every entry, behind its user, with no gap below the highest position among them."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[Snapshot]:
+        """What a backup copies, while others go on writing."""
+
+    @abstractmethod
+    def guard(self, verify: Callable[["Store"], None]) -> None:
+        """Call `verify` now, and before any use of a store that may have changed under us."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise if the store is unfit for use in a way that one small write might not show."""
+
+    @abstractmethod
+    def purge(self) -> None:
+        """Erase deleted events from the store's journal, or leave that to a later call."""
 
     @abstractmethod
     def close(self) -> None: ...

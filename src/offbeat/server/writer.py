@@ -22,6 +22,10 @@ class Writer:
         self._committing = self._committing or asyncio.create_task(self._commit())
         return done
 
+    async def purge(self) -> None:
+        """`Store.purge`, between two commits."""
+        await asyncio.wrap_future(self._thread.submit(self._store.purge))
+
     def close(self) -> None:
         self._thread.shutdown()
 

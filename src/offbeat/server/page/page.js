@@ -8,7 +8,7 @@ const $ = (id) => document.getElementById(id);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const nameOf = (entry) => entry.title ?? entry.item;
 
-let key = "", model, basket = [], contexts = { events: [] };
+let key = sessionStorage.getItem("key") ?? "", model, basket = [], contexts = { events: [] };
 
 async function ask(path, body) {
   const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
@@ -141,10 +141,22 @@ const start = refreshing(async () => {
   showUsers();
 });
 
+/** Start with a key, and keep it for this tab's reloads. */
+function unlock(given) {
+  sessionStorage.setItem("key", key = given);
+  start();
+}
+
+/** `offbeat serve` prints an address that ends in #key=..., a part that browsers never send. */
+function openAddress() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (given) history.replaceState(null, "", location.pathname);
+  unlock(given ?? key);
+}
+
 $("unlock").onsubmit = (event) => {
   event.preventDefault();
-  key = $("key").value.trim();
-  start();
+  unlock($("key").value.trim());
 };
 $("pick").onsubmit = (event) => event.preventDefault();
 $("user").oninput = () => {
@@ -156,4 +168,5 @@ $("reset").onclick = () => setUser("");
 $("search").oninput = showFound;
 $("adventure").oninput = $("where").onchange = $("repeats").onchange = showList;
 addEventListener("resize", () => drawCurve($("curve"), contexts, basket.length));
-start();
+addEventListener("hashchange", openAddress);
+openAddress();

@@ -1,0 +1,56 @@
+"""One reading of the file of fresh attributes, and the signs that it was cut short."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from offbeat.data.catalog import Catalog
+from offbeat.errors import InputError
+from offbeat.io.items import read_fresh_items
+from offbeat.recommender.recommender import Recommender
+
+#: Of the items that the last reading listed, the share that a new one must list.
+_SMALLEST_SHARE = 0.75
+
+
+class CutShortError(InputError):
+    """Its text names no item and no path, so /health may show it."""
+
+
+class ItemsFile:
+    def __init__(
+        self, path: Path, recommender: Recommender, before: "ItemsFile | None" = None
+    ) -> None:
+        known = recommender.catalog
+        if before:  # A count that the fit never saw stays a number on a day of only 0 and 1.
+            numbers = {
+                name: kind for name, kind in before.catalog.kinds.items() if kind == "number"
+            }
+            known = replace(known or before.catalog, kinds=numbers | (known.kinds if known else {}))
+        self.catalog: Catalog = read_fresh_items(path, known)
+        self._ends_a_line = _last_byte(path) == b"\n"
+        if before:
+            self._check_whole(before, recommender)
+
+    def listed(self, recommender: Recommender) -> int:
+        """How many of the model's items have a row."""
+        return int((self.catalog.ids.encode(recommender.items.labels) >= 0).sum())
+
+    def _check_whole(self, before: "ItemsFile", recommender: Recommender) -> None:
+        """Refuse a file that lost many rows, or lost some and now stops within a line."""
+        now, then = self.listed(recommender), before.listed(recommender)
+        broken_off = before._ends_a_line and not self._ends_a_line
+        if now < then * (1 if broken_off else _SMALLEST_SHARE):
+            raise CutShortError(
+                f"the items file looks cut short: it lists {now:,} of the model's items, after "
+                f"{then:,}. If that is meant, restart the server, or keep a row with empty values "
+                "for each item that left"
+            )
+
+
+def _last_byte(path: Path) -> bytes:
+    if not path.is_file():  # a folder of parts
+        return b""
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read()
