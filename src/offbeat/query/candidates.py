@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offbeat.data.ids import Id, Ids, id_text
+from offbeat.data.ids import Id, Ids, id_text, spellings
 from offbeat.errors import InputError
 from offbeat.kernels.grouping import offsets_of, spans
 from offbeat.kernels.types import Codes, Flags, Longs
@@ -86,7 +86,8 @@ def _item_sets(name: str, given: PerUser, batch: Batch, items: Ids) -> ItemSets:
         raise InputError(f"{name} is a table of users and items, but the query names no user")
     asked = list(map(id_text, batch.users))
     number = {user: at for at, user in enumerate(dict.fromkeys(asked))}
-    user, item = _pairs(given.table, number, items)
+    spelled = {text: at for user, at in number.items() for text in spellings(user)} | number
+    user, item = _pairs(given.table, spelled, items)
     shared = items.codes(given.shared)
     user = np.append(user, np.repeat(np.arange(len(number)), len(shared)))
     item = np.append(item, np.tile(shared, len(number)))

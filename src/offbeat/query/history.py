@@ -73,7 +73,9 @@ def _entries(history: Any) -> list[Any]:
     if isinstance(history, Mapping):
         return list(history.items())
     if hasattr(history, "columns"):
-        table = pl.DataFrame(history)
+        from offbeat.io.arrow import from_arrow
+
+        table = history if isinstance(history, pl.DataFrame) else from_arrow(history)
         if "item" not in table.columns:
             raise InputError(f"a history table needs a column 'item'; it has {table.columns}")
         return table.select(

@@ -115,9 +115,9 @@ def takes_options(*names: str) -> Callable[[_Method], _Method]:
 
 
 def check_length(n: Any) -> None:
-    if not (type(n) is int or isinstance(n, Integral)) or n < 1:
+    if not (type(n) is int or isinstance(n, Integral)) or int(n) < 1:
         raise InputError(f"n must be a whole number of at least 1, not {n!r}")
-    if n > MAX_LIST_LENGTH:
+    if int(n) > MAX_LIST_LENGTH:
         raise LimitError(f"n is {n:,}; the limit is {MAX_LIST_LENGTH:,}")
 
 
