@@ -10,7 +10,7 @@ import offbeat
 from offbeat.cooccurrence.measures import MEASURES
 from offbeat.diversity import RERANKERS
 from offbeat.evaluation import PROTOCOLS
-from offbeat.io.results import write_table
+from offbeat.io.write import write_table
 from offbeat.models import MODELS
 
 READING, FITTING = "Read CSV", "Default fit"

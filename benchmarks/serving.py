@@ -20,7 +20,7 @@ import offbeat
 from benchmarks import logs
 from benchmarks.harness import SCRATCH, Table, duration, verdict
 from benchmarks.plain_servers import committer
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
 from tests.live_servers import AUTHORIZATION, KEY, free_port, listening, offbeat_server, wait_for
 
 CLIENTS = 16

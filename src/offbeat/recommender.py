@@ -237,7 +237,7 @@ class Recommender:
             >>> offbeat.load("demo/music.offbeat").predict({"user": [1], "item": ["t17"]}).columns
             ['user', 'item', 'prediction', 'source']
         """
-        from offbeat.io.pairs import read_pairs
+        from offbeat.io.lists import read_pairs
 
         _require_users(self.fitted)
         table = read_pairs(pairs)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from offbeat.cli import main
-from offbeat.io.results import flattened
+from offbeat.io.write import flattened
 from offbeat.synthetic.music import generate
 
 SAMPLE = generate(users=30, items=200, events=3_000)

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from offbeat.data.attributes import typed_attribute
+from offbeat.io.columns.attributes import typed_attribute
 
 
 @pytest.mark.parametrize(

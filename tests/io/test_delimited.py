@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import offbeat
 from offbeat import limits
 from offbeat.errors import InputError, LimitError, SettingsError
-from offbeat.io import blocks
-from offbeat.io.sources import read_table
-from offbeat.io.table import Hints
+from offbeat.io.tables.csv import blocks
+from offbeat.io.tables.sources import read_table
+from offbeat.io.tables.table import Hints
 
 CLEAN = "user,item,rating\nzoë,café,4.5\nzoë,tea,3\nbo,café,1\n"
 ROWS = [("zoë", "café", 4.5), ("zoë", "tea", 3), ("bo", "café", 1)]

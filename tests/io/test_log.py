@@ -7,7 +7,7 @@ import pytest
 import offbeat
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
-from offbeat.io.results import write_table
+from offbeat.io.write import write_table
 
 AWKWARD_IDS = ["007", "7", "NA", "#1", "9007199254740992", "9007199254740993"]
 

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from offbeat.io.pairs import read_ids, read_lists, read_pairs
-from offbeat.io.results import write_table
+from offbeat.io.lists import read_ids, read_lists, read_pairs
+from offbeat.io.write import write_table
 
 
 def test_pairs_keep_every_row_in_order(saved):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from offbeat.errors import OutputError
-from offbeat.io.results import write_table
+from offbeat.io.write import write_table
 
 CELLS = ["=1+1", "+x", "@a", "-2+3", " =x", "-1.5", "<script>", "{{x}}"]
 

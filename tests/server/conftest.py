@@ -3,7 +3,6 @@ import shutil
 import socket
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 
 import httpx
 import pytest
@@ -12,9 +11,9 @@ import uvicorn
 from live_servers import redis_server, wait_for
 
 import offbeat
+from offbeat.live.attaching import attach
 from offbeat.server import reloading
 from offbeat.server.app import create_app
-from offbeat.server.attaching import attach
 from offbeat.server.running import STACK
 from offbeat.server.service import Service
 from offbeat.synthetic.music import generate
@@ -29,7 +28,7 @@ def music():
 def library(music):
     """With its detector in the file, so that no server has to learn one."""
     recommender = offbeat.Recommender().fit(music.plays, music.tracks)
-    return recommender.adopt(replace(recommender.fitted, dance=recommender.fitted.detector))
+    return recommender._with(dance=recommender.detector())
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ def test_a_client_that_reads_no_answer_is_closed(server, impatient, monkeypatch)
 
 
 def test_a_slow_answer_and_a_pause_between_requests_are_waited_for(server, impatient, monkeypatch):
-    monkeypatch.setattr("offbeat.server.sqlite_store.SqliteStore.check", lambda _: time.sleep(0.5))
+    monkeypatch.setattr("offbeat.live.sqlite.SqliteStore.check", lambda _: time.sleep(0.5))
     with connect(server, HEALTH) as client:
         assert client.recv(4096).startswith(b"HTTP/1.1 200")
         time.sleep(5.5)  # past uvicorn's own default

@@ -12,10 +12,10 @@ import redis
 from live_servers import OFFBEAT, free_port, offbeat_server, redis_server, run, wait_for
 
 import offbeat
-from offbeat.server.attaching import attach
-from offbeat.server.nightly import HELD
-from offbeat.server.store import StoreError, Write
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
+from offbeat.live.attaching import attach
+from offbeat.live.export import HELD
+from offbeat.live.store import StoreError, Write
 
 EVENT = {"events": [{"user": "a", "item": "t1"}]}
 
@@ -131,7 +131,7 @@ def test_a_user_is_deleted_again_only_once_though_the_clock_is_behind(model, ser
     with serving(model) as server:
         assert run("backup", model.with_suffix(".events"), "-o", old) == 0
         server.delete("/users/1")
-    monkeypatch.setattr("offbeat.server.sqlite_store.now", lambda: 5)
+    monkeypatch.setattr("offbeat.live.sqlite.now", lambda: 5)
     with serving(model, old) as server:
         server.record(1, "t1")
     with serving(model, old) as server:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from live_servers import run
 
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1.events"
 

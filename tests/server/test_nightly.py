@@ -9,9 +9,9 @@ from live_servers import run
 
 import offbeat
 from offbeat.errors import InputError
-from offbeat.server.nightly import export, with_exports
-from offbeat.server.store import Write
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
+from offbeat.live.export import export, with_exports
+from offbeat.live.store import Write
 
 
 @pytest.fixture

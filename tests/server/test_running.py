@@ -17,8 +17,8 @@ from live_servers import free_port, offbeat_server, redis_server, wait_for
 
 import offbeat
 from offbeat.errors import ModelFileError, SettingsError
+from offbeat.live.addresses import open_store
 from offbeat.server.running import serve
-from offbeat.server.stores import open_store
 
 EVENT = {"events": [{"user": "a", "item": "t1", "id": 1}]}
 

@@ -10,8 +10,8 @@ import pytest
 import redis
 from live_servers import free_port, redis_server
 
-from offbeat.server.store import StoreError, Write, now
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
+from offbeat.live.store import StoreError, Write, now
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1.events"
 

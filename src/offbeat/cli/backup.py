@@ -14,7 +14,7 @@ def backup(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The backup.")],
 ) -> None:
     """Copy an event store to one file, while its server runs."""
-    from offbeat.server.stores import back_up
+    from offbeat.live.addresses import back_up
 
     back_up(store, output)
     say(f"Wrote {output}.")

@@ -71,7 +71,7 @@ def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
     from offbeat.evaluation import evaluate
     from offbeat.evaluation.timeline import timeline_of
     from offbeat.io.atomic import PUBLIC
-    from offbeat.io.results import write_table
+    from offbeat.io.write import write_table
 
     plays, tracks, orders, model, report, timeline = (folder / name for name in _FILES)
     write_table(sample.plays, plays, PUBLIC)

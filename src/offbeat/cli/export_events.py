@@ -27,8 +27,8 @@ def export_events(
     ],
 ) -> None:
     """Write a server's live events, for `offbeat fit --events`."""
-    from offbeat.server.nightly import export
-    from offbeat.server.stores import open_store
+    from offbeat.live.addresses import open_store
+    from offbeat.live.export import export
 
     check_outputs([store], output)
     with closing(open_store(store, create=False)) as opened:

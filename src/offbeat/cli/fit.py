@@ -52,7 +52,7 @@ def fit(
 ) -> None:
     """Learn from a log and write a model file."""
     from offbeat.io.atomic import check_output
-    from offbeat.io.files import find_files, is_table_name
+    from offbeat.io.tables.files import find_files, is_table_name
 
     started = perf_counter()
     recommender = make_recommender(
@@ -80,7 +80,7 @@ def fit(
 def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path] | None) -> None:
     events, metadata = source.events(), {}
     if exports:
-        from offbeat.server.nightly import HELD, with_exports
+        from offbeat.live.export import HELD, with_exports
 
         events, metadata[HELD] = with_exports(
             events, exports, events.left_out, recommender.model.scale

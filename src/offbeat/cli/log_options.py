@@ -69,7 +69,7 @@ class LogSource:
     def reading(self, path: str | Path | None = None) -> "Reading":
         """The log with the reader's workings."""
         from offbeat.io.log import NAMED_ROLES, read_log
-        from offbeat.io.table import Hints
+        from offbeat.io.tables.table import Hints
 
         return read_log(
             self.log if path is None else path,

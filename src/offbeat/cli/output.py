@@ -31,8 +31,8 @@ def check_outputs(
     Returns the most open mode that the outputs may have, given their inputs'.
     """
     from offbeat.io.atomic import check_output
-    from offbeat.io.files import file_mode_of, find_files
-    from offbeat.io.results import check_table_path
+    from offbeat.io.tables.files import file_mode_of, find_files
+    from offbeat.io.write import check_table_path
 
     inputs = [name for name in inputs if name]
     files = [path for name in inputs for path in find_files(name)]
@@ -50,7 +50,7 @@ def present(
     frame: "pl.DataFrame", output: Path | None, mode: int | None = None, title: str | None = None
 ) -> None:
     """Write `frame` to `output`, no more open than `mode`, or else to standard output."""
-    from offbeat.io.results import flattened, write_delimited, write_table
+    from offbeat.io.write import flattened, write_delimited, write_table
 
     if output is not None:
         write_table(frame, output, mode)

@@ -87,7 +87,7 @@ def item_filter(recommender: "Recommender", given: list[str] | None) -> Any:
 
     from offbeat.data.ids import Ids
     from offbeat.data.joins import check_overlap
-    from offbeat.io.pairs import names_users, read_ids, read_user_items
+    from offbeat.io.lists import names_users, read_ids, read_user_items
 
     ids: list[Any] = []
     tables = []

@@ -14,7 +14,7 @@ def restore(
     store: StoreAddress,
 ) -> None:
     """Make an event store from a backup, as a new file or in an empty Redis."""
-    from offbeat.server import stores
+    from offbeat.live import addresses as stores
 
     stores.restore(backup, store)
     say(f"Restored {backup}.")

@@ -37,7 +37,7 @@ def serve(
 
     Requests need the key in OFFBEAT_API_KEY. Without that variable, a key is made and printed.
     """
-    from offbeat.server.extras import needing
+    from offbeat.extras import needing
 
     with needing("server"):
         from offbeat.server import running

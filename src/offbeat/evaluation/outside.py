@@ -10,7 +10,7 @@ import polars as pl
 
 from offbeat.data.ids import Ids
 from offbeat.errors import InputError
-from offbeat.io.pairs import read_lists
+from offbeat.io.lists import read_lists
 from offbeat.kernels.types import Codes
 
 

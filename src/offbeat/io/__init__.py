@@ -1,1 +1,1 @@
-"""Readers, result writers and the model file."""
+"""Reading logs, items and lists, and writing results."""

@@ -7,9 +7,9 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_column
 from offbeat.data.interactions import DAY, GUEST, NO_TIME, Interactions
 from offbeat.data.scale import RatingCounts
+from offbeat.io.columns.names import USUAL, matching
 from offbeat.io.log import Reading
-from offbeat.io.names import USUAL, matching
-from offbeat.io.table import counted, some
+from offbeat.io.tables.table import counted, some
 
 #: A label and its text.
 Facts = list[tuple[str, str]]

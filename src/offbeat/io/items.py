@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.data.attributes import commonest_by_item, median_by_item, typed_attribute
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import Ids, per_distinct
 from offbeat.data.interactions import Interactions
 from offbeat.errors import InputError
-from offbeat.io.columns import find_column
-from offbeat.io.describing import describing_columns
-from offbeat.io.id_columns import read_id_column
-from offbeat.io.names import GENRE_FLAGS, ITEM_NOUNS, USUAL, matching, name_key
-from offbeat.io.numbers import as_numbers, is_blank
-from offbeat.io.sources import read_table
-from offbeat.io.table import Hints, Table, counted, is_text, some
-from offbeat.io.times import as_times
+from offbeat.io.columns.attributes import commonest_by_item, median_by_item, typed_attribute
+from offbeat.io.columns.describing import describing_columns
+from offbeat.io.columns.ids import read_id_column
+from offbeat.io.columns.names import GENRE_FLAGS, ITEM_NOUNS, USUAL, matching, name_key
+from offbeat.io.columns.numbers import as_numbers, is_blank
+from offbeat.io.columns.roles import find_column
+from offbeat.io.columns.times import as_times
+from offbeat.io.tables.sources import read_table
+from offbeat.io.tables.table import Hints, Table, counted, is_text, some
 
 Kinds = Mapping[str, Kind]
 _DATE = r"^\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}\b"

@@ -13,18 +13,24 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Id, Ids, per_distinct
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
-from offbeat.io import orders
-from offbeat.io.columns import NONE, Choice, choose_columns, looks_like_ratings, missing_column
-from offbeat.io.event_columns import is_shop, read_events
-from offbeat.io.exports import as_play_log
-from offbeat.io.fees import find_fees
-from offbeat.io.files import file_mode_of, has_movies
+from offbeat.io.columns.events import is_shop, read_events
+from offbeat.io.columns.names import END_TIMES, name_key
+from offbeat.io.columns.numbers import read_numbers
+from offbeat.io.columns.roles import (
+    NONE,
+    Choice,
+    choose_columns,
+    looks_like_ratings,
+    missing_column,
+)
+from offbeat.io.formats import orders
+from offbeat.io.formats.fees import find_fees
+from offbeat.io.formats.listening import as_play_log
+from offbeat.io.formats.plays import starts_from_ends
 from offbeat.io.items import Kinds, attribute_notes, catalog_from_log, read_items
-from offbeat.io.names import END_TIMES, name_key
-from offbeat.io.numbers import read_numbers
-from offbeat.io.plays import starts_from_ends
-from offbeat.io.sources import read_table
-from offbeat.io.table import Hints, Table, counted, some
+from offbeat.io.tables.files import file_mode_of, has_movies
+from offbeat.io.tables.sources import read_table
+from offbeat.io.tables.table import Hints, Table, counted, some
 from offbeat.kernels.types import Flags
 from offbeat.parallel import before_polars
 

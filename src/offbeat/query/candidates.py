@@ -105,7 +105,7 @@ def _pairs(table: Any, number: dict[str, int], items: Ids) -> tuple[Longs, Codes
         users = np.array([number.get(id_text(user), -1) for user in table], np.int64)
         listed = items.codes(item for each in table.values() for item in each)
         return np.repeat(users, [len(each) for each in table.values()]), listed
-    from offbeat.io.pairs import read_user_items
+    from offbeat.io.lists import read_user_items
 
     pairs = read_user_items(table)
     ids, user = Ids.factorize(pairs["user"])

@@ -73,7 +73,7 @@ def _entries(history: Any) -> list[Any]:
     if isinstance(history, Mapping):
         return list(history.items())
     if hasattr(history, "columns"):
-        from offbeat.io.arrow import from_arrow
+        from offbeat.io.tables.arrow import from_arrow
 
         table = history if isinstance(history, pl.DataFrame) else from_arrow(history)
         if "item" not in table.columns:

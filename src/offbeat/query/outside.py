@@ -28,8 +28,8 @@ def rerank(
     `events` gives popularity and usage vectors, and `items` attributes, if `reranker` needs them.
     """
     from offbeat.io.items import read_items
+    from offbeat.io.lists import read_lists
     from offbeat.io.log import read
-    from offbeat.io.pairs import read_lists
 
     check_length(n)
     check_reranker(reranker)

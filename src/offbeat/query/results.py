@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.ids import Id, Ids
-from offbeat.io.results import arrow_table
+from offbeat.io.write import arrow_table
 from offbeat.query.lists import SOURCES, Lists
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from offbeat.data.attributes import TRUTH
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError, LimitError
+from offbeat.io.columns.attributes import TRUTH
 from offbeat.kernels.types import Flags
 from offbeat.limits import MAX_PATTERN_LENGTH, MAX_WHERE_LENGTH, MAX_WHERE_PARTS
 

@@ -6,7 +6,7 @@ from http import HTTPStatus
 import falcon
 
 from offbeat.errors import OffbeatError
-from offbeat.server.store import StoreError
+from offbeat.live.store import StoreError
 
 logger = logging.getLogger("offbeat")
 HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from offbeat.live.export import HELD
 from offbeat.recommender import Recommender, load
 from offbeat.server.items_file import CutShortError, ItemsFile
-from offbeat.server.nightly import HELD
 from offbeat.server.served import Served
 
 logger = logging.getLogger("offbeat")

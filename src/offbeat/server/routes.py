@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, get_type_hints
 
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from offbeat.live.store import is_deleted
 from offbeat.server import browsing, messages
 from offbeat.server.service import Service
-from offbeat.server.store import is_deleted
 
 _PAGE = Path(__file__).with_name("page")
 _MEDIA = {

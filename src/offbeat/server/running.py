@@ -17,16 +17,16 @@ import msgspec
 import uvicorn
 
 from offbeat.errors import SettingsError
+from offbeat.live.addresses import is_file
+from offbeat.live.attaching import attach, state_file
+from offbeat.live.export import HELD
 from offbeat.recommender import load
 from offbeat.server.announcing import announce
 from offbeat.server.app import create_app
-from offbeat.server.attaching import attach, state_file
 from offbeat.server.connections import SECONDS_KEPT_ALIVE, Connection
 from offbeat.server.items_file import ItemsFile
 from offbeat.server.keys import KEY_VARIABLE, given_key, kept_key
-from offbeat.server.nightly import HELD
 from offbeat.server.service import Service
-from offbeat.server.stores import is_file
 
 #: How uvicorn is run, here and under the benchmark's empty handler.
 STACK: dict[str, Any] = {

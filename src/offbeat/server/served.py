@@ -12,12 +12,12 @@ import polars as pl
 from offbeat.data.ids import UNKNOWN
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
+from offbeat.live.export import HELD
+from offbeat.live.store import Entry, is_deleted
 from offbeat.query import results
 from offbeat.query.history import Event
 from offbeat.recommender import Recommender
 from offbeat.server import browsing, messages
-from offbeat.server.nightly import HELD
-from offbeat.server.store import Entry, is_deleted
 
 _TIME = itemgetter(3)
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from offbeat.data.interactions import DAY, SECOND
 from offbeat.errors import InputError
+from offbeat.live.deletions import DeletionLog
+from offbeat.live.store import Entry, Store, Write, now
 from offbeat.server import messages
-from offbeat.server.deletions import DeletionLog
 from offbeat.server.metrics import Metrics
 from offbeat.server.reloading import Reloader
 from offbeat.server.served import Served
-from offbeat.server.store import Entry, Store, Write, now
 from offbeat.server.writer import Writer
 
 #: A query with no more ids than this is answered sooner than a thread could be woken.

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from offbeat.server.store import Store, Write
+from offbeat.live.store import Store, Write
 
 
 class Writer:

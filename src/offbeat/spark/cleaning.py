@@ -10,14 +10,14 @@ import polars as pl
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
-from offbeat.data.attributes import MISSING
 from offbeat.errors import InputError
-from offbeat.io.arrow import from_arrow
-from offbeat.io.event_columns import TRACK_NAMES, untimed_columns
-from offbeat.io.id_columns import NOBODY, WHOLE_NUMBER
-from offbeat.io.names import USUAL, matching
-from offbeat.io.table import Hints, Table, is_text
-from offbeat.io.times import read_times
+from offbeat.io.columns.attributes import MISSING
+from offbeat.io.columns.events import TRACK_NAMES, untimed_columns
+from offbeat.io.columns.ids import NOBODY, WHOLE_NUMBER
+from offbeat.io.columns.names import USUAL, matching
+from offbeat.io.columns.times import read_times
+from offbeat.io.tables.arrow import from_arrow
+from offbeat.io.tables.table import Hints, Table, is_text
 from offbeat.spark.source import ROW, LogPiece, Source
 
 _IDS = ("user", "item", "session")

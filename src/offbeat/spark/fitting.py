@@ -21,8 +21,8 @@ from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
 from offbeat.errors import SettingsError
 from offbeat.fit import steps
-from offbeat.io.files import file_mode_of
 from offbeat.io.items import read_items
+from offbeat.io.tables.files import file_mode_of
 from offbeat.kernels.types import Codes
 from offbeat.models.learned_context import LearnedContext
 from offbeat.models.training import Training

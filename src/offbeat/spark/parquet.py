@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import BinaryType, StructType
 
 from offbeat.errors import InputError
-from offbeat.io.versioned import refuse_versioned
+from offbeat.io.tables.versioned import refuse_versioned
 from offbeat.spark.cluster import cause_of
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame
 
-from offbeat.io.arrow import from_arrow
+from offbeat.io.tables.arrow import from_arrow
 from offbeat.spark.cleaning import Cleaner
 from offbeat.spark.cluster import delivered, keep_to_task_cores
 from offbeat.spark.source import ROW

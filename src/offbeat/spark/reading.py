@@ -17,14 +17,15 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.histories import NO_TIMES
 from offbeat.data.ids import Id, id_text
 from offbeat.data.interactions import Interactions
-from offbeat.io import log, orders
-from offbeat.io.arrow import from_arrow
-from offbeat.io.event_columns import is_shop
-from offbeat.io.id_columns import NOBODY, read_id_column
+from offbeat.io import log
+from offbeat.io.columns.events import is_shop
+from offbeat.io.columns.ids import NOBODY, read_id_column
+from offbeat.io.columns.names import END_TIMES, name_key
+from offbeat.io.columns.numbers import is_blank
+from offbeat.io.formats import orders
 from offbeat.io.items import Kinds, attribute_columns, attribute_notes, catalog_from_columns
-from offbeat.io.names import END_TIMES, name_key
-from offbeat.io.numbers import is_blank
-from offbeat.io.table import Hints, Table
+from offbeat.io.tables.arrow import from_arrow
+from offbeat.io.tables.table import Hints, Table
 from offbeat.kernels.types import Longs
 from offbeat.spark.cleaning import ORDER_ROLES, Cleaner
 from offbeat.spark.parts import clean_parts, regrouped

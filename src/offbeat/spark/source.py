@@ -12,11 +12,11 @@ from pyspark.sql.types import ArrayType, MapType, StructType
 
 from offbeat.data.ids import UUID_GROUPS, spelling_of
 from offbeat.errors import InputError
-from offbeat.io.arrow import from_arrow
-from offbeat.io.files import natural_key
 from offbeat.io.log import ROWS_THAT_TELL
-from offbeat.io.sources import read_table
-from offbeat.io.table import Hints, Table
+from offbeat.io.tables.arrow import from_arrow
+from offbeat.io.tables.files import natural_key
+from offbeat.io.tables.sources import read_table
+from offbeat.io.tables.table import Hints, Table
 from offbeat.spark.parquet import read_parquet
 
 #: The column that orders the rows, which decides between equal times.

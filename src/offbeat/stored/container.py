@@ -15,7 +15,7 @@ from safetensors.numpy import save_file
 
 from offbeat.errors import ModelFileError
 from offbeat.io.atomic import StrPath, replacing
-from offbeat.io.results import arrow_table
+from offbeat.io.write import arrow_table
 from offbeat.kernels.types import Bytes
 
 Arrays = Mapping[str, NDArray[Any]]

@@ -11,10 +11,10 @@ import polars as pl
 from offbeat.data.ids import id_column
 from offbeat.data.interactions import NO_TIME, SECOND
 from offbeat.errors import InputError
-from offbeat.io.names import LAST_RESORT, USUAL, matching, name_key
-from offbeat.io.plays import SHORTEST_LISTEN, read_flags
-from offbeat.io.table import Table, counted, tidy
-from offbeat.io.times import read_times
+from offbeat.io.columns.names import LAST_RESORT, USUAL, matching, name_key
+from offbeat.io.columns.times import read_times
+from offbeat.io.formats.plays import SHORTEST_LISTEN, read_flags
+from offbeat.io.tables.table import Table, counted, tidy
 
 #: The user of a log that is one person's.
 OWNER = "me"

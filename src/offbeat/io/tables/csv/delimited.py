@@ -11,12 +11,12 @@ from pyarrow import csv as parser
 
 from offbeat import limits
 from offbeat.errors import InputError
-from offbeat.io.blocks import Block, check_line_lengths, cut_blocks, place
-from offbeat.io.files import Data
-from offbeat.io.header import ROWS_SEARCHED
-from offbeat.io.layout import Layout, find_layout
-from offbeat.io.names import USUAL, matching, name_key
-from offbeat.io.table import PADDING, Hints, Table, counted, shorten, tidy
+from offbeat.io.columns.names import USUAL, matching, name_key
+from offbeat.io.tables.csv.blocks import Block, check_line_lengths, cut_blocks, place
+from offbeat.io.tables.csv.layout import Layout, find_layout
+from offbeat.io.tables.files import Data
+from offbeat.io.tables.header import ROWS_SEARCHED
+from offbeat.io.tables.table import PADDING, Hints, Table, counted, shorten, tidy
 from offbeat.kernels.types import Codes
 from offbeat.parallel import run_all
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from offbeat.data.attributes import MISSING
 from offbeat.data.ids import Ids, coded, id_column, is_coded, per_distinct
-from offbeat.io.table import Table, is_text, some
+from offbeat.io.columns.attributes import MISSING
+from offbeat.io.tables.table import Table, is_text, some
 
 NOBODY = [*MISSING, "guest", "anonymous", "unknown", "(not set)", "undefined"]
 WHOLE_NUMBER = r"^-?\d+([.,]0+)?$"

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from offbeat.data.attributes import TRUTH
 from offbeat.data.interactions import Interactions
-from offbeat.io.exports import OWNER, track_ids
-from offbeat.io.id_columns import read_id_column
-from offbeat.io.names import USUAL, matching, name_key
-from offbeat.io.numbers import read_numbers
-from offbeat.io.orders import with_customers
-from offbeat.io.plays import SHORTEST_LISTEN, read_durations, read_flags
-from offbeat.io.table import Table, counted, is_text
-from offbeat.io.times import read_times
+from offbeat.io.columns.attributes import TRUTH
+from offbeat.io.columns.ids import read_id_column
+from offbeat.io.columns.names import USUAL, matching, name_key
+from offbeat.io.columns.numbers import read_numbers
+from offbeat.io.columns.times import read_times
+from offbeat.io.formats.listening import OWNER, track_ids
+from offbeat.io.formats.orders import with_customers
+from offbeat.io.formats.plays import SHORTEST_LISTEN, read_durations, read_flags
+from offbeat.io.tables.table import Table, counted, is_text
 from offbeat.kernels.types import Longs
 
 _PURCHASES = ("basket", "invoice", "order", "transaction", "receipt", "cart")

@@ -3,10 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
+from offbeat.extras import needing
 from offbeat.io.atomic import check_output
-from offbeat.server.extras import needing
-from offbeat.server.sqlite_store import SqliteStore
-from offbeat.server.store import Store, StoreError
+from offbeat.live.sqlite import SqliteStore
+from offbeat.live.store import Store, StoreError
 
 
 def is_file(address: str) -> bool:
@@ -40,6 +40,6 @@ def _kind(address: str) -> type[Store]:
     if (scheme := address.partition("://")[0]) not in ("redis", "rediss"):
         raise StoreError(f"an event store is a file or a redis:// address, not {scheme}://")
     with needing("redis"):
-        from offbeat.server.redis_store import RedisStore
+        from offbeat.live.redis import RedisStore
 
     return RedisStore

@@ -3,7 +3,7 @@
 import numpy as np
 
 from offbeat.errors import InputError, SettingsError
-from offbeat.io.files import Data
+from offbeat.io.tables.files import Data
 
 _LIKELY = ["utf_8", "utf_16", "utf_32", "cp1252"]
 #: Nearly any bytes are valid cp1252. Text in another alphabet reads clearly better as Cyrillic.

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import polars as pl
 
 from offbeat.errors import InputError, OffbeatError
-from offbeat.io.files import Purpose, check_unpacked_size
-from offbeat.io.header import ROWS_SEARCHED, column_names, first_row, is_header
-from offbeat.io.names import USUAL, count_known, matching
-from offbeat.io.table import Hints, Table, shorten, some
+from offbeat.io.columns.names import USUAL, count_known, matching
+from offbeat.io.tables.files import Purpose, check_unpacked_size
+from offbeat.io.tables.header import ROWS_SEARCHED, column_names, first_row, is_header
+from offbeat.io.tables.table import Hints, Table, shorten, some
 
 #: An object of columns, each a list or, as pandas writes it, an object by row number.
 _BY_COLUMN = rb'\s*\{\s*"[^"]*"\s*:\s*(\{\s*"\d+"\s*:|\[\s*[-\d"])'
@@ -34,7 +34,7 @@ def read_parquet(data: bytes | str, name: str, hints: Hints) -> Table:
     """From the content of a Parquet file, or its path."""
     from pyarrow import BufferReader, parquet  # slow to load
 
-    from offbeat.io.arrow import from_arrow, with_known_zones
+    from offbeat.io.tables.arrow import from_arrow, with_known_zones
 
     with reading_as("Parquet", name):
         with parquet.ParquetFile(data if isinstance(data, str) else BufferReader(data)) as file:

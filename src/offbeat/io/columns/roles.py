@@ -8,7 +8,7 @@ import polars as pl
 
 from offbeat.data.ids import per_distinct
 from offbeat.errors import InputError
-from offbeat.io.names import (
+from offbeat.io.columns.names import (
     ITEM_NOUNS,
     LAST_RESORT,
     USER_NOUNS,
@@ -17,8 +17,8 @@ from offbeat.io.names import (
     matching,
     name_key,
 )
-from offbeat.io.numbers import as_numbers
-from offbeat.io.table import Table, is_text, some
+from offbeat.io.columns.numbers import as_numbers
+from offbeat.io.tables.table import Table, is_text, some
 
 #: In place of a column's name: the table has no such column, whatever its names suggest.
 NONE = "none"

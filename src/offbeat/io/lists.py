@@ -8,13 +8,13 @@ import polars as pl
 from offbeat.data.ids import id_column
 from offbeat.errors import EmptyTableError, InputError
 from offbeat.io.atomic import StrPath
-from offbeat.io.columns import choose_columns, missing_column
-from offbeat.io.id_columns import read_id_column
-from offbeat.io.names import LAST_RESORT, USUAL, matching
-from offbeat.io.numbers import read_numbers
-from offbeat.io.results import without_guard
-from offbeat.io.sources import read_table
-from offbeat.io.table import Hints, Table, some
+from offbeat.io.columns.ids import read_id_column
+from offbeat.io.columns.names import LAST_RESORT, USUAL, matching
+from offbeat.io.columns.numbers import read_numbers
+from offbeat.io.columns.roles import choose_columns, missing_column
+from offbeat.io.tables.sources import read_table
+from offbeat.io.tables.table import Hints, Table, some
+from offbeat.io.write import without_guard
 
 _RANKS = ["rank", "position", "pos"]
 _SCORES = ["score", "scores", "prediction", "relevance", "est"]

@@ -16,7 +16,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from offbeat.io.atomic import PRIVATE
-from offbeat.server.store import (
+from offbeat.live.store import (
     FORMAT_VERSION,
     Entry,
     MissingStoreError,

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from offbeat.io.atomic import PRIVATE
-from offbeat.server.store import Store, StoreError, Write, is_deleted
+from offbeat.live.store import Store, StoreError, Write, is_deleted
 
 
 class _Line(msgspec.Struct, omit_defaults=True):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
-from offbeat.io.files import Data
+from offbeat.io.tables.files import Data
 from offbeat.parallel import run_all, threads
 
 #: Each block pays for its distinct values again, so blocks are as large as keeps threads busy.

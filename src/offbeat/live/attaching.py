@@ -9,10 +9,10 @@ from pathlib import Path
 
 from offbeat.errors import OutputError
 from offbeat.io.atomic import access_of
-from offbeat.server.deletions import DeletionLog
-from offbeat.server.sqlite_store import SqliteStore
-from offbeat.server.store import MissingStoreError, Store, StoreError
-from offbeat.server.stores import open_store
+from offbeat.live.addresses import open_store
+from offbeat.live.deletions import DeletionLog
+from offbeat.live.sqlite import SqliteStore
+from offbeat.live.store import MissingStoreError, Store, StoreError
 
 
 def state_file(model: Path, suffix: str) -> Path:

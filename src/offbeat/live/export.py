@@ -19,8 +19,8 @@ from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.scale import Scale
 from offbeat.errors import InputError
 from offbeat.io.atomic import StrPath
-from offbeat.io.results import write_table
-from offbeat.server.store import Store
+from offbeat.io.write import write_table
+from offbeat.live.store import Store
 
 #: The key of `Recommender.metadata` that maps each store's identity to the last position held.
 HELD = "live_events"

@@ -16,13 +16,13 @@ import polars as pl
 from offbeat import limits
 from offbeat.data.ids import as_text, id_text, per_distinct
 from offbeat.errors import EmptyTableError, InputError, LimitError
-from offbeat.io import documents
-from offbeat.io.decoding import to_utf8
-from offbeat.io.files import Part, Purpose, find_parts
-from offbeat.io.header import column_names
-from offbeat.io.names import name_key
-from offbeat.io.plays import unit_of
-from offbeat.io.table import Hints, Table, is_text, some, tidy
+from offbeat.io.columns.names import name_key
+from offbeat.io.formats.plays import unit_of
+from offbeat.io.tables import documents
+from offbeat.io.tables.csv.decoding import to_utf8
+from offbeat.io.tables.files import Part, Purpose, find_parts
+from offbeat.io.tables.header import column_names
+from offbeat.io.tables.table import Hints, Table, is_text, some, tidy
 from offbeat.parallel import before_polars
 
 _UNIT = r"[-–$€£%]|[(\[].*[)\]]"
@@ -68,13 +68,13 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
         if re.match(rb'\s*+(\[\s*+\{|\{\s*+")', data) or re.search(r"(?i)\.(nd)?jsonl?$", name):
             table = _flat(documents.read_json(data[:], name, hints))
             return _with_partitions(replace(table, notes=notes))
-        from offbeat.io.delimited import read_delimited  # pyarrow is slow to load
+        from offbeat.io.tables.csv.delimited import read_delimited  # pyarrow is slow to load
 
         table = read_delimited(data, name, hints)
-    return _with_partitions(_without_furniture(replace(table, notes=notes)))
+    return _with_partitions(_data_rows(replace(table, notes=notes)))
 
 
-def _without_furniture(table: Table) -> Table:
+def _data_rows(table: Table) -> Table:
     """Without empty rows, repeats of the header, a row of units and a row of totals."""
     frame = table.frame
     if all(column.null_count() for column in frame):
@@ -148,7 +148,7 @@ def _from_memory(source: Any, hints: Hints) -> Table:
         elif hasattr(source, "reset_index") and hasattr(source, "columns"):
             frame = _from_pandas(source)
         elif hasattr(source, "__arrow_c_stream__") and not isinstance(source, pl.DataFrame):
-            from offbeat.io.arrow import from_arrow  # pyarrow is slow to load
+            from offbeat.io.tables.arrow import from_arrow  # pyarrow is slow to load
 
             frame = from_arrow(source)
         elif isinstance(source, list) and source and isinstance(source[0], tuple | list):
@@ -162,7 +162,7 @@ def _from_memory(source: Any, hints: Hints) -> Table:
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:
-    from offbeat.io.arrow import from_arrow  # pyarrow is slow to load
+    from offbeat.io.tables.arrow import from_arrow  # pyarrow is slow to load
 
     source = source.reset_index(drop=not any(source.index.names) or source.index.name in source)
     columns = []

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from offbeat.errors import InputError
-from offbeat.io.header import Rows, column_names, first_row, is_header
-from offbeat.io.names import GENRE_FLAGS, count_known
-from offbeat.io.table import Hints
+from offbeat.io.columns.names import GENRE_FLAGS, count_known
+from offbeat.io.tables.header import Rows, column_names, first_row, is_header
+from offbeat.io.tables.table import Hints
 
 #: The rarer a separator is in ordinary text, the more it means when it is there.
 _SEPARATORS = "\t;,| "

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from offbeat.data.agreement import Groups, agreement, value_keys
-from offbeat.data.attributes import name_words
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
-from offbeat.io.names import ITEM_NOUNS, USER_NOUNS, USUAL, matching, name_key
-from offbeat.io.orders import guest_account
+from offbeat.io.columns.agreement import Groups, agreement, value_keys
+from offbeat.io.columns.attributes import name_words
+from offbeat.io.columns.names import ITEM_NOUNS, USER_NOUNS, USUAL, matching, name_key
+from offbeat.io.formats.orders import guest_account
 from offbeat.kernels.types import Codes
 
 _ROWS_JUDGED = 200_000

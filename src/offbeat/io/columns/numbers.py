@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from offbeat.data.attributes import MISSING
 from offbeat.data.ids import per_distinct
 from offbeat.errors import InputError
-from offbeat.io.table import Table, is_text
+from offbeat.io.columns.attributes import MISSING
+from offbeat.io.tables.table import Table, is_text
 
 _SYMBOLS = r"(?i)[\p{Sc}%\s'’]|\b(usd|eur|gbp|chf|pln|sek|zł|kr|pcs|stars?)\b"
 _GRAMMAR = {

@@ -4,13 +4,13 @@ import re
 
 import polars as pl
 
-from offbeat.data.attributes import TRUTH
 from offbeat.data.ids import per_distinct
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
-from offbeat.io.names import name_key
-from offbeat.io.numbers import is_blank, read_numbers
-from offbeat.io.table import Table
+from offbeat.io.columns.attributes import TRUTH
+from offbeat.io.columns.names import name_key
+from offbeat.io.columns.numbers import is_blank, read_numbers
+from offbeat.io.tables.table import Table
 
 #: A shorter play counts as a skip.
 SHORTEST_LISTEN = 30 * SECOND

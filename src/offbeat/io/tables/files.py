@@ -21,7 +21,7 @@ from typing import Any, Literal
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
 from offbeat.io.atomic import StrPath, access_of
-from offbeat.io.versioned import refuse_versioned
+from offbeat.io.tables.versioned import refuse_versioned
 
 Purpose = Literal["log", "items"]
 Data = bytes | mmap.mmap

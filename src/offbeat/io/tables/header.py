@@ -5,8 +5,8 @@ from collections import Counter
 
 from offbeat import limits
 from offbeat.errors import LimitError
-from offbeat.io.names import count_known
-from offbeat.io.table import Hints
+from offbeat.io.columns.names import count_known
+from offbeat.io.tables.table import Hints
 
 Rows = list[list[str]]
 ROWS_SEARCHED = 60

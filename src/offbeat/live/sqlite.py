@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from offbeat.io.atomic import PRIVATE, access_of, replacing
-from offbeat.server.store import (
+from offbeat.live.store import (
     FORMAT_VERSION,
     Entry,
     MissingStoreError,

@@ -8,8 +8,8 @@ import polars as pl
 from offbeat.data.ids import mapped, per_distinct
 from offbeat.data.interactions import DAY, MINUTE, NO_TIME, SECOND
 from offbeat.errors import InputError
-from offbeat.io.numbers import as_numbers, is_blank
-from offbeat.io.table import Table, is_text
+from offbeat.io.columns.numbers import as_numbers, is_blank
+from offbeat.io.tables.table import Table, is_text
 from offbeat.kernels.types import Longs
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")

@@ -1,0 +1,1 @@
+"""What each column of a `Table` means, and its values in their proper types."""

@@ -1,0 +1,1 @@
+"""From the bytes of delimited text to a `Table`."""
