@@ -1,8 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
+import redis
 from hypothesis import HealthCheck, settings
+from live_servers import redis_server
 
 from offbeat import Recommender
 from offbeat.synthetic.music import generate
@@ -46,3 +50,43 @@ def music():
 @pytest.fixture(scope="session")
 def default(music):
     return Recommender().fit(music.plays, music.tracks)
+
+
+@pytest.fixture(scope="session")
+def has_redis(require):
+    require(shutil.which("redis-server"), "Redis")
+
+
+@pytest.fixture(params=["newest", "6.2"])
+def redis_program(request, has_redis, require):
+    """Each Redis to test against. OFFBEAT_REDIS_6 is the path of a `redis-server` 6.2."""
+    if request.param == "newest":
+        return "redis-server"
+    return require(shutil.which(os.environ.get("OFFBEAT_REDIS_6", "")), "Redis 6.2")
+
+
+@pytest.fixture(scope="session")
+def running_redis(has_redis, tmp_path_factory):
+    with redis_server(tmp_path_factory.mktemp("redis")) as address:
+        yield address
+
+
+@pytest.fixture
+def redis_address(running_redis):
+    with redis.Redis.from_url(running_redis) as client:
+        client.flushall()
+    return running_redis
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def address(request, tmp_path):
+    """An empty store of each kind."""
+    if request.param == "redis":
+        return request.getfixturevalue("redis_address")
+    return str(tmp_path / "music.events")
+
+
+@pytest.fixture
+def log_file(music, tmp_path):
+    music.plays.filter(pl.col("user") <= 40).write_csv(path := tmp_path / "log.csv")
+    return path

@@ -1,17 +1,21 @@
 """Real servers on free loopback ports, for the tests and the benchmarks."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import redis
 
 from offbeat.cli import main
+from offbeat.live.addresses import open_store
+from offbeat.live.export import export
 
 OFFBEAT = str(Path(sys.executable).with_name("offbeat"))
 KEY = "a-key-of-sixteen-or-more"
@@ -85,3 +89,32 @@ def redis_server(folder, port=None, *settings, program="redis-server"):
     durable = ["--appendonly", "yes", "--appendfsync", "always"]
     with listening([*command, *durable, *settings], port, stdout=subprocess.DEVNULL):
         yield f"redis://127.0.0.1:{port}"
+
+
+def fit(log, *options):
+    """The model file that `offbeat fit` writes beside `log`."""
+    model = log.with_name("music.offbeat")
+    assert run("fit", log, "--accuracy-budget", "none", "-o", model, *options) == 0
+    return model
+
+
+def exported(path, writes):
+    """The export of the store beside `path`, once it has taken `writes`."""
+    with closing(open_store(str(path.with_suffix(".events")))) as store:
+        store.append(writes)
+        export(store, path)
+    return path
+
+
+def lose(address):
+    """Remove a store of either kind."""
+    if "://" in address:
+        redis.Redis.from_url(address).flushdb()
+    else:
+        Path(address).unlink()
+
+
+def redis_of_format_1(folder, program="redis-server"):
+    """`redis_server`, with the store that release 0.1 left in a Redis 6.2."""
+    shutil.copy(Path(__file__).with_name("stored") / "format-1.rdb", Path(folder, "dump.rdb"))
+    return redis_server(folder, None, "--appendonly", "no", program=program)

@@ -1,14 +1,11 @@
-import os
-import shutil
 import socket
 import threading
 from contextlib import contextmanager
 
 import httpx
 import pytest
-import redis
 import uvicorn
-from live_servers import redis_server, wait_for
+from live_servers import wait_for
 
 import offbeat
 from offbeat.live.attaching import attach
@@ -35,40 +32,6 @@ def library(music):
 def model(library, tmp_path):
     library.save(path := tmp_path / "music.offbeat")
     return path
-
-
-@pytest.fixture(scope="session")
-def has_redis(require):
-    require(shutil.which("redis-server"), "Redis")
-
-
-@pytest.fixture(params=["newest", "6.2"])
-def redis_program(request, has_redis, require):
-    """Each Redis to test against. OFFBEAT_REDIS_6 is the path of a `redis-server` 6.2."""
-    if request.param == "newest":
-        return "redis-server"
-    return require(shutil.which(os.environ.get("OFFBEAT_REDIS_6", "")), "Redis 6.2")
-
-
-@pytest.fixture(scope="session")
-def running_redis(has_redis, tmp_path_factory):
-    with redis_server(tmp_path_factory.mktemp("redis")) as address:
-        yield address
-
-
-@pytest.fixture
-def redis_address(running_redis):
-    with redis.Redis.from_url(running_redis) as client:
-        client.flushall()
-    return running_redis
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def address(request, tmp_path):
-    """An empty store of each kind."""
-    if request.param == "redis":
-        return request.getfixturevalue("redis_address")
-    return str(tmp_path / "music.events")
 
 
 class Client(httpx.Client):

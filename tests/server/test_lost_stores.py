@@ -1,15 +1,12 @@
 """Whatever happens to a store, a deleted user stays deleted. Backups bring back the rest."""
 
 import os
-import shutil
-import sqlite3
 import subprocess
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 import redis
-from live_servers import OFFBEAT, free_port, offbeat_server, redis_server, run, wait_for
+from live_servers import OFFBEAT, free_port, lose, offbeat_server, redis_server, run, wait_for
 
 import offbeat
 from offbeat.live.addresses import open_store
@@ -32,23 +29,11 @@ def statuses(server):
     return {answer.status_code for answer in answers}
 
 
-def lose(address):
-    if "://" in address:
-        redis.Redis.from_url(address).flushdb()
-    else:
-        Path(address).unlink()
-
-
 def refusal_to_start(model, *options):
     command = [OFFBEAT, "serve", model, "--port", "0", *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2
     return done.stderr
-
-
-def contents(address):
-    with closing(open_store(str(address), create=False)) as store, store.snapshot() as snapshot:
-        return snapshot.identity, set(snapshot.receipts), sorted(snapshot.entries)
 
 
 def test_a_redis_that_comes_back_empty_or_lossy_gives_503(redis_program, model, serving, tmp_path):
@@ -175,23 +160,6 @@ def test_a_line_cut_short_hides_no_other_deletion(model, serving):
         assert server.history(1) == server.history(2) == [] != server.history(3)
 
 
-def test_a_backup_holds_everything_and_restores_to_either_kind(address, redis_address, tmp_path):
-    writes = [Write(f"u{at % 1200}", f"☂{at}", at / 7, at, b"%d" % at) for at in range(2500)]
-    with closing(open_store(address)) as store:
-        store.append([*writes, Write("u1"), Write("u1", "x")])
-        assert run("backup", address, "-o", backup := tmp_path / "backup") == 0
-    before = contents(address)
-    assert (len(before[1]), len(before[2])) == (2500, 2499)
-    lose(redis_address)
-    for target in (redis_address, tmp_path / "restored"):
-        assert run("restore", backup, target) == 0
-        assert contents(target) == before
-        assert run("restore", backup, target) == 2  # it replaces no store
-        with closing(open_store(str(target))) as store:
-            assert store.append([writes[0], Write("u1", "y")]) == [False, True]
-            assert [entry[1] for entry in store.read("u1", 0, 9)] == [None, "x", "y"]
-
-
 def test_a_restore_undoes_no_later_deletion(model, serving, address, tmp_path):
     with serving(model, address) as server:
         server.record(1, "t1")
@@ -203,33 +171,6 @@ def test_a_restore_undoes_no_later_deletion(model, serving, address, tmp_path):
     assert run("restore", tmp_path / "backup", address) == 0
     with serving(model, address) as server:
         assert [server.history(user) for user in (1, 2, "b")] == [[], [], ["t2"]]
-
-
-def test_a_restore_ignores_the_journal_of_a_crash(tmp_path):
-    with closing(open_store(path := str(tmp_path / "events"))) as store:
-        assert run("backup", path, "-o", tmp_path / "backup") == 0
-        store.append([Write("a", "x")])
-        shutil.copy(f"{path}-wal", tmp_path / "restored-wal")
-    assert run("restore", tmp_path / "backup", tmp_path / "restored") == 0
-    assert contents(tmp_path / "restored") == contents(tmp_path / "backup")
-
-
-def test_a_backup_replaces_no_store_that_is_in_use(tmp_path):
-    open_store(idle := str(tmp_path / "idle")).close()
-    with closing(open_store(busy := str(tmp_path / "busy"))):
-        assert run("backup", idle, "-o", idle) == run("backup", idle, "-o", busy) == 2
-    assert run("backup", idle, "-o", busy) == 0
-
-
-def test_a_copy_from_vacuum_into_takes_writes_during_an_export(tmp_path):
-    with closing(open_store(path := str(tmp_path / "events"))) as store:
-        store.append([Write("a", "x")] * 3)
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("vacuum into ?", [copy := str(tmp_path / "copy")])
-    with closing(open_store(copy)) as store, closing(open_store(copy, create=False)) as exported:
-        next(entries := exported.entries())
-        assert store.append([Write("a", "y")]) == [True]
-        assert len(list(entries)) == 2
 
 
 def on_disk(folder):

@@ -80,7 +80,7 @@ def assert_same_model(on_spark, local):
     assert len(ours.scorer.hops[0].item) > 0
     for name, values in ours.scorer.arrays().items():
         np.testing.assert_allclose(values, theirs.scorer.arrays()[name], 1e-9, 1e-12, err_msg=name)
-    for name in ("popularity", "fallback", "lifts"):
+    for name in ("popularity", "fallback", "boosts"):
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name), name)
 
 
@@ -256,7 +256,7 @@ def test_what_spark_cannot_do_is_refused(spark, music, fitted):
 
 
 def test_a_killed_executor_changes_nothing(spark, music, monkeypatch, tmp_path):
-    regress, victim = offbeat.spark.fitting.regress, tmp_path / "victim"
+    regress, victim = offbeat.spark.counting.regress, tmp_path / "victim"
 
     def kill_own_executor_once(usage):
         if victim.exists():
@@ -271,7 +271,7 @@ def test_a_killed_executor_changes_nothing(spark, music, monkeypatch, tmp_path):
     def regress_and_kill(usages, *rest):
         return regress(usages.map(kill_own_executor_once), *rest)
 
-    monkeypatch.setattr("offbeat.spark.fitting.regress", regress_and_kill)
+    monkeypatch.setattr("offbeat.spark.counting.regress", regress_and_kill)
     on_spark = offbeat.spark.fit(spread(spark, music.plays), **UNTUNED)
     assert not Path("/proc", victim.read_text()).exists()
     assert_same_model(on_spark, offbeat.Recommender(**UNTUNED).fit(music.plays))

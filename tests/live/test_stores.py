@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from live_servers import free_port, redis_server
+from live_servers import free_port, redis_of_format_1, redis_server
 
 from offbeat.live.addresses import open_store
 from offbeat.live.store import StoreError, Write, now
@@ -206,17 +206,20 @@ def test_a_wrong_option_is_named(redis_address, option):
         open_store(f"{redis_address}?{option}")
 
 
-def test_a_redis_store_of_format_1_opens(redis_address):
-    client = redis.Redis.from_url(redis_address)
-    client.hset("offbeat:store", mapping={"identity": "29fe", "format": 1, "position": 9})
-    client.sadd("offbeat:users", "a")
-    client.sadd("offbeat:receipts", "30")
-    client.zadd("offbeat:user:a", {"[8,null,null,8]": 8, '[9,"x",4.5,3]': 9})
-    with closing(open_store(redis_address, create=False)) as store:
-        assert store.identity() == "29fe"
-        assert list(store.entries()) == [("a", 8, None, None, 8), ("a", 9, "x", 4.5, 3)]
-        assert store.append([Write("a", "y", receipt=b"0"), Write("a", "z")]) == [False, True]
-        assert items(store, "a", limit=1) == [None, "z"]
+def test_a_redis_store_of_format_1_opens_whole(redis_program, tmp_path):
+    with (
+        redis_of_format_1(tmp_path, redis_program) as address,
+        closing(open_store(address, create=False)) as store,
+        store.snapshot() as snapshot,
+    ):
+        assert snapshot.identity == "f78d7f690e13c797"
+        receipts = set(snapshot.receipts)
+        assert (len(receipts), len(list(snapshot.entries))) == (151, 156)
+        plays = [(f"t{at}", at / 7, (1_735_689_600 + at) * 10**6) for at in range(150)]
+        assert [entry[1:] for entry in store.read("1", 0, 200)] == plays
+        retry = Write("☂ /", "t1", receipt=min(receipts))
+        assert store.append([retry, Write("☂ /", "t3")]) == [False, True]
+        assert items(store, "☂ /") == [None, "t2", "t3"]
 
 
 def test_a_newer_redis_store_is_refused(redis_address):
