@@ -1,4 +1,4 @@
-import contextlib
+import operator
 
 import numpy as np
 import polars as pl
@@ -61,6 +61,12 @@ SHOP = catalog_of(
         ("item in (2, '4')", [2, 4]),
         ("item != 1", [2, 3, 4]),
         ("1 = 1", [1, 2, 3, 4]),
+        ("price / (1 + 1) < 2", [1, 3]),
+        ("1 / (price - stock) < .5", [1, 2]),
+        ("explicit is not true and artist not like 'O%'", [3]),
+        ("item in (" + '"9", ' * 200 + '"2")', [2]),
+        ("(" * 25 + "explicit" + ")" * 25, [1]),
+        ("price / (" * 23 + "price" + ")" * 23 + " = 1", [1, 2]),
     ],
 )
 def test_natural_forms(where, items):
@@ -80,7 +86,11 @@ def test_natural_forms(where, items):
         ("price = null", "is null"),
         ("", "not a condition"),
         ("price", "not a condition"),
-        ("1 / (price - stock) > 1", "a divisor"),
+        ("item in genres", "'jazz' in genres"),
+        ("genres.x is null", "no attribute 'x'"),
+        ("price.stock > 1", "not a condition"),
+        ("price in (stock)", "not a condition"),
+        ("\"repeat\"(artist, 9) = ''", "not a condition"),
         ("price <", "not a condition"),
         ("1 < price < 5", "not a condition"),
         ("price < 5 stock", "not a condition"),
@@ -90,7 +100,7 @@ def test_natural_forms(where, items):
         ("item in (read_csv('stock.csv'))", "no function 'read_csv'"),
         ("repeat(artist, 999999999) = ''", "no function 'repeat'"),
         ("\"^.*$\" = 'x'", "no attribute"),
-        ("artist + artist = 'x'", "not a condition"),
+        ("artist + artist = 'x'", "mixes text and numbers"),
         ("artist like artist", "not a condition"),
         ("price" + " between 1 and 2" * 40, "not a condition"),
     ],
@@ -103,11 +113,24 @@ def test_a_mistake_names_its_cause_and_the_attributes(where, cause):
 
 
 @pytest.mark.parametrize(
-    "where", ["price > 1" + " " * 2_000, "(" * 900 + "true" + ")" * 900, f"item like '{'_' * 101}'"]
+    "where",
+    [
+        "price > 1" + " " * 2_000,
+        " or ".join(["explicit"] * 51),
+        "(" * 900 + "true" + ")" * 900,
+        "(" * 49 + "true" + ")" * 49,
+        f"item like '{'_' * 101}'",
+    ],
 )
 def test_limits(where):
     with pytest.raises(LimitError):
         passing(SHOP, where)
+
+
+@pytest.mark.parametrize("name", "group key format end case if any select order_by date n".split())
+def test_an_attribute_may_have_the_name_of_an_sql_keyword(name):
+    catalog = catalog_of(**{name: ("number", [1, 2])})
+    assert passing(catalog, f"{name.replace('_', ' ')} - 1 > 0").tolist() == [False, True]
 
 
 def test_names_that_differ_only_in_case_must_be_exact():
@@ -126,22 +149,39 @@ def test_text_stays_text(text):
     assert passing(catalog, f"title = {literal}").tolist() == [True, False]
 
 
-NUMBERS = st.recursive(
-    st.sampled_from(["price", "stock", "0", "1.5", "1e999", "9223372036854775807", "9" * 60]),
-    lambda inner: (
-        st.builds("-abs({})".format, inner)
-        | st.builds("{} {} {}".format, inner, st.sampled_from("+-*/%"), inner)
+SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def combined(left, sign, right):
+    """Two terms as one. A term is its text, and its value for each item of the shop."""
+    values = [
+        None if None in (a, b) or (sign, b) == ("/", 0) else SIGNS[sign](a, b)
+        for a, b in zip(left[1], right[1], strict=True)
+    ]
+    return f"({left[0]} {sign} {right[0]})", values
+
+
+TERMS = st.recursive(
+    st.sampled_from(
+        [("price", [2.5, 9, 0, None]), ("stock", [3, 0, 0, None])]
+        + [(str(number), [number] * 4) for number in (0, -2, 1.5)]
     ),
-    max_leaves=4,
+    lambda inner: st.builds(combined, inner, st.sampled_from(list(SIGNS)), inner),
+    max_leaves=6,
 )
 
 
 @settings(max_examples=200)
-@given(NUMBERS, st.sampled_from(["< {}", "in (1, {})", "between {0} and {0}"]), NUMBERS)
-def test_odd_arithmetic_gives_flags_or_a_refusal(left, test, right):
-    with contextlib.suppress(InputError):
-        flags = passing(SHOP, f"{left} {test.format(right)}")
-        assert (flags.dtype, flags.shape) == (bool, (4,))
+@given(TERMS)
+def test_arithmetic_is_pythons_and_a_division_by_zero_is_missing(term):
+    text, values = term
+    expected = [value is not None and value > 0.123 for value in values]
+    assert passing(SHOP, f"{text} > 0.123").tolist() == expected
+
+
+@pytest.mark.parametrize("huge", ["1e999", "9223372036854775807", "1.5e40"])
+def test_a_huge_number_compares(huge):
+    assert passing(SHOP, f"price < {huge}").tolist() == [True, True, True, False]
 
 
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])

@@ -1,14 +1,15 @@
 """`where`: a SQL condition on item attributes, from anybody.
 
 Polars' SQL can do far more than filter, and some of that is costly. So the text never reaches it
-as typed: it is split into known tokens, which must add up to one well-typed condition.
+as typed: sqlglot parses it, and it is written out again from the nodes that `_Checker` allows.
 """
 
-import re
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import pairwise, zip_longest
+from typing import Any
 
 import polars as pl
+from sqlglot import Parser, Token, Tokenizer, TokenType, exp
+from sqlglot.errors import ParseError, TokenError
 
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError, LimitError
@@ -16,60 +17,44 @@ from offbeat.io.columns.attributes import TRUTH
 from offbeat.kernels.types import Flags
 from offbeat.limits import MAX_PATTERN_LENGTH, MAX_WHERE_LENGTH, MAX_WHERE_PARTS
 
-_KEYWORD = r"(?:and|or|not|in|between|is|null|like|ilike|contains|true|false)\b"
-_WORD = rf"(?!{_KEYWORD})[^\W\d]\w*"
-_TOKEN = re.compile(
-    rf"""(?P<string>'(?:[^']|'')*')
-    | (?P<quoted>"(?:[^"]|"")*"|`[^`]*`)
-    | (?P<digits>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)
-    | (?P<function>{_WORD})(?=\s*\()
-    | (?P<name>{_WORD}(?:\ +{_WORD})*)
-    | (?P<sign>{_KEYWORD}|[<>!=]=|<>|[-+*/%<>=(),])
-    | (?P<stray>\S)""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_KEYWORDS = "AND OR NOT IN BETWEEN IS NULL LIKE ILIKE TRUE FALSE == != <> <= >=".split()
 _FUNCTIONS = ("lower", "upper", "abs", "any", "array_contains")
-_ROLES = {"number": "NUMBER", "boolean": "FLAG", "terms": "TERMS"}
-
-# The grammar reads a row of roles, each followed by a space. A keyword or sign is its own role.
-_NUMBER, _TEXT, _FLAG = "(NUMBER|DIGITS) ", "(TEXT|STRING) ", "(FLAG|true|false) "
-_EQUAL, _COMPARE, _NOT = "(==?|!=|<>) ", "(==?|!=|<>|[<>]=?) ", "(not )?"
-_TEST = "(TEST|FLAG|true|false) "
-#: What each phrase amounts to, from the tightest binding to the loosest.
-_GRAMMAR = [
-    (r"in \( STRING (, STRING )*\) ", "in STRINGS "),
-    (r"in \( (- )?DIGITS (, (- )?DIGITS )*\) ", "in NUMBERS "),
-    (rf"(lower|upper) \( {_TEXT}\) ", "TEXT "),
-    (rf"(abs )?\( {_NUMBER}\) |{_NUMBER}[-+*/%] {_NUMBER}", "NUMBER "),
-    (rf"(?<!NUMBER )(?<!DIGITS )(?<!\) )- {_NUMBER}", "NUMBER "),
-    (rf"{_NUMBER}{_COMPARE}{_NUMBER}|{_TEXT}{_COMPARE}{_TEXT}", "TEST "),
-    (rf"{_NUMBER}{_NOT}(in NUMBERS |between {_NUMBER}and {_NUMBER})", "TEST "),
-    (rf"{_TEXT}{_NOT}(in STRINGS |between {_TEXT}and {_TEXT}|i?like STRING )", "TEST "),
-    (rf"FLAG ({_EQUAL}{_FLAG}|is {_NOT}(true|false) )", "TEST "),
-    (rf"(NUMBER|TEXT|FLAG|TERMS) is {_NOT}null ", "TEST "),
-    (rf"STRING ({_NOT}in TERMS |= any \( TERMS \) )|TERMS {_NOT}contains STRING ", "TEST "),
-    (r"array_contains \( TERMS , STRING \) ", "TEST "),
-    (rf"not {_TEST}|\( {_TEST}\) |{_TEST}(and|or) {_TEST}", "TEST "),
-]
-#: The advice for what is left when no phrase fits.
-_MISTAKES = [
-    (r"null", "write `is null` or `is not null`"),
-    (r"FLAG [<>]", "test a flag as in `on_sale`, `not on_sale` or `on_sale = 1`"),
-    (r"TERMS", "test a list of terms as in `'jazz' in genres`"),
-    (r"(TEXT|STRING).*(NUMBER|DIGITS)|(NUMBER|DIGITS).*(TEXT|STRING)", "it mixes text and numbers"),
-    (r"", "it is not a condition such as `price < 5 and stock > 0`"),
-]
-#: After these roles only text can follow, so `42` and `"Blur"` are taken as text.
-_AWAITS_TEXT = re.compile(
-    rf"(TEXT (\) )?({_EQUAL}|{_NOT}(i?like |in \( (STRING , )*))|contains |TERMS , )$"
-)
-#: A flag is compared as its file spells it, as in `on_sale = 1` or `on_sale = 'yes'`.
-_AWAITS_FLAG = re.compile(rf"FLAG {_EQUAL}$")
+_TYPES = {"number": "number", "boolean": "flag", "terms": "terms"}
+#: The nodes whose operands and result have one type: that type, and the node's SQL.
+_OPERATIONS: dict[type, tuple[str, str]] = {
+    exp.And: ("condition", "{} and {}"),
+    exp.Or: ("condition", "{} or {}"),
+    exp.Not: ("condition", "not {}"),
+    exp.Add: ("number", "{} + {}"),
+    exp.Sub: ("number", "{} - {}"),
+    exp.Mul: ("number", "{} * {}"),
+    exp.Neg: ("number", "- {}"),
+    exp.Abs: ("number", "abs({})"),
+    exp.Lower: ("text", "lower({})"),
+    exp.Upper: ("text", "upper({})"),
+}
+_SIGNS = {exp.EQ: "=", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_NO_CONDITION = "it is not a condition such as `price < 5 and stock > 0`"
+#: What to say when a value of one of these types stands where it cannot.
+_ADVICE = {
+    "null": "write `is null` or `is not null`",
+    "flag": "test a flag as in `on_sale`, `not on_sale` or `on_sale = 1`",
+    "terms": "test a list of terms as in `'jazz' in genres`",
+}
 
 
-class _Token(NamedTuple):
-    role: str
-    sql: str
+class _Tokenizer(Tokenizer):
+    """Without comments and SQL's other keywords, so that an attribute may be called `group`."""
+
+    # `contains` takes the place of REGEXP, which is an operator that `not` can precede.
+    KEYWORDS = {key: Tokenizer.KEYWORDS[key] for key in _KEYWORDS} | {"CONTAINS": TokenType.RLIKE}
+    IDENTIFIERS = ['"', "`"]  # noqa: RUF012
+    COMMENTS = []  # noqa: RUF012
+
+
+_VALUES = {TokenType.STRING, TokenType.NUMBER, TokenType.DOT, TokenType.COMMA}
+_ALLOWED = {*_VALUES, *_Tokenizer.KEYWORDS.values(), TokenType.IDENTIFIER, TokenType.VAR}
+_ALLOWED |= {Tokenizer.SINGLE_TOKENS[sign] for sign in "+-*/%<>()"}
 
 
 def passing(catalog: Catalog, where: str) -> Flags:
@@ -80,59 +65,65 @@ def passing(catalog: Catalog, where: str) -> Flags:
     """
     if len(where) > MAX_WHERE_LENGTH:
         raise LimitError(f"`where` has {len(where):,} characters; the most is {MAX_WHERE_LENGTH:,}")
-    roles = {name: _ROLES.get(kind, "TEXT") for name, kind in catalog.kinds.items()}
-    roles = {"item": "TEXT"} | roles
-    used: list[str] = []
+    checker = _Checker(catalog)
     try:
-        tokens = _tokens(where, roles, used)
-        _check_grammar(tokens)
-        condition = pl.sql_expr(" ".join(_sql(tokens))).fill_null(False)
-        columns = {f"c{at}": _column(catalog, name) for at, name in enumerate(used)}
-        table = pl.DataFrame({"item": catalog.ids.labels, **columns})
-        return table.with_columns(passes=condition)["passes"].to_numpy(writable=True)
+        condition = pl.sql_expr(checker.sql(_parse(where, checker.types), "condition")).fill_null(
+            False
+        )
+        return checker.table.with_columns(passes=condition)["passes"].to_numpy(writable=True)
     except LimitError:
         raise
     except (InputError, UnicodeError, pl.exceptions.PolarsError) as error:
         cause = str(error).splitlines()[0]
-        known = ", ".join(f"{name} ({role.lower()})" for name, role in list(roles.items())[:40])
+        known = ", ".join(f"{name} ({kind})" for name, kind in list(checker.types.items())[:40])
         raise InputError(f"cannot use `where`: {cause}; the attributes are {known}") from None
 
 
-def _tokens(where: str, roles: dict[str, str], used: list[str]) -> list[_Token]:
-    """The tokens, with each attribute renamed by its place in `used`, which this fills."""
-    tokens: list[_Token] = []
-    for match in _TOKEN.finditer(where):
-        form, typed = str(match.lastgroup), match.group()
-        word = typed.lower()
-        bare = typed[1:-1].replace(typed[0] * 2, typed[0]) if form == "quoted" else typed
-        if form == "stray":
-            fault = "never closed" if typed in "'\"`" else "not allowed"
-            raise InputError(f"{typed!r} is {fault}")
-        if form == "function" and word not in _FUNCTIONS:
-            raise InputError(f"there is no function {typed!r}, only {', '.join(_FUNCTIONS)}")
-        truth = TRUTH.get(word.strip("'"))
-        if truth is not None and bare not in roles and _AWAITS_FLAG.search(_row(tokens)):
-            tokens.append(_Token(str(truth).lower(), str(truth)))
-        elif (
-            form in ("quoted", "digits") and bare not in roles and _AWAITS_TEXT.search(_row(tokens))
-        ):
-            tokens.append(_Token("STRING", "'" + bare.replace("'", "''") + "'"))
-        elif form in ("quoted", "name"):
-            if (name := _attribute(bare, roles)) not in used:
-                used.append(name)
-            tokens.append(_Token(roles[name], f"c{used.index(name)}"))
+def _parse(where: str, types: dict[str, str]) -> Any:
+    try:
+        return Parser().parse_into(exp.Condition, _tokens(where, types), where)[0]
+    except TokenError:
+        raise InputError("a quote is never closed") from None
+    except (ParseError, RecursionError) as error:
+        if isinstance(error.__cause__ or error, RecursionError):
+            raise LimitError("`where` has too many brackets within brackets") from None
+        raise InputError(_NO_CONDITION) from None
+
+
+def _tokens(where: str, types: dict[str, str]) -> list[Token]:
+    """The tokens, with each run of bare words, such as `release year`, as a quoted attribute."""
+    tokens: list[Token] = []
+    for token in _Tokenizer().tokenize(where):
+        if token.token_type not in _ALLOWED:
+            raise InputError(f"{token.text!r} is not allowed")
+        if tokens and tokens[-1].token_type == token.token_type == TokenType.VAR:
+            tokens[-1].text += f" {token.text}"
         else:
-            tokens.append(_Token(form.upper() if form in ("string", "digits") else word, typed))
+            tokens.append(token)
+    kinds = [token.token_type for token in tokens]
+    # A list may be long, also where its text is in double quotes, as names are.
+    listed = list(pairwise(kinds)).count((TokenType.COMMA, TokenType.IDENTIFIER))
+    if sum(kind not in _VALUES for kind in kinds) - listed > MAX_WHERE_PARTS:
+        raise LimitError(f"`where` has more than {MAX_WHERE_PARTS} names, signs and keywords")
+    for token, following in zip_longest(tokens, kinds[1:]):
+        if token.token_type != TokenType.VAR:
+            continue
+        if following != TokenType.L_PAREN:
+            token.token_type = TokenType.IDENTIFIER
+            if token.text.lower() not in TRUTH:
+                token.text = _attribute(token.text, types)
+        elif token.text.lower() not in _FUNCTIONS:
+            raise InputError(f"there is no function {token.text!r}, only {', '.join(_FUNCTIONS)}")
     return tokens
 
 
-def _attribute(typed: str, roles: dict[str, str]) -> str:
+def _attribute(typed: str, types: dict[str, str]) -> str:
     """The attribute that is meant, whatever its letter case, spaces and underscores."""
 
     def plain(name: str) -> str:
         return name.casefold().replace(" ", "").replace("_", "")
 
-    found = [typed] if typed in roles else [name for name in roles if plain(name) == plain(typed)]
+    found = [typed] if typed in types else [name for name in types if plain(name) == plain(typed)]
     if len(found) > 1:
         raise InputError(f"{typed!r} could be {' or '.join(map(repr, found))}")
     if not found:
@@ -140,43 +131,133 @@ def _attribute(typed: str, roles: dict[str, str]) -> str:
     return found[0]
 
 
-def _row(tokens: list[_Token]) -> str:
-    return "".join(f"{token.role} " for token in tokens)
+class _Checker:
+    """Checks the types in a parse tree, and writes it as SQL on the columns of `table`."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self.table = catalog, catalog.ids.labels.to_frame("item")
+        self.types = {"item": "text"} | {
+            name: _TYPES.get(kind, "text") for name, kind in catalog.kinds.items()
+        }
+
+    def sql(self, node: Any, wanted: str) -> str:
+        """The SQL of a node that must have the type `wanted`."""
+        found, sql = self._typed(node)
+        if found != wanted and (found, wanted) != ("flag", "condition"):
+            raise _misuse(found, wanted)
+        return sql
+
+    def _typed(self, node: Any) -> tuple[str, str]:
+        """A node's type and its SQL."""
+        match node:
+            case _ if type(node) in _OPERATIONS:
+                kind, form = _OPERATIONS[type(node)]
+                return kind, form.format(*(self.sql(op, kind) for op in node.iter_expressions()))
+            case exp.Div() | exp.Mod():
+                sign = "/" if isinstance(node, exp.Div) else "%"
+                left, right = self.sql(node.this, "number"), self._divisor(node.expression)
+                return "number", f"{left} {sign} {right}"
+            case exp.Paren():
+                kind, sql = self._typed(node.this)
+                return kind, f"({sql})"
+            case exp.Column() if not node.table:
+                name = _attribute(node.name, self.types)
+                return self.types[name], self._add_column(_values(self._catalog, name))
+            case exp.Literal():
+                return ("text", _quoted(node.name)) if node.is_string else ("number", node.name)
+            case exp.Boolean():
+                return "flag", str(node.this)
+            case exp.Null():
+                return "null", "null"
+        return "condition", self._predicate(node)
+
+    def _predicate(self, node: Any) -> str:
+        match node:
+            case exp.EQ(expression=exp.Any(this=terms)):
+                return self._contains(terms, node.this)
+            case exp.In(args={"field": terms}):
+                return self._contains(terms, node.this)
+            case exp.ArrayContains() | exp.RegexpLike():
+                return self._contains(node.this, node.expression)
+            case exp.EQ() | exp.NEQ():
+                kind, left = self._operand(node.this, "number", "text", "flag")
+                right = self._constant(node.expression, kind) or self.sql(node.expression, kind)
+                return f"{left} {_SIGNS[type(node)]} {right}"
+            case exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
+                kind, left = self._operand(node.this, "number", "text")
+                return f"{left} {_SIGNS[type(node)]} {self.sql(node.expression, kind)}"
+            case exp.Between():
+                kind, left = self._operand(node.this, "number", "text")
+                low, high = (self.sql(node.args[end], kind) for end in ("low", "high"))
+                return f"{left} between {low} and {high}"
+            case exp.In() if node.expressions:
+                kind, left = self._operand(node.this, "number", "text")
+                values = (self._required_constant(each, kind) for each in node.expressions)
+                return f"{left} in ({', '.join(values)})"
+            case exp.Like() | exp.ILike():
+                if len(node.expression.name) > MAX_PATTERN_LENGTH:
+                    most = MAX_PATTERN_LENGTH
+                    raise LimitError(f"a `like` pattern has more than {most} characters")
+                left = self.sql(node.this, "text") + " not" * bool(node.args.get("negate"))
+                return f"{left} {node.key} {self._required_constant(node.expression, 'text')}"
+            case exp.Is(expression=exp.Null()):
+                return f"{self._operand(node.this, *_TYPES.values(), 'text')[1]} is null"
+            case exp.Is(expression=exp.Boolean(this=truth)):
+                return f"{self.sql(node.this, 'flag')} is {truth}"
+        raise InputError(_NO_CONDITION)
+
+    def _operand(self, node: Any, *allowed: str) -> tuple[str, str]:
+        kind, sql = self._typed(node)
+        if kind not in allowed:
+            raise _misuse(kind)
+        return kind, sql
+
+    def _contains(self, terms: Any, term: Any) -> str:
+        column, text = self.sql(terms, "terms"), self._constant(term, "text")
+        if text is None:
+            raise _misuse("terms")
+        return f"array_contains({column}, {text})"
+
+    def _constant(self, node: Any, kind: str) -> str | None:
+        """`42` and `"Blur"` stand for text, and `1` and `'yes'` for a flag, where one is due."""
+        if kind == "number":
+            return self.sql(node, kind) if node.is_number else None
+        is_word = isinstance(node, exp.Column) and not node.table and node.name not in self.types
+        if not (is_word or isinstance(node, exp.Literal)):
+            return None
+        if kind == "text":
+            return _quoted(node.name)
+        return str(TRUTH[node.name.lower()]) if node.name.lower() in TRUTH else None
+
+    def _required_constant(self, node: Any, kind: str) -> str:
+        if constant := self._constant(node, kind):
+            return constant
+        raise _misuse(self._typed(node)[0], kind)
+
+    def _divisor(self, node: Any) -> str:
+        """A zero becomes null, since Polars would put 0 / 0 above every number."""
+        sql = self.sql(node, "number")
+        if node.find(exp.Div, exp.Mod):  # `nullif` works it out twice, and so would each within it
+            sql = self._add_column(pl.sql_expr(sql))
+        return f"nullif({sql}, 0)"
+
+    def _add_column(self, values: pl.Series | pl.Expr) -> str:
+        name = f"c{self.table.width}"
+        self.table = self.table.with_columns(values.alias(name))
+        return name
 
 
-def _check_grammar(tokens: list[_Token]) -> None:
-    if sum(token.role not in ("STRING", "DIGITS", ",") for token in tokens) > MAX_WHERE_PARTS:
-        raise LimitError(f"`where` has more than {MAX_WHERE_PARTS} names, signs and keywords")
-    for before, token in pairwise(tokens):
-        if before.role.endswith("like") and len(token.sql) - 2 > MAX_PATTERN_LENGTH:
-            raise LimitError(f"a `like` pattern has more than {MAX_PATTERN_LENGTH} characters")
-    row = _row(tokens)
-    while rule := next((rule for rule in _GRAMMAR if re.search(rule[0], row)), None):
-        row = re.sub(*rule, row)
-    if not re.fullmatch(_TEST, row):
-        raise InputError(next(advice for sign, advice in _MISTAKES if re.search(sign, row)))
+def _misuse(*types: str) -> InputError:
+    if set(types) == {"text", "number"}:
+        return InputError("it mixes text and numbers")
+    return InputError(next((_ADVICE[each] for each in types if each in _ADVICE), _NO_CONDITION))
 
 
-def _sql(tokens: list[_Token]) -> list[str]:
-    """The tokens as Polars reads them. It lacks `'x' in terms`, and has 0 / 0 above any number."""
-    words: list[str] = []
-    for before, token in pairwise([_Token("", ""), *tokens]):
-        if before.role == "contains" or (before.role, token.role) == ("in", "TERMS"):
-            del words[-1]
-            negation = words.pop() if words[-1].lower() == "not" else ""
-            other = words.pop()
-            terms, term = (token.sql, other) if token.role == "TERMS" else (other, token.sql)
-            words.append(f"({negation} array_contains({terms}, {term}))")
-        elif before.role in ("/", "%"):
-            if token.role not in ("NUMBER", "DIGITS"):
-                raise InputError("a divisor must be one attribute or one positive number")
-            words.append(f"nullif({token.sql}, 0)")
-        else:
-            words.append(token.sql)
-    return words
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
-def _column(catalog: Catalog, name: str) -> pl.Series:
+def _values(catalog: Catalog, name: str) -> pl.Series:
     if name not in catalog.kinds:
         return catalog.ids.labels.cast(pl.String)
     values = catalog.attributes[name]

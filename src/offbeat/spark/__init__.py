@@ -8,9 +8,9 @@ from importlib.util import find_spec
 
 from offbeat.errors import MissingExtraError
 
-if not (find_spec("pyspark") and find_spec("pandas")):
+if not all(map(find_spec, ("pyspark", "pandas", "scipy"))):
     raise MissingExtraError(
-        "Spark needs PySpark and pandas: in a clone, run pip install '.[spark]'"
+        "Spark needs PySpark, pandas and SciPy: in a clone, run pip install '.[spark]'"
     )
 
 from offbeat.spark.applying import detect, recommend_all
