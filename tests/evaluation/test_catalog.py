@@ -171,7 +171,7 @@ def test_gaps_in_outside_lists_are_misses_except_for_new_users():
 
 @pytest.mark.parametrize(("user", "item", "kind"), [("x", "hit", "user"), ("ann", "x", "item")])
 def test_lists_that_share_no_id_are_an_error(user, item, kind):
-    with pytest.raises(InputError, match=f"share no {kind}"):
+    with pytest.raises(InputError, match=f"the {kind}s of .* share no id"):
         offbeat.evaluate(LOG, lists=pl.DataFrame({"user": [user], "item": [item]}), **SMALL)
 
 

@@ -4,7 +4,8 @@ import math
 import numbers
 from collections import deque
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
@@ -17,11 +18,10 @@ from offbeat.dance.out_of_fold import LAGS
 from offbeat.dance.scan import Track, Work, scan
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_text
-from offbeat.data.interactions import SECOND
+from offbeat.data.interactions import microseconds
 from offbeat.errors import InputError
 from offbeat.similarity.rows import Row, Value, pack_rows, plain_value, row_of
 
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 #: Seconds since 1970 stay below this until the year 5138; milliseconds passed it in 1973.
 _LATEST_SECOND = 1e11
 
@@ -94,7 +94,7 @@ class Stream:
         """
         label = _label(item)
         values = {} if attributes is None else self._checked(attributes)
-        start = None if time is None else _moment(time)
+        start = None if time is None else _start(time)
         end = start if start is None or duration is None else start + _length(duration)
         silence = 0 if start is None or self._ended_at is None else start - self._ended_at
         self._ended_at = end
@@ -221,21 +221,19 @@ def _label(item: Any) -> str | int:
     return id_text(item)
 
 
-def _moment(time: Any) -> int:
-    """Microseconds since 1970. A time without a zone is in UTC, as in a log."""
-    if isinstance(time, numbers.Real) and abs(float(time)) < _LATEST_SECOND:
-        return round(float(time) * SECOND)
-    try:
-        moment = time if isinstance(time, datetime) else datetime.fromisoformat(f"{time}")
-    except ValueError:
-        moment = None
-    if moment is None or isinstance(time, numbers.Real):
-        raise InputError(f"time={time!r:.60} is not a datetime, ISO text or seconds since 1970")
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+def _start(time: Any) -> int:
+    if not isinstance(time, numbers.Real):
+        with suppress(ValueError):
+            return microseconds(
+                time if isinstance(time, datetime) else datetime.fromisoformat(f"{time}")
+            )
+    elif abs(float(time)) < _LATEST_SECOND:
+        return microseconds(float(time))
+    raise InputError(f"time={time!r:.60} is not a datetime, ISO text or seconds since 1970")
 
 
 def _length(duration: Any) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not (isinstance(seconds, numbers.Real) and 0 <= float(seconds) < _LATEST_SECOND):
         raise InputError(f"duration={duration!r:.60} is not a timedelta or a number of seconds")
-    return round(float(seconds) * SECOND)
+    return microseconds(float(seconds))

@@ -1,6 +1,7 @@
 """A log of who used what, as arrays."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,14 @@ MINUTE = 60 * SECOND
 DAY = 24 * 60 * MINUTE
 
 _COLUMNS = ("user", "item", "rating", "time", "session", "duration", "skipped", "context")
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+def microseconds(time: datetime | float) -> int:
+    """A datetime, or seconds since 1970, as a log holds it. A time without a zone is in UTC."""
+    if isinstance(time, datetime):
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    return round(float(time) * SECOND)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

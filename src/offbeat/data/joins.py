@@ -29,10 +29,15 @@ def with_catalog(
     return events.with_items(ids), _completed(items.aligned(ids), events.catalog)
 
 
+def lent_attributes(logged: Catalog, listed: Catalog) -> list[str]:
+    """What a log adds to an items file: names and prices, where the file has no such column."""
+    own = {"title" if name == listed.title else name.casefold() for name in listed.kinds}
+    return sorted({"title", "price"} & logged.kinds.keys() - own)
+
+
 def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
     """`items`, with the log's names and prices where it has no such column, as a stock file."""
-    own = {"title" if name == items.title else name.casefold() for name in items.kinds}
-    if logged is None or not (lent := sorted({"title", "price"} & logged.kinds.keys() - own)):
+    if logged is None or not (lent := lent_attributes(logged, items)):
         return items
     return replace(
         items,
@@ -58,7 +63,7 @@ def refreshed(catalog: Catalog | None, fresh: Catalog, items: Ids) -> Catalog:
 
 
 def check_overlap(first: Ids, second: Ids, both: str) -> None:
-    """Refuse two sets of items with nothing in common: a wrong file or column."""
+    """Refuse two sets of ids with nothing in common: a wrong file or column."""
     if not (second.encode(first.labels) >= 0).any():
         raise InputError(
             f"{both} share no id: one has {some_of(first.values)}; "

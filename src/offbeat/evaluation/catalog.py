@@ -12,7 +12,7 @@ import polars as pl
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
-from offbeat.data.joins import with_catalog
+from offbeat.data.joins import check_overlap, with_catalog
 from offbeat.data.scale import Scale
 from offbeat.data.splits import spans_time
 from offbeat.errors import InputError, SettingsError
@@ -119,11 +119,7 @@ def _baselines(training: Interactions, repeats: bool) -> dict[str, Model]:
 
 
 def _own_split(training: Interactions, test: Interactions) -> tuple[Interactions, Interactions]:
-    if not (training.items.encode(test.items.labels) >= 0).any():
-        raise InputError(
-            f"the log and the test share no item: the log has {training.items.values[:3]}, "
-            f"the test has {test.items.values[:3]}"
-        )
+    check_overlap(training.items, test.items, "the items of the log and of the test")
     items = training.items.union(test.items)
     return training.with_items(items), test.with_items(items)
 

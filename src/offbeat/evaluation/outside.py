@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.ids import Ids
+from offbeat.data.joins import check_overlap
 from offbeat.errors import InputError
 from offbeat.io.lists import read_lists
 from offbeat.kernels.types import Codes
@@ -39,12 +40,8 @@ def encode_outside(
     it took a slot and was no hit.
     """
     user, item = users.encode(table["user"]), items.encode(table["item"])
-    for kind, codes, ids in (("user", user, users), ("item", item, items)):
-        if not (codes >= 0).any():
-            raise InputError(
-                f"{name} and the test data share no {kind}: the lists have "
-                f"{table[kind].head(3).to_list()}, the test has {ids.values[:3]}"
-            )
+    for kind, ids in (("user", users), ("item", items)):
+        check_overlap(Ids.of(table[kind]), ids, f"the {kind}s of {name} and of the test")
     place = table["rank"].to_numpy() - 1
     kept = (user >= 0) & (place < defaults.shape[1])
     lists = defaults.copy()

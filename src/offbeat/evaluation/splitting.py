@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from offbeat.data import splits
-from offbeat.data.interactions import SECOND, Interactions
+from offbeat.data.interactions import SECOND, Interactions, microseconds
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.log import read_with_items
 from offbeat.kernels.types import Flags
@@ -79,7 +79,7 @@ class Splitting(Settings, frozen=True, kw_only=True):
     def _tests(self, events: Interactions) -> list[Flags]:
         match self._method(events):
             case "time" if self.test_from is not None:
-                return [splits.split_at(events, _microseconds(self.test_from))]
+                return [splits.split_at(events, _test_start(self.test_from))]
             case "time":
                 return [splits.time_split(events, self.test_share)]
             case "random":
@@ -114,9 +114,8 @@ def split(
     return training.compact(), test.compact()
 
 
-def _microseconds(moment: str | date) -> int:
+def _test_start(moment: str | date) -> int:
     try:
-        parsed = datetime.fromisoformat(str(moment))
+        return microseconds(datetime.fromisoformat(str(moment)))
     except ValueError:
         raise SettingsError(f"test_from takes a date such as 2025-10-01, not {moment!r}") from None
-    return round(parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() * SECOND)

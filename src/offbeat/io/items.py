@@ -13,6 +13,7 @@ import polars as pl
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import Ids, per_distinct
 from offbeat.data.interactions import Interactions
+from offbeat.data.joins import lent_attributes
 from offbeat.errors import InputError
 from offbeat.io.columns.attributes import commonest_by_item, median_by_item, typed_attribute
 from offbeat.io.columns.describing import describing_columns
@@ -104,12 +105,6 @@ def attribute_columns(
     wanted = [find_column(table, name, "--kind") for name in kinds or ()]
     found = {name: name for name in wanted if name not in found.values()} | found
     return {name: found[name] for name in table.frame.columns if name in found}
-
-
-def lent_attributes(logged: Catalog, listed: Catalog) -> list[str]:
-    """What a log adds to an items file: names and prices, where the file has no such column."""
-    own = {"title" if name == listed.title else name.casefold() for name in listed.kinds}
-    return sorted({"title", "price"} & logged.kinds.keys() - own)
 
 
 def attribute_notes(logged: Catalog | None, listed: Catalog | None) -> list[str]:

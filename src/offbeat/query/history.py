@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from offbeat.data.histories import NO_FLOATS, NO_TIMES, Histories
 from offbeat.data.ids import UNKNOWN, Id, Ids
-from offbeat.data.interactions import SECOND
+from offbeat.data.interactions import microseconds
 from offbeat.errors import InputError, LimitError
 from offbeat.limits import MAX_HISTORY_LENGTH
 
@@ -112,12 +112,12 @@ def _times(events: list[Event], latest: int) -> list[int]:
     times = []
     for event in events:
         time = event.time if event.time == event.time else None  # NaN and NaT are blank
-        if isinstance(time, datetime):
-            time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
         if time is None:
             times.append(latest + 1)
-        elif isinstance(time, int | float | np.number) and abs(time) < _LATEST_SECONDS:
-            times.append(round(time * SECOND))
+        elif isinstance(time, datetime) or (
+            isinstance(time, int | float | np.number) and abs(time) < _LATEST_SECONDS
+        ):
+            times.append(microseconds(time))
         else:
             raise InputError(f"the time {time!r} is neither a datetime nor seconds since 1970")
         latest = max(latest, times[-1])

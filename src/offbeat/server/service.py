@@ -4,10 +4,9 @@ import asyncio
 import hashlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from pathlib import Path
 
-from offbeat.data.interactions import DAY, SECOND
+from offbeat.data.interactions import DAY, microseconds
 from offbeat.errors import InputError
 from offbeat.live.deletions import DeletionLog
 from offbeat.live.store import Entry, Store, Write, now
@@ -117,10 +116,8 @@ class Service:
 
 
 def _write(at: int, event: messages.Event) -> Write:
-    user, when, time, receipt = str(event.user), event.time, None, None
-    if isinstance(when, datetime):
-        when = when.replace(tzinfo=when.tzinfo or UTC).timestamp()
-    if when is not None and not 0 <= (time := round(when * SECOND)) <= now() + DAY:
+    user, time, receipt = str(event.user), None, None
+    if event.time is not None and not 0 <= (time := microseconds(event.time)) <= now() + DAY:
         # It would stay the user's latest event, and move the next fit's idea of the present.
         raise InputError(f"events[{at}].time: it lies in the future or before 1970")
     if event.id is not None:
