@@ -42,7 +42,7 @@ def run(quick):
 def throughput(recommender, model, quick):
     """Half of the requests name a user, a tenth of whom have live events; half bring a history."""
     bodies = queries(recommender, model)
-    with offbeat_server(model) as server, baseline("empty") as empty, baseline("bare") as bare:
+    with idle_server(model) as server, baseline("empty") as empty, baseline("bare") as bare:
         for user in recommender.users.values[::10]:
             post(server, "/events", events=[event(recommender, user) for _ in range(3)])
         urls = server.base_url.join("/recommend"), empty, bare
@@ -61,7 +61,7 @@ def durable_events(recommender, model, quick):
     """One event a request."""
     events = [{"events": [event(recommender, user)]} for user in recommender.users.values]
     bodies, seconds = write_bodies(model, events), 1 if quick else 3
-    with offbeat_server(model) as server, baseline("committing", model.with_name("a")) as plain:
+    with idle_server(model) as server, baseline("committing", model.with_name("a")) as plain:
         urls = server.base_url.join("/events"), plain
         runs = [[load(url, bodies, seconds) for url in urls] for _ in range(3)]
     rate, served = medians(runs, "rate")
@@ -146,7 +146,7 @@ def fuzzing(_, model, quick):
 def many_users(recommender, model, quick):
     """Each user posts an event and then asks for a list."""
     users, memory = 50_000 if quick else 1_000_000, []
-    with offbeat_server(model) as server:
+    with idle_server(model) as server:
         for tenth in range(10):
             names = [f"new-{at}" for at in range(tenth, users, 10)]
             for at in range(0, len(names), 1000):
@@ -162,6 +162,14 @@ def many_users(recommender, model, quick):
             memory.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024)
     text = ", ".join(f"{memory[at - 1]:.0f} MB at {users * at // 10:,}" for at in (1, 5, 10))
     yield "Memory, by distinct users", text, "levels off", memory[9] < 1.02 * memory[4]
+
+
+@contextmanager
+def idle_server(model):
+    """`offbeat_server`, once it has finished learning its detector in the background."""
+    with offbeat_server(model) as server:
+        post(server, "/contexts", history=[])
+        yield server
 
 
 @contextmanager

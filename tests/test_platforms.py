@@ -67,12 +67,14 @@ def test_time_zones_come_with_the_package():
     assert any(each.startswith("tzdata") for each in project["dependencies"])
 
 
-def test_kernels_run_from_a_zip(run, tmp_path):
+def test_kernels_and_the_page_come_from_a_zip(run, tmp_path):
     package = Path(offbeat.__file__).parent
     shutil.copytree(package, tmp_path / "src/offbeat", ignore=shutil.ignore_patterns("__pycache__"))
     archive = shutil.make_archive(tmp_path / "offbeat", "zip", tmp_path / "src")
     script = """
 import numpy as np, offbeat.data.sessions as sessions
+from offbeat.server.routes import page_routes
+assert "/page/page.js" in [route.path for route in page_routes()]
 print(sessions.__file__, sessions.time_order(np.array([0, 2]), np.array([9, 3])))
 """
     done = run(sys.executable, "-c", script, PYTHONPATH=archive, XDG_CACHE_HOME=str(tmp_path))

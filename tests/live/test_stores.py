@@ -48,7 +48,7 @@ def test_a_read_starts_after_a_position_and_keeps_the_latest(store):
 
 
 def test_a_receipt_counts_once_even_after_a_deletion(store):
-    write = Write("a", "x", receipt=b"\0\xff")
+    write = Write("a", "x", receipts=[b"\0\xff"])
     assert store.append([write, write, Write("a", "x")]) == [True, False, True]
     assert store.append([write]) == [False]
     assert store.append([Write("a"), write]) == [True, False]
@@ -98,7 +98,7 @@ def test_a_store_of_format_1_opens(tmp_path):
         assert store.identity() == "29fe0373f2167deb"
         assert [entry[1:] for entry in store.read("1", 0, 1)] == [("t22", 3.0, 1749068033000000)]
         assert items(store, "2") == [None]
-        assert store.append([Write("1", "t1", receipt=b"0"), Write("1", "t1")]) == [False, True]
+        assert store.append([Write("1", "t1", receipts=[b"0"]), Write("1", "t1")]) == [False, True]
         assert items(store, "1")[-1] == "t1"
 
 
@@ -154,8 +154,8 @@ def test_a_full_file_keeps_none_of_a_batch(tmp_path):
     with closing(open_store(str(tmp_path / "events"))) as store:
         store._writer.execute("pragma max_page_count = 6")
         with pytest.raises(StoreError, match="full"):
-            store.append([Write("a", "x" * 200, receipt=b"%d" % at) for at in range(500)])
-        assert store.append([Write("a", "y", receipt=b"0")]) == [True]
+            store.append([Write("a", "x" * 200, receipts=[b"%d" % at]) for at in range(500)])
+        assert store.append([Write("a", "y", receipts=[b"0"])]) == [True]
         assert items(store, "a") == ["y"]
 
 
@@ -217,7 +217,7 @@ def test_a_redis_store_of_format_1_opens_whole(redis_program, tmp_path):
         assert (len(receipts), len(list(snapshot.entries))) == (151, 156)
         plays = [(f"t{at}", at / 7, (1_735_689_600 + at) * 10**6) for at in range(150)]
         assert [entry[1:] for entry in store.read("1", 0, 200)] == plays
-        retry = Write("☂ /", "t1", receipt=min(receipts))
+        retry = Write("☂ /", "t1", receipts=[min(receipts)])
         assert store.append([retry, Write("☂ /", "t3")]) == [False, True]
         assert items(store, "☂ /") == [None, "t2", "t3"]
 

@@ -221,7 +221,7 @@ def test_the_openapi_document_states_the_bounds(server):
         assert [(each["in"], each["schema"]) for each in operation["parameters"]] == [
             ("path", text)
         ]
-    event, query = schemas["Event"]["properties"], schemas["RecommendRequest"]["properties"]
+    event, query = schemas["UserEvent"]["properties"], schemas["RecommendRequest"]["properties"]
     assert text in event["user"]["anyOf"]
     assert {"type": "integer", "minimum": -(2**63), "maximum": 2**63 - 1} in event["item"]["anyOf"]
     assert {"type": "number", "minimum": 0, "maximum": 1e11} in event["time"]["anyOf"]

@@ -7,9 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from live_servers import run
+from live_servers import exported, fit, run
 
 from offbeat.live.addresses import open_store
+from offbeat.live.store import Write
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1.events"
 
@@ -60,6 +61,17 @@ def test_exports_and_backups_follow_the_store(tmp_path, command, of_store, befor
         (tmp_path / "out.csv").touch(before)
     assert run(command, store, "-o", tmp_path / "out.csv") == 0
     assert modes(tmp_path, "out*") == {"out.csv": after}
+
+
+@pytest.mark.parametrize(
+    ("of_log", "of_export", "after"),
+    [(0o644, 0o600, 0o600), (0o600, 0o644, 0o600), (0o644, 0o640, 0o640), (0o644, 0o644, 0o644)],
+    ids=oct,
+)
+def test_a_model_follows_its_log_and_its_exports(log_file, of_log, of_export, after):
+    log_file.chmod(of_log)
+    (export := exported(log_file.with_name("live.csv"), [Write("a", "x")])).chmod(of_export)
+    assert fit(log_file, "--events", export).stat().st_mode & 0o777 == after
 
 
 def test_files_from_redis_are_private(redis_address, tmp_path):

@@ -4,11 +4,13 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import count
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -17,6 +19,7 @@ from live_servers import free_port, offbeat_server, redis_server, wait_for
 
 import offbeat
 from offbeat.errors import ModelFileError, SettingsError
+from offbeat.fit.detector import learn_detector
 from offbeat.live.addresses import open_store
 from offbeat.server.running import serve
 
@@ -74,6 +77,43 @@ def test_fresh_attributes_are_picked_up(model, serving, tmp_path):
         assert server.listed(history=[], where="left > 0") == ["t1"]
         stock.write_text("item,left\nt1,0\nt2,7\n")
         wait_for(lambda: server.listed(history=[], where="left > 0") == ["t2"], 20)
+
+
+@pytest.fixture
+def learning(monkeypatch):
+    """Detectors take until `learning.done` is set; `learning.threads` says where each began."""
+    state = SimpleNamespace(done=threading.Event(), threads=[])
+
+    def learn_slowly(fitted):
+        state.threads.append(threading.current_thread().name)
+        assert state.done.wait(60)
+        return learn_detector(fitted)
+
+    monkeypatch.setattr("offbeat.fit.detector.learn_detector", learn_slowly)
+    yield state
+    state.done.set()
+
+
+def test_only_contexts_wait_for_a_detector_and_no_request_learns_it(
+    model, serving, library, learning, tmp_path
+):
+    (plain := library._with(dance=None)).save(model)
+    (stock := tmp_path / "stock.csv").write_text(stock_of(100))
+    with serving(model, items=stock) as server, ThreadPoolExecutor(2) as pool:
+        wait_for(lambda: learning.threads, 20)
+        asking = []
+        for _ in range(2):  # The second model is replaced before its turn comes.
+            asking.append(pool.submit(server.history, 1))
+            assert server.listed(user=1)
+            with server.reloading():
+                plain.save(model)
+        assert not any(each.done() for each in asking)
+        learning.done.set()
+        assert asking[0].result() == asking[1].result() == server.history(1) != []
+        stock.write_text(stock_of(100, left=7))
+        wait_for(lambda: server.listed(history=[], where="left = 7"), 20)
+        assert server.history(1)
+    assert learning.threads == ["offbeat-detector_0"] * 2
 
 
 def stock_of(count, left=2):

@@ -27,11 +27,13 @@ def export_events(
     ],
 ) -> None:
     """Write a server's live events, for `offbeat fit --events`."""
+    from offbeat.data.ids import spelled_alike
     from offbeat.live.addresses import open_store
     from offbeat.live.export import export
 
     check_outputs([store], output)
     with closing(open_store(store, create=False)) as opened:
         table = export(opened, output)
-    deleted = int(table["deleted"].sum())
-    say(f"Wrote {output}. Events: {table.height - deleted:,}. Deleted users: {deleted:,}.")
+    deleted = table.filter("deleted")["user"]
+    events, users = table.height - len(deleted), spelled_alike(deleted).n_unique()
+    say(f"Wrote {output}. Events: {events:,}. Deleted users: {users:,}.")

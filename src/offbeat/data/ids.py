@@ -152,6 +152,13 @@ def spellings(text: str) -> list[str]:
     return [text, UUID(text).hex if "-" in text else str(UUID(text))]
 
 
+def spelled_alike(texts: pl.Series) -> pl.Series:
+    """A column of text ids, with each UUID spelled as it is in its first row."""
+    uuids = texts.filter(texts.str.contains(_UUID.pattern)).unique(maintain_order=True)
+    table = pl.DataFrame({"own": uuids, "digits": uuids.str.replace_all("-", "", literal=True)})
+    return texts.replace(uuids, table.select(pl.col("own").first().over("digits")).to_series())
+
+
 def id_column(values: pl.Series) -> pl.Series:
     """A column as integers or text, the two types that ids have."""
     values = as_text(values)

@@ -7,19 +7,22 @@ records the last position that it holds of each store, and the server applies on
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from offbeat.data.ids import Id, Ids
+from offbeat.data.histories import Histories
+from offbeat.data.ids import Id, Ids, id_text, spelled_alike, spellings
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.scale import Scale
 from offbeat.errors import InputError
-from offbeat.io.atomic import StrPath
+from offbeat.io.atomic import PRIVATE, StrPath, access_of
 from offbeat.io.write import write_table
+from offbeat.live.merge import Merger
 from offbeat.live.store import Store
 
 #: The key of `Recommender.metadata` that maps each store's identity to the last position held.
@@ -65,15 +68,34 @@ def with_exports(
     """
     table = _newest_of_each_store([_read_export(path) for path in paths])
     held = dict(table.group_by("store").agg(pl.col("position").max()).rows())
-    deleted = table.filter("deleted").group_by("user").agg(pl.col("position").max().alias("end"))
-    live = table.join(deleted, "user", "left").filter(
-        pl.col("position") > pl.col("end").fill_null(0),
-        ~pl.col("item").is_in([str(item) for item in left_out]),
+    unwanted = [name for item in left_out for name in spellings(id_text(item))]
+    deleted, live = _merged(log, table.filter(~pl.col("item").is_in(unwanted).fill_null(False)))
+    logger.info(f"Live events added: {live.height:,}. Deleted users left out: {len(deleted):,}.")
+    # A log from an unknown source makes private files.
+    log = replace(
+        _without_users(log, deleted), file_mode=(log.file_mode or PRIVATE) & access_of(paths)
     )
-    log = _without_users(log, deleted["user"])
-    live = _new_to(log, live).sort("time", "position")
-    logger.info(f"Live events added: {live.height:,}. Deleted users left out: {deleted.height:,}.")
     return _joined(log, live, Scale(*scale) if scale else Scale.of(log.rating)), held
+
+
+def _merged(log: Interactions, table: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
+    """The users whom the exported entries delete, and the rows that continue the log."""
+    table = table.sort("position").with_columns(pl.col("time").cast(pl.Int64))
+    table = table.with_columns(map(spelled_alike, table.select(_IDS))).with_row_index("row")
+    # Only an event of the log with a live event's time can be that same event.
+    same_time = (
+        np.zeros(len(log), np.bool_) if log.time is None else np.isin(log.time, table["time"])
+    )
+    rivals = log.take(same_time).compact()
+    merge = Merger(rivals.users, rivals.items, Histories.of(rivals, rivals.user, len(rivals.users)))
+    by_user = table.sort(pl.col("row").min().over("user"))
+    entries = by_user.select("user", "row", "item", "rating", "time").iter_rows()
+    deleted, rows = [], []
+    for user, own in groupby(entries, itemgetter(0)):
+        is_deleted, events = merge(user, (entry[1:] for entry in own))
+        deleted += [user] if is_deleted else []
+        rows += [row for row, *_ in events]
+    return deleted, table[pl.Series(rows, dtype=pl.UInt32)]
 
 
 def _read_export(path: StrPath) -> pl.DataFrame:
@@ -106,21 +128,14 @@ def _newest_of_each_store(tables: list[pl.DataFrame]) -> pl.DataFrame:
     return table.filter(pl.col("file") == pl.col("file").sort_by("position").last().over("store"))
 
 
-def _without_users(log: Interactions, users: pl.Series) -> Interactions:
-    codes = log.users.encode(users)
+def _without_users(log: Interactions, users: list[str]) -> Interactions:
+    names = [name for user in users for name in spellings(user)]  # the log may hold both
+    codes = log.users.encode(pl.Series(names, dtype=pl.String))
     gone = np.isin(log.user, codes[codes != GUEST])
     if not gone.any():
         return log
     # Their items stay known, so that the catalogue does not shrink.
     return log.take(~gone).compact().with_items(log.items)
-
-
-def _new_to(log: Interactions, live: pl.DataFrame) -> pl.DataFrame:
-    """Without the events that the log holds too: the same user, item and time."""
-    if log.time is None:
-        return live
-    alike = log.take(np.isin(log.time, live["time"].to_physical().to_numpy())).to_polars()
-    return live.join(alike.with_columns(_IDS.cast(pl.String)), ["user", "item", "time"], "anti")
 
 
 def _joined(log: Interactions, live: pl.DataFrame, scale: Scale) -> Interactions:
@@ -134,8 +149,8 @@ def _joined(log: Interactions, live: pl.DataFrame, scale: Scale) -> Interactions
     added: dict[str, Any] = _BLANKS | {
         "user": users.encode(live["user"]),
         "item": items.encode(live["item"]),
-        "rating": rating.clip(*scale),  # one stray rating must not stretch the scale
-        "time": live["time"].to_physical().to_numpy(),
+        "rating": rating.clip(*scale),  # live ratings must not stretch the scale
+        "time": live["time"].to_numpy(),
     }
     columns: dict[str, Any] = {
         name: np.append(old, np.broadcast_to(new, live.height).astype(old.dtype))

@@ -51,8 +51,8 @@ redis.call('HSETNX', store, 'position', 0)
 local position = math.max(redis.call('HGET', store, 'position'), ARGV[2] - 1)
 local fresh = {}
 for at, write in ipairs(cjson.decode(ARGV[3])) do
-    local key, user, item, rating, time, receipt = KEYS[3 + at], unpack(write)
-    fresh[at] = receipt == '' and 1 or redis.call('SADD', receipts, receipt)
+    local key, user, item, rating, time, own = KEYS[3 + at], unpack(write)
+    fresh[at] = (#own == 0 or redis.call('SADD', receipts, unpack(own)) == #own) and 1 or 0
     if fresh[at] == 1 then
         position = position + 1
         local digits = string.format('%.0f', position)
@@ -126,8 +126,8 @@ class RedisStore(Store):
         keys = [_USERS, _RECEIPTS, *(_USER + write.user for write in writes)]
         # Values travel as JSON text, since Lua would round a number to 14 digits.
         rows = [
-            [user, *(msgspec.json.encode(v).decode() for v in values), (receipt or b"").hex()]
-            for user, *values, receipt in writes
+            [user, *(msgspec.json.encode(v).decode() for v in values), [*map(bytes.hex, own)]]
+            for user, *values, own in writes
         ]
         fresh = self._run(self._append, keys, now(), msgspec.json.encode(rows))
         if any(write.item is None for write in writes):

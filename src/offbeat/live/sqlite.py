@@ -37,6 +37,7 @@ _OF_USER = "select position, item, rating, time from entries where user = ? and 
 _LATEST = f"{_OF_USER} order by position desc limit ?"
 _DELETION = f"select * from ({_OF_USER} order by position limit 1) where item is null"
 _INSERT = "insert into entries values (?, ?, ?, ?, ?)"
+_KEEP_RECEIPT = "insert or ignore into receipts values (?)"
 #: What follows the store's name in the names of the files that belong to it.
 _WAL, _SHM, _LOCK = "-wal", "-shm", "-lock"
 _SPARE_BYTES = 1 << 16
@@ -159,8 +160,10 @@ class SqliteStore(Store):
 
     def _insert(self, write: Write, position: int) -> bool:
         execute = self._writer.execute
-        user, item, rating, time, receipt = write
-        if receipt and not execute("insert or ignore into receipts values (?)", [receipt]).rowcount:
+        user, item, rating, time, receipts = write
+        if receipts and self._writer.executemany(_KEEP_RECEIPT, zip(receipts)).rowcount < len(
+            receipts
+        ):
             return False
         if item is None:
             execute("delete from entries where user = ?", [user])
@@ -210,7 +213,7 @@ def _fill(database: sqlite3.Connection, snapshot: Snapshot) -> None:
         for statement in _SCHEMA:
             database.execute(statement)
         # Redis' scan may give a receipt twice.
-        database.executemany("insert or ignore into receipts values (?)", zip(snapshot.receipts))
+        database.executemany(_KEEP_RECEIPT, zip(snapshot.receipts))
         database.executemany(_INSERT, snapshot.entries)
         database.execute(
             "insert into store select ?, coalesce(max(position), 0) from entries",

@@ -32,8 +32,8 @@ class Write(NamedTuple):
     rating: float | None = None
     #: Microseconds since 1970; by default the time of arrival.
     time: int | None = None
-    #: A write whose receipt the store has seen is a retry. Receipts outlast a deletion.
-    receipt: bytes | None = None
+    #: A write is a retry if the store has seen any of these. They outlast a deletion.
+    receipts: Sequence[bytes] = ()
 
 
 #: Position, item, rating and time. A deletion has no item, and is its user's first entry.

@@ -1,13 +1,22 @@
 """The bodies of requests and answers, with their limits. The OpenAPI document is made from them."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Literal
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct, structs, to_builtins
+
+from offbeat.diversity import RERANKERS, make_reranker
+from offbeat.errors import LimitError
+from offbeat.query.query import FILTER_OPTIONS, OPTIONS
 
 MAX_BODY_BYTES = 1 << 20
 MAX_N = 1_000
-#: Of a history, `allow` and `deny`, and of the live events that are read for one user.
+#: Of a re-ranked list, and of its candidates. DPP takes time in proportion to candidates × n².
+MAX_RERANKED, MAX_CANDIDATES = 100, 1_000
+#: Of a history, `allow` and `deny`.
 MAX_HISTORY = 10_000
 #: Of the events or pairs in one request.
 MAX_BATCH = 1_000
@@ -35,43 +44,78 @@ class HistoryEvent(Body, kw_only=True):
     time: Time | None = None
 
 
-class Event(HistoryEvent, kw_only=True):
+class UserEvent(HistoryEvent, kw_only=True):
     user: Id
     id: Id | None = None
 
 
 class EventsRequest(Body, kw_only=True):
-    events: Annotated[list[Event], Meta(max_length=MAX_BATCH)]
+    events: Annotated[list[UserEvent], Meta(max_length=MAX_BATCH)]
 
 
-class Asker(Body, kw_only=True):
+class HistoryRequest(Body, kw_only=True):
     """A user, a history (oldest first), or a user with further events that are not recorded."""
 
     user: Id | None = None
     history: Annotated[list[Id | HistoryEvent], Meta(max_length=MAX_HISTORY)] | None = None
 
 
-class RecommendRequest(Asker, kw_only=True):
-    n: Length | None = None
-    where: str | None = None
-    allow: Ids | None = None
-    deny: Ids | None = None
-    repeats: bool | None = None
-    explain: bool = False
-    adventure: Annotated[float, Meta(ge=0, le=1)] | None = None
+def _reranker_body(name: str) -> type:
+    """A re-ranker's `name` and its settings."""
+    bounded = {"candidates": Annotated[int, Meta(ge=1, le=MAX_CANDIDATES)] | None}
+    fields: list[Any] = [
+        (field.name, bounded.get(field.name, field.type), field.default)
+        for field in structs.fields(RERANKERS[name])
+    ]
+    return defstruct(RERANKERS[name].__name__, fields, bases=(Body,), tag_field="name", tag=name)
 
 
-class ContextsRequest(Asker, kw_only=True):
+_Reranker: Any = reduce(or_, map(_reranker_body, RERANKERS), Literal[tuple(RERANKERS)])
+#: Where HTTP takes less than `Query` does.
+_NARROWED: dict[str, dict[str, Any]] = {
+    "n": {"type": Length | None},
+    "allow": {"type": Ids | None, "description": "Only these items."},
+    "deny": {"type": Ids | None, "description": "Never these items."},
+    "adventure": {"type": Annotated[float, Meta(ge=0, le=1)] | None},
+    "rerank": {"type": _Reranker | None},
+}
+
+
+def _with_options(base: type, names: Iterable[str]) -> Any:
+    """`base`, with a field for each of these options of `Query`."""
+    fields: list[Any] = []
+    for name in names:
+        kind, default, description = OPTIONS[name]._replace(**_NARROWED.get(name, {}))
+        fields.append((name, Annotated[kind, Meta(description=description)], default))
+    return defstruct("Options", fields, bases=(base,), kw_only=True)
+
+
+class RecommendRequest(_with_options(HistoryRequest, OPTIONS)):  # type: ignore[misc]
+    """A user, a history (oldest first) or both, and what shapes the list."""
+
+
+class SimilarRequest(_with_options(Body, FILTER_OPTIONS), kw_only=True):  # type: ignore[misc, call-arg]
+    item: Id
+
+
+def query_options(request: RecommendRequest | SimilarRequest) -> dict[str, Any]:
+    """The options that a request sets, as the library takes them."""
+    options = {
+        name: value
+        for name, option in OPTIONS.items()
+        if (value := getattr(request, name, option.default)) is not option.default
+    }
+    if rerank := options.get("rerank"):
+        if options.get("n", 0) > MAX_RERANKED:
+            raise LimitError(f"n: with `rerank`, the limit is {MAX_RERANKED}")
+        settings = {"name": rerank} if isinstance(rerank, str) else to_builtins(rerank)
+        options["rerank"] = make_reranker(settings.pop("name"), settings)
+    return options
+
+
+class ContextsRequest(HistoryRequest, kw_only=True):
     #: How many of the latest events to return.
     n: Length = MAX_N
-
-
-class SimilarRequest(Body, kw_only=True):
-    item: Id
-    n: Length | None = None
-    where: str | None = None
-    allow: Ids | None = None
-    deny: Ids | None = None
 
 
 class Pair(Body, kw_only=True):

@@ -11,8 +11,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from offbeat.kernels.types import Flags
 from offbeat.server import messages
+from offbeat.server.model import ServedModel
 from offbeat.server.reloading import Reloader
-from offbeat.server.served import Served
 
 _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 _ROUTES = ("/recommend", "/similar", "/predict", "/events", "/contexts")
@@ -41,19 +41,19 @@ class Metrics:
         if shared:
             self._counts = CollectorRegistry()
             MultiProcessCollector(self._counts, str(shared))  # type: ignore[no-untyped-call]
-        self._followed: Callable[[], Served | None] = lambda: None
+        self._followed: Callable[[], ServedModel | None] = lambda: None
 
-    def record(self, served: Served, answer: messages.Recommendations) -> None:
+    def record(self, model: ServedModel, answer: messages.Recommendations) -> None:
         """Count a list that `/recommend` gave out."""
         entries = answer.items
         self._items.inc(len(entries))
         if entries and entries[-1].source == "fallback":  # they come last
             self._fallbacks.inc(sum(entry.source == "fallback" for entry in entries))
-        self._follow(self._reloader.served)
+        self._follow(self._reloader.model)
         items = [entry.item for entry in entries]
-        if not self._marked.issuperset(items) and served is self._followed():
+        if not self._marked.issuperset(items) and model is self._followed():
             self._marked.update(items)
-            self._shown[served.recommender.items.codes(items)] = True
+            self._shown[model.recommender.items.codes(items)] = True
 
     def text(self) -> bytes:
         return generate_latest(self)
@@ -62,7 +62,7 @@ class Metrics:
         counts = list(self._counts.collect())
         yield from counts
         totals = {sample.name: sample.value for metric in counts for sample in metric.samples}
-        self._follow(served := self._reloader.served)
+        self._follow(model := self._reloader.model)
         share = totals["offbeat_fallback_items_total"] / max(totals["offbeat_items_total"], 1)
         for name, text, value in (
             ("fallback_share", "Of the items recommended, those that only filled a list.", share),
@@ -71,20 +71,20 @@ class Metrics:
                 "Of the catalogue, what this model has shown.",
                 self._shown.mean(),
             ),
-            ("model_timestamp_seconds", "When it was written.", served.written.timestamp()),
+            ("model_timestamp_seconds", "When it was written.", model.written.timestamp()),
             ("model_stale", "1 if a newer file is not in service.", bool(self._reloader.problem)),
         ):
             yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
 
-    def _follow(self, served: Served) -> None:
+    def _follow(self, model: ServedModel) -> None:
         """Start the coverage afresh, if this is a new model."""
-        if served is self._followed():
+        if model is self._followed():
             return
-        size = len(served.recommender.items)
-        self._followed = weakref.ref(served)
+        size = len(model.recommender.items)
+        self._followed = weakref.ref(model)
         self._marked: set[str] = set()
         self._shown: Flags = np.zeros(size, np.bool_)
         if self._shared:
-            with open(self._shared / f"shown-{served.written.timestamp()}-{size}", "a+b") as file:
+            with open(self._shared / f"shown-{model.written.timestamp()}-{size}", "a+b") as file:
                 file.truncate(size)
                 self._shown = np.memmap(file, np.bool_, "r+", shape=size)

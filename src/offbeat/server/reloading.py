@@ -4,27 +4,47 @@ import asyncio
 import gc
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
+from offbeat.errors import InputError
 from offbeat.live.export import HELD
+from offbeat.live.fresh_items import CutShortError, FreshItems
 from offbeat.recommender import Recommender, load
-from offbeat.server.items_file import CutShortError, ItemsFile
-from offbeat.server.served import Served
+from offbeat.server.model import ServedModel
 
 logger = logging.getLogger("offbeat")
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
+class _ModelFile(NamedTuple):
+    """One reading of the model file."""
+
+    stamp: tuple[int, ...]
+    recommender: Recommender
+    written: datetime
+
+    @classmethod
+    def read(cls, path: Path) -> "_ModelFile":
+        return cls(_stamp(path), load(path), datetime.fromtimestamp(path.stat().st_mtime, UTC))
+
+    def with_items(self, items: FreshItems | None) -> Recommender:
+        return self.recommender.with_items(items.catalog) if items else self.recommender
+
+
 class Reloader:
     """Watches a model file and, if there is one, a file of fresh item attributes."""
 
+    model: ServedModel
+
     def __init__(self, model: Path, items: Path | None, store: str) -> None:
-        self._model, self._items, self._store = model, items, store
-        self._tried = self._stamps()
-        recommender, written = self._load()
-        self._serve(recommender, written, ItemsFile(items, recommender) if items else None)
+        self._model_path, self._items_path, self._store = model, items, store
+        self._learner = ThreadPoolExecutor(1, "offbeat-detector")
+        self._tried, file = self._stamps(), _ModelFile.read(model)
+        self._serve(file, FreshItems(items, file.recommender) if items else None, None)
         #: Why the files hold something newer than what is served, in words that anyone may read.
         self.problem: str | None = None
 
@@ -40,37 +60,57 @@ class Reloader:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             gc.collect()  # The old model holds cycles, and would otherwise stay in memory.
 
+    async def model_with_detector(self) -> ServedModel:
+        """The model in service, once its detector is learned."""
+        while True:
+            model = self.model
+            await asyncio.wait([asyncio.wrap_future(model.with_detector)])
+            if not model.with_detector.cancelled():
+                return model
+
     def _reload(self) -> None:
         """Take what is good of the two files. A fault in one does not hold the other back."""
-        recommender, written, table = self._fitted, self.served.written, self._table
+        file, items, old = self._file, self._items, self.model
         problems: list[str] = []
-        with _noting(problems, "the model file does not load"):
-            recommender, written = self._load()
-        if self._items and table:
+        if _stamp(self._model_path) != file.stamp:
+            with _noting(problems, "the model file does not load"):
+                file = _ModelFile.read(self._model_path)
+        if self._items_path and items:
             with _noting(problems, "the items file does not load"):
-                table = ItemsFile(self._items, recommender, table)
-        if recommender is not self._fitted or table is not self._table:
-            with _noting(problems, "the new files cannot be served"):
-                self._serve(recommender, written, table)
+                items = FreshItems(self._items_path, file.recommender, items)
+        with _noting(problems, "the new files cannot be served"):
+            if file is not self._file:
+                self._serve(file, items, None)
+                old.with_detector.cancel()  # if it is still waiting for its turn
+            elif items is not self._items:
+                self._serve(file, items, old.with_detector)
         self.problem = "; ".join(problems) or None
         if not problems:
-            logger.info(f"Serving the new {self._model}.")
+            logger.info(f"Serving the new {self._model_path}.")
 
-    def _load(self) -> tuple[Recommender, datetime]:
-        return load(self._model), datetime.fromtimestamp(self._model.stat().st_mtime, UTC)
-
-    def _serve(self, fitted: Recommender, written: datetime, table: ItemsFile | None) -> None:
-        served = Served(fitted.with_items(table.catalog) if table else fitted, self._store, written)
-        if fitted.metadata.get(HELD) and not served.position:
+    def _serve(
+        self, file: _ModelFile, items: FreshItems | None, with_detector: Future[Recommender] | None
+    ) -> None:
+        model = ServedModel(file.with_items(items), self._store, file.written)
+        if file.recommender.metadata.get(HELD) and not model.position:
             logger.warning(
-                f"{self._model} holds another store's events. What that store has taken since "
+                f"{self._model_path} holds another store's events. What that store has taken since "
                 "does not apply here; --store chooses the store."
             )
-        served.warm_up()
-        self.served, self._fitted, self._table = served, fitted, table
+        model.warm_up()
+        # Only now, so that learning does not hold back the first list.
+        model.with_detector = with_detector or self._learner.submit(_with_detector, file, items)
+        self.model, self._file, self._items = model, file, items
 
     def _stamps(self) -> list[tuple[int, ...]]:
-        return [_stamp(path) for path in (self._model, self._items) if path]
+        return [_stamp(path) for path in (self._model_path, self._items_path) if path]
+
+
+def _with_detector(file: _ModelFile, items: FreshItems | None) -> Recommender:
+    recommender = file.with_items(items)
+    with suppress(InputError):  # A model without histories has none; /contexts then says so.
+        recommender.detector()
+    return recommender
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from pathlib import Path
+from importlib.resources import files
+from pathlib import PurePath
 from typing import Any, NamedTuple, get_type_hints
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -11,7 +12,6 @@ from offbeat.live.store import is_deleted
 from offbeat.server import browsing, messages
 from offbeat.server.service import Service
 
-_PAGE = Path(__file__).with_name("page")
 _MEDIA = {
     ".html": "text/html; charset=utf-8",
     ".css": "text/css; charset=utf-8",
@@ -51,11 +51,11 @@ def api_routes(service: Service) -> list[Route]:
 def page_routes() -> list[Route]:
     return [
         fixed_route(
-            "/" if file.suffix == ".html" else f"/page/{file.name}",
-            Document(file.read_bytes(), _MEDIA[file.suffix]),
+            "/" if suffix == ".html" else f"/page/{file.name}",
+            Document(file.read_bytes(), _MEDIA[suffix]),
         )
-        for file in _PAGE.iterdir()
-        if file.suffix in _MEDIA
+        for file in (files("offbeat.server") / "page").iterdir()
+        if (suffix := PurePath(file.name).suffix) in _MEDIA
     ]
 
 
@@ -90,20 +90,20 @@ def _users(service: Service) -> list[Route]:
 def _lookups(service: Service) -> list[Route]:
     async def model() -> messages.Overview:
         """The size and the defaults of the model in service."""
-        return browsing.overview(service.reloader.served.recommender)
+        return browsing.overview(service.reloader.model.recommender)
 
     async def items(request: messages.Search) -> list[messages.Item]:
         """Items whose id, title or attributes hold every word, the most popular first."""
-        served = service.reloader.served
-        return await asyncio.to_thread(served.find_items, request.search, request.n)
+        find = service.reloader.model.find_items
+        return await asyncio.to_thread(find, request.search, request.n)
 
     async def users(request: messages.Search) -> list[str]:
         """Some of the fitted users whose id begins with `search`, without the deleted."""
-        served = service.reloader.served
+        served = service.reloader.model
         found = await asyncio.to_thread(
             browsing.find_users, served.recommender, request.search, request.n
         )
-        live = await service.live_of_each(served, found)
+        live = await service.events.read_each(found, served.position)
         return [user for user in found if not is_deleted(live[user])]
 
     return [

@@ -20,11 +20,11 @@ from offbeat.errors import SettingsError
 from offbeat.live.addresses import is_file
 from offbeat.live.attaching import attach, state_file
 from offbeat.live.export import HELD
+from offbeat.live.fresh_items import FreshItems
 from offbeat.recommender import load
 from offbeat.server.announcing import announce
 from offbeat.server.app import create_app
 from offbeat.server.connections import SECONDS_KEPT_ALIVE, Connection
-from offbeat.server.items_file import ItemsFile
 from offbeat.server.keys import KEY_VARIABLE, given_key, kept_key
 from offbeat.server.service import Service
 
@@ -116,7 +116,7 @@ def _inspect(model: Path, items: Path | None) -> tuple[str, list[str]]:
     recommender = load(model)
     size = f"{len(recommender.users):,} users, {len(recommender.items):,} items"
     if items:
-        table = ItemsFile(items, recommender)
+        table = FreshItems(items, recommender)
         recommender.with_items(table.catalog)
         size += f", {table.listed(recommender):,} of them in {items}"
     return size, list(recommender.metadata.get(HELD, ()))

@@ -17,9 +17,9 @@ class CutShortError(InputError):
     """Its text names no item and no path, so /health may show it."""
 
 
-class ItemsFile:
+class FreshItems:
     def __init__(
-        self, path: Path, recommender: Recommender, before: "ItemsFile | None" = None
+        self, path: Path, recommender: Recommender, before: "FreshItems | None" = None
     ) -> None:
         known = recommender.catalog
         if before:  # A count that the fit never saw stays a number on a day of only 0 and 1.
@@ -36,7 +36,7 @@ class ItemsFile:
         """How many of the model's items have a row."""
         return int((self.catalog.ids.encode(recommender.items.labels) >= 0).sum())
 
-    def _check_whole(self, before: "ItemsFile", recommender: Recommender) -> None:
+    def _check_whole(self, before: "FreshItems", recommender: Recommender) -> None:
         """Refuse a file that lost many rows, or lost some and now stops within a line."""
         now, then = self.listed(recommender), before.listed(recommender)
         broken_off = before._ends_a_line and not self._ends_a_line

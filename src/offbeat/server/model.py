@@ -1,37 +1,40 @@
 """One loaded model: the library's answers, for histories that go on in the store."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from datetime import datetime
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from offbeat.data.ids import UNKNOWN
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
-from offbeat.live.store import Entry, is_deleted
+from offbeat.live.merge import Merger
+from offbeat.live.store import Entry
 from offbeat.query import results
 from offbeat.query.history import Event
 from offbeat.recommender import Recommender
 from offbeat.server import browsing, messages
 
-_TIME = itemgetter(3)
 
-
-class Served:
+class ServedModel:
     """Immutable, so a request sees one model and the live events that this very model lacks."""
+
+    #: The same fit, once it has its detector. That is learned in the background, and is kept when
+    #: only the attributes change.
+    with_detector: Future[Recommender]
 
     def __init__(self, recommender: Recommender, store: str, written: datetime) -> None:
         self.recommender, self.written = recommender, written
         #: The last position in the store that the model was fitted on.
         self.position: int = recommender.metadata.get(HELD, {}).get(store, 0)
-        times = recommender.fitted.histories.time
-        self._timed, self._latest = len(times) > 0, int(times.max(initial=0))
         items, catalog = recommender.items, recommender.catalog
+        histories = recommender.fitted.histories
+        self._merge = Merger(recommender.users, items, histories)
+        self._timed = len(histories.time) > 0
         titles = catalog.titles if catalog else None
         self._titles = {} if titles is None else dict(zip(items.values, titles, strict=True))
 
@@ -51,27 +54,16 @@ class Served:
         recommender.recommend(history=[item])
 
     def recommend(
-        self, query: messages.RecommendRequest, live: Sequence[Entry]
+        self, request: messages.HistoryRequest, live: Sequence[Entry], options: dict[str, Any]
     ) -> messages.Recommendations:
-        found = self.recommender.recommend(
-            *self._asker(query, live),
-            query.n,
-            where=query.where,
-            allow=query.allow,
-            deny=query.deny,
-            repeats=query.repeats,
-            adventure=query.adventure,
-            explain=query.explain,
-        )
+        found = self.recommender.recommend(*self._user_and_history(request, live), **options)
         if live:
             found.unknown_user = live[-1][1] is None
         return self._answer(found)
 
-    def similar(self, query: messages.SimilarRequest) -> messages.Recommendations:
-        found = self.recommender.similar(
-            query.item, query.n, where=query.where, allow=query.allow, deny=query.deny
-        )
-        return self._answer(found)
+    def similar(self, request: messages.SimilarRequest) -> messages.Recommendations:
+        options = messages.query_options(request)
+        return self._answer(self.recommender.similar(request.item, **options))
 
     def predict(
         self, pairs: list[messages.Pair], live: Mapping[str, Sequence[Entry]]
@@ -86,10 +78,13 @@ class Served:
             found |= {(user, item): each for item, each in zip(items, predicted, strict=True)}
         return messages.Predictions([messages.Prediction(*pair, *found[pair]) for pair in asked])
 
-    def contexts(self, query: messages.ContextsRequest, live: Sequence[Entry]) -> messages.Contexts:
-        events, start, description = self.recommender.contexts(*self._asker(query, live))
+    def contexts(
+        self, request: messages.ContextsRequest, live: Sequence[Entry]
+    ) -> messages.Contexts:
+        recommender = self.with_detector.result()
+        events, start, description = recommender.contexts(*self._user_and_history(request, live))
         rows = (
-            events.tail(query.n).select("position", "item", "diversity", "score", "change").rows()
+            events.tail(request.n).select("position", "item", "diversity", "score", "change").rows()
         )
         steps = [
             messages.Step(position, str(item), self._titles.get(item), *curve)
@@ -98,10 +93,12 @@ class Served:
         changes = [step.position for step in steps if step.change]
         return messages.Contexts(steps, changes, start, description)
 
-    def _asker(self, asker: messages.Asker, live: Sequence[Entry]) -> tuple[Any, list[Any] | None]:
+    def _user_and_history(
+        self, request: messages.HistoryRequest, live: Sequence[Entry]
+    ) -> tuple[Any, list[Any] | None]:
         """The `user` and `history` to hand to the library."""
-        history: list[Any] | None = asker.history
-        if history is None and asker.user is None:
+        history: list[Any] | None = request.history
+        if history is None and request.user is None:
             raise InputError("give a `user` or a `history`")
         if history and messages.HistoryEvent in map(type, history):
             history = [
@@ -111,38 +108,18 @@ class Served:
                 for each in history
             ]
         if not live:
-            return asker.user, history
-        user, events = self._continued(str(asker.user), live)
+            return request.user, history
+        user, events = self._continued(str(request.user), live)
         return user, events + (history or [])
 
     def _continued(self, user: str, live: Sequence[Entry]) -> tuple[str | None, list[Any]]:
         """The user, unless a deletion masks the fitted history, and the events that follow it."""
-        deleted = is_deleted(live)
-        live = sorted(live[deleted:], key=_TIME)
-        fitted = self._fitted_since(user, live[0][3]) if live and not deleted else ()
-        low, high = self.recommender.fitted.scale
-        # As in the next fit: ratings keep to the scale and, without times, only the order remains.
+        deleted, events = self._merge(user, live)
+        # As in the next fit: if the log has no times, only the order of the events remains.
         return None if deleted else user, [
-            (
-                item,
-                None if rating is None else min(max(rating, low), high),
-                time / SECOND if self._timed else None,
-            )
-            for _, item, rating, time in live
-            if (item, time) not in fitted
+            (item, rating, time / SECOND if self._timed else None)
+            for _, item, rating, time in events
         ]
-
-    def _fitted_since(self, user: str, start: int) -> Container[tuple[str | None, int]]:
-        """A user's fitted items and times from `start` on. A model may hold events past its
-        position in the store, if they reached its log some other way."""
-        recommender = self.recommender
-        if not self._timed or start > self._latest:
-            return ()
-        if (code := recommender.users.code(user)) == UNKNOWN:
-            return ()
-        _, item, _, time = recommender.fitted.histories.block(code, code + 1)
-        ids = recommender.items.decode(item[time >= start])
-        return set(zip(map(str, ids), time[time >= start].tolist(), strict=True))
 
     def _answer(self, found: results.Recommendations) -> messages.Recommendations:
         columns = map(str, found.items), found.scores, found.sources
