@@ -18,7 +18,7 @@ from benchmarks.harness import Table, best_time, data, duration, verdict
 from offbeat.dance.sequences import Sequences
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
-from offbeat.metrics.detection import Agreement, average_precision
+from offbeat.metrics.detection import Matches, average_precision
 from offbeat.similarity import Similarity
 
 AUDIO = ("duration", "tempo", "mode", "loudness", "energy", "danceability")
@@ -89,7 +89,7 @@ def kernel_cpd(training, test, catalog):
     starts = log.session_starts(training, 0)[entries][later]
     paths = {kernel: path(sample, kernel)[:, later] for kernel in PENALTIES}
     kernel = max(paths, key=lambda kernel: average_precision(paths[kernel].sum(axis=0), starts))
-    best = np.argmax([Agreement.of(flags, starts, starts).f1 for flags in paths[kernel]])
+    best = np.argmax([Matches.of(flags, starts, starts).f1 for flags in paths[kernel]])
     found = path(Sequences.of(test), kernel)
     return found.sum(axis=0), found[best]
 

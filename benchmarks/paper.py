@@ -15,8 +15,8 @@ import offbeat
 from benchmarks import logs
 from benchmarks.baselines import surprise_predictions
 from benchmarks.harness import SCRATCH, Table, duration, verdict
-from offbeat.evaluation.paper import grid_predictions, measure
-from offbeat.evaluation.rated import RatedFolds
+from offbeat.evaluation.protocols.paper import grid_predictions, measure
+from offbeat.evaluation.protocols.rated import RatedFolds
 
 
 def run(quick):

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from offbeat.diversity.within_list import MMR as MMR
     from offbeat.errors import OffbeatError as OffbeatError
     from offbeat.evaluation import evaluate as evaluate
-    from offbeat.evaluation.splitting import split as split
     from offbeat.evaluation.timeline import timeline as timeline
+    from offbeat.evaluation.train_test import split as split
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
@@ -57,7 +57,7 @@ _HOMES = {
     "Weighting": "models.weighting",
     "load": "recommender",
     "evaluate": "evaluation",
-    "split": "evaluation.splitting",
+    "split": "evaluation.train_test",
     "timeline": "evaluation.timeline",
     "read": "io.log",
     "read_items": "io.items",

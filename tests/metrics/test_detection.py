@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from offbeat.metrics.detection import Agreement, average_precision, moved_to_best
+from offbeat.metrics.detection import Matches, average_precision, moved_to_best
 
 
 def flags(marks):
@@ -24,7 +24,7 @@ def test_equal_scores_give_the_base_rate_in_any_order(marks):
 
 
 def test_precision_recall_and_f1():
-    exact = Agreement.of(flags("x.x.x.x."), flags("x..x...."), np.zeros(8))
+    exact = Matches.of(flags("x.x.x.x."), flags("x..x...."), np.zeros(8))
     assert (exact.precision, exact.recall, exact.f1) == (0.25, 0.5, 1 / 3)
 
 
@@ -48,4 +48,4 @@ def test_near_matches_are_the_most_pairs_that_can_be_made(events):
     sequence, (a, b) = np.cumsum(cuts), np.ix_(flagged, true)
     reach = (abs(a - b) <= 1) & (sequence[a] == sequence[b])
     most = reach[linear_sum_assignment(reach, maximize=True)].sum()
-    assert Agreement.of(flagged, true, sequence, slack=1).found == most
+    assert Matches.of(flagged, true, sequence, slack=1).found == most

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 import offbeat
 from offbeat.evaluation.result import Evaluation
-from offbeat.report.comparison import table
+from offbeat.report.comparison import metric_table
 from offbeat.report.labels import label_sides
 from offbeat.synthetic.music import generate
 
@@ -77,7 +77,7 @@ def test_a_table_alone_makes_a_report():
 def test_tiny_accuracies_and_their_intervals_keep_their_digits():
     metrics = pl.DataFrame({"model": ["new", "old"], "ndcg": [0.00444, 0.0041]})
     differences = pl.DataFrame([("old", "ndcg", -0.00034, -0.00046, -0.0002)], orient="row")
-    [cell] = table(metrics, differences).rows[1][1]
+    [cell] = metric_table(metrics, differences).rows[1][1]
     assert cell == ("0.00410", False, "▼ −0.00046 to −0.00020")
 
 

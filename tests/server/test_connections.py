@@ -44,7 +44,7 @@ def keep_sending(client, part):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(connections, "SECONDS_TO_SEND", 0.2)
-    monkeypatch.setattr(connections, "_SECONDS_BETWEEN_LOOKS", 0.02)
+    monkeypatch.setattr(connections, "_SECONDS_BETWEEN_POLLS", 0.02)
 
 
 def test_more_idle_connections_than_file_handles_do_not_stop_the_service(model):

@@ -26,9 +26,9 @@ COMMANDS = {
     "contexts": "contexts",
     "evaluate": "evaluate",
     "serve": "serve",
-    "export_events": "export_events",
-    "backup": "backup",
-    "restore": "restore",
+    "export_events": "stores",
+    "backup": "stores",
+    "restore": "stores",
 }
 
 

@@ -12,7 +12,7 @@ from offbeat.errors import OutputError
 
 if TYPE_CHECKING:
     from offbeat.recommender import Recommender
-    from offbeat.synthetic.music import Sample
+    from offbeat.synthetic.music import MusicData
 
 _LISTENERS, _LENGTH = (1, 2), 5
 _FILES = ("plays.csv", "tracks.csv", "orders.csv", "music.offbeat", "report.html", "contexts.html")
@@ -64,7 +64,7 @@ def _claim(folder: Path) -> None:
         raise OutputError(f"cannot write {folder}: {error.strerror}") from None
 
 
-def _write(folder: Path, sample: "Sample", recommender: "Recommender") -> None:
+def _write(folder: Path, sample: "MusicData", recommender: "Recommender") -> None:
     import polars as pl
 
     from offbeat.dance.dance import Dance

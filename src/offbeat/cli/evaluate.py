@@ -111,7 +111,7 @@ def _models(
     budget: str | None,
     against: list[str] | None,
 ) -> list[Any] | None:
-    from offbeat.evaluation.rated import UNDER_TEST
+    from offbeat.evaluation.protocols.rated import UNDER_TEST
     from offbeat.recommender import Recommender
 
     if not (name or settings or budget):
@@ -122,7 +122,7 @@ def _models(
 
 
 def _save_training(source: LogSource, path: Path, options: dict[str, Any]) -> None:
-    from offbeat.evaluation.splitting import split
+    from offbeat.evaluation.train_test import split
 
     training, _ = split(
         source.events(), **{k: v for k, v in options.items() if k in _SPLIT_OPTIONS}

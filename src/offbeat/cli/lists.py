@@ -108,7 +108,7 @@ def predict(
 def rerank(
     lists: Annotated[str, typer.Argument(metavar="LISTS", help="user, item, and rank or score.")],
     method: Annotated[
-        str, typer.Option("--rerank", metavar="NAME", help=RERANKER_NAMES)
+        str, typer.Option("--rerank", metavar=RERANKER_NAMES, help="The re-ranker.")
     ] = "boosts",
     settings: RerankSettings = None,
     n: Annotated[int, typer.Option("-n", help="Items in a list.")] = 10,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _Command = Callable[..., None]
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
-RERANKER_NAMES = "boosts, cover, reverse-popularity, mmr or dpp."
+RERANKER_NAMES = "mmr|dpp|reverse-popularity|cover|boosts"
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `offbeat fit`.")]
 RerankSettings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the re-ranker.")
@@ -31,7 +31,7 @@ FreshItems = Annotated[
 #: Where the command line differs from `Query`: a type, a placeholder, or the option's spelling.
 _TYPES = {"allow": list[str] | None, "deny": list[str] | None, "rerank": str | None}
 _PLACEHOLDERS = {"where": "EXPR", "allow": "ID|FILE", "deny": "ID|FILE", "adventure": "0..1"}
-_PLACEHOLDERS |= {"rerank": "mmr|dpp|reverse-popularity|cover|boosts"}
+_PLACEHOLDERS |= {"rerank": RERANKER_NAMES}
 _SPELLINGS = {"n": ["-n"], "explain": ["--explain"]}
 
 

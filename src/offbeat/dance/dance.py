@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from offbeat.dance.coding import blank_catalog, with_unseen_items
 from offbeat.dance.description import Describer
-from offbeat.dance.detection import Detection
 from offbeat.dance.detector import Curves, Detector
 from offbeat.dance.learning import fit_detector
 from offbeat.dance.out_of_fold import OutOfFold
+from offbeat.dance.results import Detection
 from offbeat.dance.scan import Rule
 from offbeat.dance.sequences import Sequences, silences
 from offbeat.dance.settings import DanceSettings
@@ -35,7 +35,7 @@ _PAUSE, _STEPS_IN_A_PAUSE = 60 * MINUTE, 10
 
 
 @dataclass(frozen=True, eq=False)
-class _Fitted:
+class _FittedDance:
     catalog: Catalog
     vectors: Links | None
     detector: Detector
@@ -47,7 +47,12 @@ class _Fitted:
         return Describer(self.catalog, self.detector.similarity)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Fitted, (self.catalog, self.vectors, self.detector, self.pause)  # no `describer`
+        return _FittedDance, (
+            self.catalog,
+            self.vectors,
+            self.detector,
+            self.pause,
+        )  # no `describer`
 
 
 class Dance:
@@ -59,7 +64,7 @@ class Dance:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = DanceSettings.from_dict(settings)
-        self._fitted: _Fitted | None = None
+        self._fitted: _FittedDance | None = None
 
     def __repr__(self) -> str:
         if self._fitted is None:
@@ -77,7 +82,7 @@ class Dance:
         starts = log.session_starts(events, round(settings.gap_minutes * MINUTE))
         detector, usage = fit_detector(settings, log, starts, catalog)
         pause = _long_pause(settings, log.silences(events)) if settings.pauses else None
-        self._fitted = _Fitted(catalog, usage.vectors, detector, pause)
+        self._fitted = _FittedDance(catalog, usage.vectors, detector, pause)
         return self
 
     @property
@@ -239,11 +244,11 @@ class Dance:
             OutOfFold(arrays["keys"], arrays["values"]),
         )
         dance = cls(**values["settings"])
-        dance._fitted = _Fitted(catalog, vectors, detector, values["pause"])
+        dance._fitted = _FittedDance(catalog, vectors, detector, values["pause"])
         return dance
 
     @property
-    def _ready(self) -> _Fitted:
+    def _ready(self) -> _FittedDance:
         if self._fitted is None:
             raise OffbeatError("this Dance is not fitted; call fit(events, items) first")
         return self._fitted

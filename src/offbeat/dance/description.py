@@ -12,7 +12,7 @@ from offbeat.kernels.grouping import offsets_of, row_of_each, spans
 from offbeat.kernels.types import Codes, Doubles, Longs
 from offbeat.similarity import Similarity
 
-#: A trait is shared if more than this share of a context's items have it, beyond chance.
+#: A value describes a context only if more than this share of its items have it.
 _SHARED = 0.5
 #: A range of numbers leaves out this share of the values at each end. It is worth naming if it
 #: holds no more than `_NARROW` of the catalogue.
@@ -100,7 +100,7 @@ def _numbers(name: str, values: Doubles) -> _Attribute:
         low = ordered.take(offsets[:-1] + tail, mode="clip")
         high = np.maximum(ordered.take(offsets[1:] - 1 - tail, mode="clip"), low)
         share, usual = (np.diff(offsets) - 2 * tail) / sizes, below[high + 1] - below[low]
-        # A range is cut to fit its context, so a few items always have a fairly narrow one.
+        # Any few items span a narrow range by chance, so a short context is discounted.
         surprise = share * -np.log(usual) * (1 - 1 / sizes)
         worthy = (share > _SHARED) & ((usual <= _NARROW) | (low == high))
         return _Traits(

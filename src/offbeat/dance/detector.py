@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.dance.diversity import Tile
 from offbeat.dance.out_of_fold import OutOfFold
+from offbeat.dance.relative_diversity import Tile
 from offbeat.dance.scan import UNWRAPPED, Rule, Track, Work, scan
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 from offbeat.similarity import Similarity
 
-#: An attribute moved if its diversity rose by at least this share of the largest rise, unless its
-#: weight leaves it less than this share of the largest part in the overall rise.
+#: An attribute moved if its diversity rose by at least `_MOVED` of the largest rise, and its
+#: weighted rise is at least `_NEGLIGIBLE` of the largest weighted one.
 _MOVED, _NEGLIGIBLE = 1 / 3, 1 / 20
 #: A pause is a change even if nothing moved, so there a rise has to reach this.
 _NOTICEABLE = 0.05
 _COMPARISONS_PER_BLOCK = 1e6
-#: Pairs of items whose similarities stay in the cache together.
+#: So many pairs of items are compared at a time, which fits the processor's cache.
 _TILE = 768
 
 

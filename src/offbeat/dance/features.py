@@ -10,11 +10,12 @@ import numpy as np
 from offbeat.kernels.compile import kernel_step, signed
 from offbeat.kernels.types import Floats
 
-#: Means over pairs of items: one from each side, both before, both from the candidate on, and
-#: one from each side with the earlier among the last two. Then the lowest from side to side.
+#: The candidate splits the nearby items into those before it and those from it on. ACROSS is the
+#: mean over pairs with one item on each side; BEFORE and AFTER, over pairs within one side; NEAR is
+#: ACROSS with only the last two items before. CLOSEST is the minimum over ACROSS's pairs.
 ACROSS, BEFORE, AFTER, NEAR, CLOSEST = range(5)
-#: Between neighbours: into the candidate, the step before, the step after. Then the step into the
-#: candidate, as far as the step before or after it was small.
+#: STEP is between the candidate and the item before; PREVIOUS and NEXT are the steps around that.
+#: SUDDEN is high where STEP is large and PREVIOUS small, and SETTLED where NEXT is the small one.
 STEP, PREVIOUS, NEXT, SUDDEN, SETTLED = range(5, 10)
 FEATURES = 10
 _MEANS = 4

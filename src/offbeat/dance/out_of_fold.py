@@ -1,4 +1,4 @@
-"""What usage says about the fitted log's own events, when it has not seen them.
+"""Out-of-fold usage features for the events of the fitted log, against label leakage.
 
 Usage vectors remember which items shared a session. On the log that they came from, they would
 give the session ends away. So each fitted event is also measured by vectors from the rest of the

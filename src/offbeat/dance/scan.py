@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.dance.diversity import Tile, compare, diversity_of, relative_diversity
 from offbeat.dance.features import ACROSS, FEATURES, measure
 from offbeat.dance.out_of_fold import CLOSES, LAGS, OPENS, OutOfFold
+from offbeat.dance.relative_diversity import Tile, compare, diversity_of, relative_diversity
 from offbeat.kernels.compile import kernel, kernel_step, signed
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.similarity.equations import Packed
@@ -21,7 +21,7 @@ UNWRAPPED = -1
 
 
 class Rule(NamedTuple):
-    """A detector's numbers."""
+    """The fitted parameters of a detector."""
 
     history: int
     #: How many items later a change is confirmed.
@@ -136,7 +136,7 @@ def scan(
                     if rule.learned
                     else _peak_rise(track.diversity, at, candidate, last, rule.history, mask)
                 )
-                # One event, or the end, confirms one change at most: a pause, else the earliest.
+                # A stream reports one change a call: a pause if any, else the earliest candidate.
                 since = start + min(candidate, max(length - rule.delay, 0))
                 passes = track.score[at & mask] > rule.threshold
                 if passes and not _changed(track.change, since, start + last, mask):
@@ -197,7 +197,7 @@ def _remember(
     newest, held = item[at & mask], tile.held[event]
     for lag in range(min(position, len(tile.alike))):
         for attribute in range(attributes):
-            # The root tells a little in common from nothing in common, which matters most.
+            # The square root spreads out low similarities, where differences matter most.
             work.apart[slot, lag, attribute] = 1 - math.sqrt(tile.alike[lag, attribute, event])
         work.apart[slot, lag, attributes] = newest != item[(at - lag - 1) & mask]
     for edge in range(LAGS):

@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 
 from offbeat.dance.detector import Detector, moved
-from offbeat.dance.diversity import Tile
 from offbeat.dance.out_of_fold import LAGS
+from offbeat.dance.relative_diversity import Tile
 from offbeat.dance.scan import Track, Work, scan
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_text
@@ -38,7 +38,7 @@ class Change(NamedTuple):
     pause: bool
 
 
-class _Event(NamedTuple):
+class _Observation(NamedTuple):
     item: str | int
     values: dict[str, Value]
 
@@ -47,7 +47,7 @@ class _Saved(msgspec.Struct, forbid_unknown_fields=True):
     position: Annotated[int, msgspec.Meta(ge=0)]
     context_start: Annotated[int, msgspec.Meta(ge=0)]
     ended_at: int | None
-    recent: list[_Event]
+    recent: list[_Observation]
 
 
 class Stream:
@@ -99,7 +99,7 @@ class Stream:
         silence = 0 if start is None or self._ended_at is None else start - self._ended_at
         self._ended_at = end
         paused = self._pause is not None and silence > self._pause
-        return self._report(self._take(_Event(label, values), paused), paused)
+        return self._report(self._take(_Observation(label, values), paused), paused)
 
     def flush(self) -> Change | None:
         """End the sequence, and judge its last items. The next `update` starts a new one."""
@@ -117,7 +117,7 @@ class Stream:
         item, change = np.full(slots, UNKNOWN, np.int32), np.zeros(slots, np.bool_)
         self._track = Track.of(item, change, len(similarity.names))
         self._offsets = np.zeros(2, np.int64)
-        self._recent: deque[_Event] = deque(maxlen=self._kept)
+        self._recent: deque[_Observation] = deque(maxlen=self._kept)
         #: The rows of the latest items, by slot, while one of them was described by the caller.
         self._rows: list[Row] = []
         self._taken = self._forgotten = self._described_until = 0
@@ -125,10 +125,10 @@ class Stream:
         #: The position of the current context's first item.
         self.context_start = 0
 
-    def _take(self, event: _Event, paused: bool) -> int:
+    def _take(self, event: _Observation, paused: bool) -> int:
         position, slot = self._taken, self._taken & self._mask
         code = self._catalog.ids.code(event.item)
-        self._track.item[slot] = code if code != UNKNOWN else self._stranger(event.item)
+        self._track.item[slot] = code if code != UNKNOWN else self._unknown_code(event.item)
         self._track.change[slot] = paused
         self._recent.append(event)
         if event.values:
@@ -144,8 +144,8 @@ class Stream:
         self._taken += 1
         return self._scan(position, ended=False)
 
-    def _stranger(self, item: str | int) -> int:
-        """A code past the catalogue's, which is the same while the same item keeps coming back."""
+    def _unknown_code(self, item: str | int) -> int:
+        """A code for an item that the catalogue lacks. A recent repeat gets the same code."""
         for lag in range(1, min(self._lags, len(self._recent)) + 1):
             if str(self._recent[-lag].item) == str(item):
                 return int(self._track.item[(self._taken - lag) & self._mask])
@@ -203,7 +203,7 @@ class Stream:
             raise InputError("this saved stream is damaged: its positions do not fit its items")
         self._forgotten = saved.position - len(recent)
         for event in recent:
-            self._take(_Event(event.item, self._checked(event.values)), False)
+            self._take(_Observation(event.item, self._checked(event.values)), False)
         # The replay has seen neither the pauses nor what came earlier, so its changes do not count.
         self._track.change[:] = False
         if saved.context_start and saved.position - saved.context_start <= self._mask:

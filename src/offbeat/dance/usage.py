@@ -43,7 +43,7 @@ class UsageFeatures(NamedTuple):
         within = np.arange(size) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
         cuts = within % (_STRETCH if starts is None else _SESSION) == 0
         context = np.cumsum(cuts) - 1
-        # Blocks ignore session ends, which would else show as the places where the fold changes.
+        # Folds are cut without regard to sessions, or a change of fold would leak a session's end.
         fold = np.arange(size) * min(_BLOCKS, max(_FOLDS, size // 200)) // size % _FOLDS
         values = np.full((size, LAGS + lags), np.nan, np.float32)
 
@@ -62,7 +62,7 @@ class UsageFeatures(NamedTuple):
                     values[at, LAGS + lag - 1] = similarity.pairs(log.item[at], log.item[at - lag])
             return vectors, edges
 
-        # No event is in the last fold, so that one learns from them all.
+        # The extra fold holds no event, so leaving it out gives the fit on the whole log.
         learned = run_all(learn_without, range(_FOLDS + 1), "Learning usage similarity")
         return cls(*learned[-1], OutOfFold.of(log.offsets, log.item, values))
 

@@ -58,7 +58,7 @@ class Profiles(NamedTuple):
         return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
 
     def split(self, longest: int) -> tuple["Profiles", Codes]:
-        """Rows longer than `longest` dealt out into several, and the row that each came from.
+        """Rows longer than `longest` split round-robin, and the row that each came from.
 
         Counting pairs in a row takes the square of its length; this keeps the cost linear.
         """

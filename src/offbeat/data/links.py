@@ -59,9 +59,9 @@ class Links(NamedTuple):
             self.offsets[start : stop + 1] - span.start, self.item[span], self.weight[span]
         )
 
-    def transposed(self) -> "Links":
-        """The same links reversed, with each row in ascending order of item."""
-        offsets = np.zeros(self.rows + 2, np.int64)
+    def transposed(self, columns: int | None = None) -> "Links":
+        """The transpose, with each row in ascending order. Give `columns` unless it is square."""
+        offsets = np.zeros((self.rows if columns is None else columns) + 2, np.int64)
         item, weight = np.empty_like(self.item), np.empty_like(self.weight)
         _transpose(*self, offsets, item, weight)
         return Links(offsets[:-1], item, weight)

@@ -14,7 +14,7 @@ from offbeat.kernels.types import Flags, Longs
 _RECENT_DAYS = 28
 _RECENT_SHARE = 0.02
 
-#: Applies a function to the times of each part of a log, and combines the results with another.
+#: A map-reduce over the times of a log's parts: it takes the map, and then the reduce.
 OverTimes = Callable[[Callable[[Longs], Any], Callable[[Any, Any], Any]], Any]
 
 

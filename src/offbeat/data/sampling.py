@@ -1,4 +1,4 @@
-"""The bounded sample of users on which a large log is validated and its boosts are settled."""
+"""The bounded sample of users on which a large log is validated and its boosts are fitted."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -68,7 +68,7 @@ def leave_last_out(events: Interactions) -> Flags:
 
 
 def _draws(events: Interactions, seed: int, repeats: bool) -> Doubles:
-    # The size is part of the salt, so that a training part can be split again with the same seed.
+    # Salted with the size: else a training part, split with the same seed, would have no test.
     salt = int(np.random.default_rng([seed, len(events)]).integers(2**62))
     draws = np.empty(len(events))
     occasion = _occasions(events) if repeats else np.empty(0, np.int64)

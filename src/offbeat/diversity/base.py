@@ -17,7 +17,7 @@ _USUAL_ENTRIES = 30_000_000
 Basis = Literal["attributes", "usage"]
 
 
-class Candidates(NamedTuple):
+class ScoredCandidates(NamedTuple):
     """The arguments of `Reranker.rerank`, in the form that kernels take."""
 
     item: Codes
@@ -29,7 +29,7 @@ class Candidates(NamedTuple):
     diversity: ArrayLike | None
 
     def falling_scores(self) -> Floats:
-        """The scores that ordered each row. One that is out of line takes its neighbour's."""
+        """The scores that ordered each row, made non-increasing by a running minimum."""
         falling = np.empty_like(self.score)
         _fall(self.item, self.score if self.boosted is None else self.boosted, falling)
         return falling
@@ -55,7 +55,7 @@ class Reranker(Settings, frozen=True, kw_only=True):
         """How many candidates a row should have, for `rows` lists of `n` out of `items`."""
         usual = self._usual_depth(n, rows, items)
         if self.joint:
-            # An obscure item is far down even for its keenest user, but less so among many users.
+            # Rare items need deep lists to be anybody's candidate; many users make up for depth.
             usual = max(3 * n, min(usual, _USUAL_ENTRIES // max(rows, 1)))
         return max(n, min(items, self.candidates or usual))
 
@@ -87,13 +87,13 @@ class Reranker(Settings, frozen=True, kw_only=True):
         chosen = np.full((len(items), n), PADDING, np.int32)
         if items.size and n:
             given = boosted, popularity, similarity, diversity
-            self._choose(Candidates(items, scores, *given), chosen)
+            self._choose(ScoredCandidates(items, scores, *given), chosen)
         return chosen
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
         return max(100, 3 * n)
 
-    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+    def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         """Fill `chosen`, which comes padded."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from offbeat.diversity.base import Candidates, Reranker
+from offbeat.diversity.base import Reranker, ScoredCandidates
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.top_k import item_of, key_buffer, sort_best, top_k
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats
@@ -146,7 +146,7 @@ class Boosts(Reranker, frozen=True, kw_only=True):
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
         return candidate_depth(n)
 
-    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+    def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         item, n = candidates.item, chosen.shape[1]
         if not (present := item >= 0).any():
             return

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.diversity.base import PADDING, Candidates, Reranker
+from offbeat.diversity.base import PADDING, Reranker, ScoredCandidates
 from offbeat.errors import LimitError
 from offbeat.kernels.compile import kernel, kernel_step, unsigned
 from offbeat.kernels.grouping import group
@@ -42,7 +42,7 @@ class Cover(Reranker, frozen=True, kw_only=True):
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
         return max(600, 10 * n)
 
-    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+    def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         item = candidates.item
         if item.size > _MAX_ENTRIES:
             raise LimitError(f"Cover takes {_MAX_ENTRIES:,} candidates in all; ask for fewer each")
@@ -51,7 +51,7 @@ class Cover(Reranker, frozen=True, kw_only=True):
         score, n = candidates.falling_scores(), min(chosen.shape[1], item.shape[1])
         if self.max_loss is not None and candidates.boosted is not None:
             score = candidates.score
-        lists = _Lists.plain(item, score, n)
+        lists = _Assignment.plain(item, score, n)
         spread = float(score.max()) - float(score.min()) or 1.0
         if self.max_loss is None:
             _hold_auction(lists, 2 * spread)
@@ -63,7 +63,7 @@ class Cover(Reranker, frozen=True, kw_only=True):
         chosen[:, :n] = np.where(np.take_along_axis(item, position, 1) < 0, PADDING, position)
 
 
-class _Lists(NamedTuple):
+class _Assignment(NamedTuple):
     """The lists as they stand. An entry is one candidate of one row, numbered row by row."""
 
     item: Codes  #: by entry
@@ -75,7 +75,7 @@ class _Lists(NamedTuple):
     showings: Longs  #: by item
 
     @classmethod
-    def plain(cls, item: Codes, score: Floats, n: int) -> "_Lists":
+    def plain(cls, item: Codes, score: Floats, n: int) -> "_Assignment":
         items, width = int(item.max()) + 1, item.shape[1]
         offsets, entries = group(item.ravel(), items)
         slots = np.add.outer(np.arange(0, item.size, width), np.arange(n)).astype(np.int32)
@@ -86,7 +86,7 @@ class _Lists(NamedTuple):
         return np.flatnonzero((self.showings == 0) & (np.diff(self.offsets) > 0))
 
 
-def _hold_auction(lists: _Lists, worth: float) -> None:
+def _hold_auction(lists: _Assignment, worth: float) -> None:
     """Items bid up to `worth` each. A slot costs its item's score plus what that item bid."""
     bids, cheapest = np.zeros(len(lists.showings)), lists.score[lists.slots].min(1).astype(float)
     unseen, scores = lists.unseen(), lists.score[lists.entries]
@@ -99,7 +99,12 @@ def _hold_auction(lists: _Lists, worth: float) -> None:
 
 @kernel
 def _bid(
-    lists: _Lists, scores: Floats, bids: Doubles, cheapest: Doubles, unseen: Longs, worth: float
+    lists: _Assignment,
+    scores: Floats,
+    bids: Doubles,
+    cheapest: Doubles,
+    unseen: Longs,
+    worth: float,
 ) -> None:
     item, score, offsets, entries, rows, slots, showings = lists
     for bidder in unseen:
@@ -113,7 +118,7 @@ def _bid(
                         best, lowest = at, cost
             if lowest == worth:
                 break
-            # Steps are fine near both ends: where room is short, all bids end close to `worth`.
+            # Small raises near 0 and near `worth`, where the bids crowd when slots are scarce.
             step = _RAISE * (abs(min(second, worth - second)) + worth / 1000)
             bids[bidder] = min(second + step, worth)
             row = slots[rows[best]]
@@ -142,7 +147,7 @@ def _swap(row: Codes, slot: int, entry: int, item: Codes, showings: Longs) -> in
 
 
 @kernel
-def _augment(lists: _Lists, unseen: Longs, entering: Longs) -> int:
+def _augment(lists: _Assignment, unseen: Longs, entering: Longs) -> int:
     """Place items by chains of swaps that end at an item shown twice, and return how many.
 
     Each row is visited once. `entering` comes as -1s, and records the entry that led to a row.

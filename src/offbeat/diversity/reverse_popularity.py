@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from offbeat.diversity.base import Candidates, Reranker
+from offbeat.diversity.base import Reranker, ScoredCandidates
 from offbeat.errors import InputError
 from offbeat.kernels.types import Codes
 
@@ -24,7 +24,7 @@ class ReversePopularity(Reranker, frozen=True, kw_only=True):
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
         return 2 * n if self.threshold is None else max(300, 3 * n)
 
-    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+    def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         item, popularity = candidates.item, candidates.popularity
         if popularity is None or item.max() >= len(popularity):
             raise InputError("reverse popularity needs the popularity of every candidate")

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from offbeat.diversity.base import Basis, Candidates, Reranker
+from offbeat.diversity.base import Basis, Reranker, ScoredCandidates
 from offbeat.errors import InputError, SettingsError
 from offbeat.kernels.compile import kernel, kernel_step
 from offbeat.kernels.types import Codes, Doubles, Floats
@@ -40,7 +40,7 @@ class WithinList(Reranker, frozen=True, kw_only=True):
     def basis(self) -> Basis:
         return self.on
 
-    def _choose(self, candidates: Candidates, chosen: Codes) -> None:
+    def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         item, similarity = candidates.item, candidates.similarity
         if similarity is None or not similarity.names:
             cure = "give the items' attributes, or set on='usage'"
@@ -57,7 +57,7 @@ class WithinList(Reranker, frozen=True, kw_only=True):
 
         run_blocks(block, np.arange(len(item) + 1), 1e6 / (item.shape[1] * chosen.shape[1]))
 
-    def _diversities(self, candidates: Candidates) -> Doubles:
+    def _diversities(self, candidates: ScoredCandidates) -> Doubles:
         rows = len(candidates.item)
         if candidates.diversity is None:
             return np.full(rows, self.diversity)

@@ -32,7 +32,7 @@ class OwnItems(Model, frozen=True, kw_only=True):
     name: ClassVar[str] = "own items"
 
     def fit(self, training: Training) -> Scorer:
-        # With no links, all that the ranking has to go on is the user's habits.
+        # With no links, only a user's repeats get a score.
         scorer, offsets = Scorer(), np.zeros(training.items + 1, np.int64)
         scorer.hops = (Links(offsets, np.empty(0, np.int32), np.empty(0, np.float32)),)
         return scorer
@@ -97,7 +97,7 @@ class Lineup:
 
 @contextmanager
 def _without_notes() -> Iterator[None]:
-    """What a fit has to say about the log, the first one has said."""
+    """Silence the notes about the log, which the first fit has already given."""
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:

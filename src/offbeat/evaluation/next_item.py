@@ -10,8 +10,8 @@ from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
 from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
-from offbeat.evaluation.scoreboard import Scoreboard, check_length
-from offbeat.evaluation.splitting import TEST_SHARE, Splitting
+from offbeat.evaluation.scoreboard import Scoreboard, check_evaluation_n
+from offbeat.evaluation.train_test import TEST_SHARE, Splitting
 from offbeat.fit.tuning import Tuner
 from offbeat.fit.validation import (
     latest_share,
@@ -39,7 +39,7 @@ def evaluate_next_item(
 ) -> Evaluation:
     """The last `test_share` of each user's events is held out, and asked for one at a time."""
     recommender = Recommender(accuracy_budget=0, n=n, repeats=repeats, next_item=True)
-    check_length(recommender.goal.n)
+    check_evaluation_n(recommender.goal.n)
     events, catalog = with_catalog(events, items)
     held_out = latest_share(events, Splitting(test_share=test_share).test_share)
     scale = Scale.of(events.take(~held_out).rating)

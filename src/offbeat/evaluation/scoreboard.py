@@ -22,7 +22,7 @@ _LONGEST_LIST = 1_000
 _FEWEST_USERS = 10
 
 
-def check_length(n: int) -> None:
+def check_evaluation_n(n: int) -> None:
     """Refuse lists that are too long to keep for every user and contender."""
     if n > _LONGEST_LIST:
         raise LimitError(f"n is {n:,}; the limit for an evaluation is {_LONGEST_LIST:,}")
@@ -41,7 +41,7 @@ class Scoreboard:
     def __init__(self, axes: tuple[str, str], owners: Codes | None = None) -> None:
         """`axes` are the metrics of diversity and of accuracy that the summary speaks of.
 
-        Where several test users stand for one person, `owners` says for whom.
+        If one person has several test cases, `owners` gives each case's person, for the bootstrap.
         """
         self._axes, self._owners = axes, owners
         self._rounds: defaultdict[str, list[_Round]] = defaultdict(list)
@@ -55,10 +55,12 @@ class Scoreboard:
         user = holdout.test_users if self._owners is None else self._owners[holdout.test_users]
         self._rounds[name].append(_Round(user, holdout.hits(lists), scores, curve))
 
-    def results(self, twin: str | None = None, outsiders: Collection[str] = ()) -> dict[str, Any]:
+    def results(
+        self, unboosted: str | None = None, outsiders: Collection[str] = ()
+    ) -> dict[str, Any]:
         """The fields of an `Evaluation` that follow from the scores.
 
-        `twin` is the first contender without its boosts. The rival is the most accurate of
+        `unboosted` is the first contender without its boosts. The rival is the most accurate of
         `outsiders`, or else of all the others.
         """
         rounds = {name: of for name, of in self._rounds.items() if len(of) == len(self._demand)}
@@ -66,7 +68,7 @@ class Scoreboard:
         differences = _differences(rounds)
         diversity, accuracy = self._axes
         lead, *others = rounds
-        rivals = outsiders or [name for name in others if name != twin]
+        rivals = outsiders or [name for name in others if name != unboosted]
         rival = max(rivals, key=lambda name: means[name][accuracy], default=None)
 
         def standing(name: str) -> Standing:
@@ -76,9 +78,9 @@ class Scoreboard:
 
         role = None if outsiders or len(rivals) < 2 else "the most accurate alternative"
         summary = [compared(standing(lead), standing(rival) if rival else None, self._axes, role)]
-        if twin in rounds:
-            unboosted = standing(twin)._replace(name="it would without boosts")
-            summary.append(compared(standing(lead)._replace(name="It"), unboosted, self._axes))
+        if unboosted in rounds:
+            plain = standing(unboosted)._replace(name="it would without boosts")
+            summary.append(compared(standing(lead)._replace(name="It"), plain, self._axes))
         curves = {name: [each.curve for each in of] for name, of in rounds.items()}
         return {
             "summary": tuple(summary),

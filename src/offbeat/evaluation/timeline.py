@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.dance import Dance
-from offbeat.dance.detection import Detection
+from offbeat.dance.results import Detection
 from offbeat.data.interactions import MINUTE
 from offbeat.report.page import Page
 from offbeat.report.timeline import timeline_page

@@ -18,10 +18,11 @@ from offbeat.errors import InputError
 from offbeat.io.columns.attributes import commonest_by_item, median_by_item, typed_attribute
 from offbeat.io.columns.describing import describing_columns
 from offbeat.io.columns.ids import read_id_column
-from offbeat.io.columns.names import GENRE_FLAGS, ITEM_NOUNS, USUAL, matching, name_key
+from offbeat.io.columns.names import ITEM_NOUNS, USUAL, matching, name_key
 from offbeat.io.columns.numbers import as_numbers, is_blank
 from offbeat.io.columns.roles import find_column
 from offbeat.io.columns.times import as_times
+from offbeat.io.formats import movielens
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table, counted, is_text, some
 
@@ -66,7 +67,7 @@ def read_fresh_items(source: Any, fitted: Catalog | None) -> Catalog:
 
 
 def _listed(table: Table, item_col: str | None, kinds: Kinds | None, known: Kinds) -> Catalog:
-    table = _with_genre_lists(table)
+    table = movielens.with_genre_lists(table)
     key = _id_column(table) if item_col is None else find_column(table, item_col, "--items-id-col")
     ids, codes = Ids.factorize(read_id_column(table, key, required=True))
     first = np.unique(codes, return_index=True)[1]
@@ -203,14 +204,3 @@ def _iso_dates(table: Table, column: pl.Series) -> pl.Series | None:
 
 def _is_plain(dtype: Any) -> bool:
     return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
-
-
-def _with_genre_lists(table: Table) -> Table:
-    """MovieLens 100K has a column of 0 and 1 for each genre."""
-    if table.frame.columns[-len(GENRE_FLAGS) :] != GENRE_FLAGS:
-        return table
-    flagged = (
-        pl.when(pl.col(name).cast(pl.String) == "1").then(pl.lit(name)) for name in GENRE_FLAGS
-    )
-    frame = table.frame.with_columns(genres=pl.concat_list(flagged))
-    return replace(table, frame=frame.drop(*GENRE_FLAGS, "video", "url", strict=False))

@@ -28,7 +28,7 @@ from offbeat.io.formats.fees import find_fees
 from offbeat.io.formats.listening import as_play_log
 from offbeat.io.formats.plays import starts_from_ends
 from offbeat.io.items import Kinds, attribute_notes, catalog_from_log, read_items
-from offbeat.io.tables.files import file_mode_of, has_movies
+from offbeat.io.tables.files import file_mode_of, is_movielens
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table, counted, some
 from offbeat.kernels.types import Flags
@@ -37,7 +37,8 @@ from offbeat.parallel import before_polars
 #: The roles for which a column can be named.
 NAMED_ROLES = ("user", "item", "rating", "time", "session", "quantity")
 _ROLES = (*NAMED_ROLES, "played", "skipped", "status")
-ROWS_THAT_TELL = 200_000  # whether a file runs newest first
+#: So many rows at the top of a log decide whether it runs newest first.
+HEAD_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def read_log(
     events = read_events(table, names)
     catalog = catalog_from_log(table, events, set(names.values()), kinds)
     table.notes.extend(attribute_notes(catalog, items))
-    if catalog is None and isinstance(source, str | os.PathLike) and has_movies(source):
+    if catalog is None and isinstance(source, str | os.PathLike) and is_movielens(source):
         catalog = read_items(source, encoding=hints.encoding).aligned(events.items)
     events = replace(events, catalog=catalog)
 
@@ -254,7 +255,7 @@ def runs_newest_first(events: Interactions, notes: list[str]) -> bool:
     """Whether a log is to be read from the bottom."""
     if events.time is None:
         return False
-    time, user = events.time[:ROWS_THAT_TELL], events.user[:ROWS_THAT_TELL]
+    time, user = events.time[:HEAD_ROWS], events.user[:HEAD_ROWS]
     own = user[1:] == user[:-1]
     earlier, later = time[1:] < time[:-1], time[1:] > time[:-1]
     for pairs in (own, np.True_):  # Within each user's rows, or else down the whole file.

@@ -70,7 +70,7 @@ class DeletionLog:
         try:
             self.path.touch(PRIVATE)
             with self.path.open("ab") as file:
-                # The break comes first, so that it ends a line that was cut short.
+                # Each line begins with a line break, in case a crash cut the last one short.
                 file.write(b"".join(b"\n" + msgspec.json.encode(line) for line in lines))
                 file.flush()
                 os.fsync(file.fileno())

@@ -22,7 +22,7 @@ class FreshItems:
         self, path: Path, recommender: Recommender, before: "FreshItems | None" = None
     ) -> None:
         known = recommender.catalog
-        if before:  # A count that the fit never saw stays a number on a day of only 0 and 1.
+        if before:  # Else a new column of counts becomes a flag on a day when all are 0 or 1.
             numbers = {
                 name: kind for name, kind in before.catalog.kinds.items() if kind == "number"
             }

@@ -94,7 +94,7 @@ class RedisStore(Store):
             raise MissingStoreError(f"there is no event store in the Redis at {self._name}")
         self._identity: str = identity.decode()
         self._stamp = identity
-        #: Under `guard`: the check, and the same store without it, for the check's own use.
+        #: Set by `guard`: its check, and a second client for the check, which must not set it off.
         self._guard: tuple[Callable[[Store], None], RedisStore] | None = None
         self._purged, self._next_rewrite = True, 0.0
 
@@ -188,7 +188,7 @@ class RedisStore(Store):
             if verify:
                 verify(unguarded)
         except StoreError:
-            self._stamp = b""  # so that every script comes back here
+            self._stamp = b""  # No script matches this stamp, so each one leads to a new check.
             raise
         self._stamp = identity + (restored or b"")
 

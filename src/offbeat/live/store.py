@@ -82,7 +82,7 @@ class Store(ABC):
 
     @abstractmethod
     def entries(self) -> Iterator[UserEntry]:
-        """Every entry, behind its user, with no gap below the highest position among them."""
+        """Every entry with its user. None is missing whose position is below one that is given."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Snapshot]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from offbeat.kernels.types import Flags, Longs
 
 
-class Agreement(NamedTuple):
+class Matches(NamedTuple):
     """Flags against true starts. Each flag finds one start at most, and each start counts once."""
 
     found: int
@@ -17,10 +17,12 @@ class Agreement(NamedTuple):
     starts: int
 
     @classmethod
-    def of(cls, flagged: Flags, true: Flags, sequence: NDArray[Any], slack: int = 0) -> "Agreement":
+    def of(cls, flagged: Flags, true: Flags, sequence: NDArray[Any], slack: int = 0) -> "Matches":
         """A flag finds a start of the same `sequence` that is at most `slack` positions away."""
         place = np.arange(len(true)) + slack * np.cumsum(sequence != np.roll(sequence, 1))
-        found = _matches(place[flagged], place[true], slack) if slack else (flagged & true).sum()
+        found = (
+            _count_matches(place[flagged], place[true], slack) if slack else (flagged & true).sum()
+        )
         return cls(int(found), int(flagged.sum()), int(true.sum()))
 
     @property
@@ -65,8 +67,8 @@ def moved_to_best(true: Flags, score: NDArray[Any], sequence: NDArray[Any]) -> F
     return moved
 
 
-def _matches(flags: Longs, starts: Longs, slack: int) -> int:
-    # On a line, giving each start the earliest free flag in reach makes the most pairs.
+def _count_matches(flags: Longs, starts: Longs, slack: int) -> int:
+    # In one dimension, greedily giving each start its earliest free flag is a maximum matching.
     places, at, found = flags.tolist(), 0, 0
     for start in starts.tolist():
         while at < len(places) and places[at] < start - slack:

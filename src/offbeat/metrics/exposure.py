@@ -49,7 +49,7 @@ def gini(shown: Longs) -> float:
 
 def long_tail(popularity: Longs) -> Flags:
     """Which items are outside the most popular fifth."""
-    return popularity <= _bar(popularity, HEAD)
+    return popularity <= _popularity_cutoff(popularity, HEAD)
 
 
 def long_tail_share(shown: Longs, popularity: Longs) -> float:
@@ -59,7 +59,9 @@ def long_tail_share(shown: Longs, popularity: Longs) -> float:
 
 def bestseller_share(shown: Longs, popularity: Longs) -> float:
     """The share of filled slots that go to the most popular 1% of items."""
-    return float(shown[popularity > _bar(popularity, BESTSELLERS)].sum() / max(shown.sum(), 1))
+    return float(
+        shown[popularity > _popularity_cutoff(popularity, BESTSELLERS)].sum() / max(shown.sum(), 1)
+    )
 
 
 def exposure_curve(shown: Longs, popularity: Longs, shares: Doubles) -> Doubles:
@@ -71,7 +73,7 @@ def exposure_curve(shown: Longs, popularity: Longs, shares: Doubles) -> Doubles:
     return curve / max(int(slots[-1]), 1)
 
 
-def _bar(popularity: Longs, share: float) -> int:
+def _popularity_cutoff(popularity: Longs, share: float) -> int:
     """The popularity that the top `share` of the items in use exceed. Ties fall below."""
     top = math.ceil(share * np.count_nonzero(popularity))
     return int(np.partition(popularity, -top - 1)[-top - 1]) if top < len(popularity) else 0

@@ -106,9 +106,9 @@ class _FoldingScorer(Scorer):
 
     def similar(self, item: int) -> tuple[Codes, Floats]:
         """The cosine of the items' vectors, without their biases."""
-        tastes = np.ascontiguousarray(self._listing.items[:, self._listing.objective.tastes])
-        norms = np.linalg.norm(tastes, axis=1)
-        dots = products(tastes[item : item + 1], tastes)[0]
+        latent = np.ascontiguousarray(self._listing.items[:, self._listing.objective.latent])
+        norms = np.linalg.norm(latent, axis=1)
+        dots = products(latent[item : item + 1], latent)[0]
         others = np.flatnonzero(dots > 0).astype(np.int32)
         return others, dots[others] / (norms[others] * norms[item])
 

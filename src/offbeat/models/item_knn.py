@@ -37,8 +37,8 @@ class ItemKNN(Model, frozen=True, kw_only=True):
         items, profiles = training.items, training.profiles
         links = min(items * min(self.list_neighbours, items), _pairs(profiles))
         require_memory(24 * links, self.name, "lower list_neighbours")
-        liked = _shrunk(Matrix.of(preferences(profiles), items).by_item, self.list_shrinkage)
-        holders = Matrix.of(liked, profiles.rows).by_item
+        liked = _shrunk(preferences(profiles).transposed(items), self.list_shrinkage)
+        holders = liked.transposed(profiles.rows)
         nearest = Neighbourhood(holders, items, self.list_neighbours, True).nearest(liked)
         rated = ratings(profiles)
         counts = np.bincount(rated.item, minlength=items)

@@ -16,13 +16,13 @@ from offbeat.models.base import Arrays
 from offbeat.models.matrix import Matrix
 from offbeat.parallel import progress, run_all, run_blocks
 
-#: Conjugate gradient steps: a few from the last round's answer, or more from nothing.
+#: Conjugate gradient steps: few in training, which has a warm start, and more for a fold-in.
 _TRAINING_STEPS, _FOLDING_STEPS = 3, 16
-#: With biases, this factor is 1 for every user, or item, so the other side's is its bias.
+#: With biases, factor 0 is fixed at 1 for users and so holds the item's bias; factor 1 the reverse.
 _USER_ONE, _ITEM_ONE, _NONE = 0, 1, -1
 #: A row is penalised as if it had this many more values, which steadies the short ones.
 _PRIOR = 50
-#: So many vectors stay in the processor's cache while every pair of factors is summed.
+#: The Gram matrix is summed over so many vectors at a time, which fit the processor's cache.
 _GRAM_ROWS = 2048
 #: What a model file calls the parts of `Factors`.
 _KEYS = ("objective", "items", "known", "gram")
@@ -41,7 +41,7 @@ class Objective(NamedTuple):
     biased: bool
 
     @property
-    def tastes(self) -> slice:
+    def latent(self) -> slice:
         """The factors that are not biases."""
         return slice(2 * self.biased, None)
 
@@ -51,8 +51,8 @@ class Objective(NamedTuple):
         users = self._zeros(by_user.rows, factors, _USER_ONE)
         items = self._zeros(by_item.rows, factors, _ITEM_ONE)
         # Only items in use draw a start, so that adding unused ones changes nothing.
-        shape = items[known, self.tastes].shape
-        items[known, self.tastes] = np.random.default_rng(seed).normal(0, 0.1, shape)
+        shape = items[known, self.latent].shape
+        items[known, self.latent] = np.random.default_rng(seed).normal(0, 0.1, shape)
         with progress("Factorising", rounds) as advance:
             for _ in range(rounds):
                 self._improve(by_user, items, self._gram(items, known), users, _USER_ONE)

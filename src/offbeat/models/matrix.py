@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
-from offbeat.kernels.grouping import group, row_of_each
 from offbeat.kernels.types import Doubles
 
 
@@ -20,9 +19,7 @@ class Matrix(NamedTuple):
 
     @classmethod
     def of(cls, by_user: Links, items: int) -> "Matrix":
-        offsets, order = group(by_user.item, items)
-        user = row_of_each(by_user.offsets).take(order)
-        return cls(by_user, Links(offsets, user, by_user.weight.take(order)))
+        return cls(by_user, by_user.transposed(items))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str, items: int) -> "Matrix":

@@ -28,10 +28,12 @@ class Popular(Model, frozen=True, kw_only=True):
                 raise InputError("recent_days needs a time column, and this log has none")
             end = training.recent.until
             period = Period(end - round(min(self.recent_days, 1e6) * DAY), end)
-        return _Counts(best_sellers(np.stack([training.likes_in(period), training.likes_in(None)])))
+        return _PopularityScorer(
+            best_sellers(np.stack([training.likes_in(period), training.likes_in(None)]))
+        )
 
     def restore(self, arrays: Arrays) -> Scorer:
-        return _Counts(arrays["audience"])
+        return _PopularityScorer(arrays["audience"])
 
 
 def best_sellers(likes: Doubles) -> Floats:
@@ -42,7 +44,7 @@ def best_sellers(likes: Doubles) -> Floats:
     return scores
 
 
-class _Counts(Scorer):
+class _PopularityScorer(Scorer):
     def __init__(self, counts: Floats) -> None:
         self.common = self._counts = counts
 

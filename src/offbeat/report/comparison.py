@@ -16,7 +16,7 @@ class Cell(NamedTuple):
     interval: str
 
 
-class Table(NamedTuple):
+class MetricTable(NamedTuple):
     heads: list[str]
     rows: list[tuple[str, list[Cell]]]
 
@@ -48,15 +48,15 @@ def comparison_page(
         has_adventures=adventures is not None,
         frontier=None if frontier is None else frontier_chart(frontier),
         exposure=None if exposure is None else exposure_chart(exposure),
-        accuracy=table(metrics.drop(diversity), differences),
-        diversity=table(metrics.select(name, *diversity)) if diversity else None,
+        accuracy=metric_table(metrics.drop(diversity), differences),
+        diversity=metric_table(metrics.select(name, *diversity)) if diversity else None,
         has_intervals=differences is not None and differences.height > 0,
         samples=[] if samples is None else _by_user(samples),
         glossary=[column(metric) for metric in measured if column(metric).meaning],
     )
 
 
-def table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> Table:
+def metric_table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> MetricTable:
     """A frame as the `metric_table` macro shows it. The first column names the rows."""
     intervals = {}
     for model, metric, _, low, high in [] if differences is None else differences.rows():
@@ -72,7 +72,9 @@ def table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> Tab
         return Cell(kind.show(value), stands_out, intervals.get((names[row], values.name), ""))
 
     heads = [column(name).title for name in metrics.columns]
-    return Table(heads, [(name, [cell(at, c) for c in columns]) for at, name in enumerate(names)])
+    return MetricTable(
+        heads, [(name, [cell(at, c) for c in columns]) for at, name in enumerate(names)]
+    )
 
 
 def _tiles(

@@ -3,7 +3,7 @@
 import polars as pl
 
 from offbeat.report.columns import Column
-from offbeat.report.comparison import Cell, Table
+from offbeat.report.comparison import Cell, MetricTable
 from offbeat.report.page import COLOURS, Chart, Page, label
 
 _COLUMNS = {
@@ -37,7 +37,7 @@ def detectors_page(
     )
 
 
-def _table(metrics: pl.DataFrame, suffix: str) -> Table:
+def _table(metrics: pl.DataFrame, suffix: str) -> MetricTable:
     shown = {name + suffix: c for name, c in _COLUMNS.items() if name + suffix in metrics.columns}
 
     def cell(name: str, value: float) -> Cell:
@@ -45,7 +45,7 @@ def _table(metrics: pl.DataFrame, suffix: str) -> Table:
         return Cell(shown[name].show(value), best, "")
 
     rows = [(row["detector"], [cell(n, row[n]) for n in shown]) for row in metrics.rows(named=True)]
-    return Table(["Detector", *(column.title for column in shown.values())], rows)
+    return MetricTable(["Detector", *(column.title for column in shown.values())], rows)
 
 
 def _bars(metrics: pl.DataFrame) -> Chart:

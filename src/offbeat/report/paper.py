@@ -4,7 +4,7 @@ import polars as pl
 
 from offbeat.report.charts import marker, titled
 from offbeat.report.columns import column
-from offbeat.report.comparison import table
+from offbeat.report.comparison import metric_table
 from offbeat.report.page import COLOURS, Chart, Page, label
 
 _FIGURES = {"aggregate_diversity": "Aggregate diversity", "precision": "Precision", "epc": "EPC"}
@@ -20,7 +20,7 @@ def paper_page(
         "paper.html",
         summary=summary,
         figures=figures,
-        grid=table(grid.drop("n")),
+        grid=metric_table(grid.drop("n")),
         method=method,
         glossary=[column(metric) for metric in (*_FIGURES, "rmse")],
     )

@@ -13,9 +13,10 @@ from falcon.asgi import App, Request, Response
 
 from offbeat.errors import InputError
 from offbeat.server import guard, messages, refusals
-from offbeat.server.metrics import Metrics
+from offbeat.server.messages import Document
+from offbeat.server.metrics import Monitor
 from offbeat.server.openapi import openapi
-from offbeat.server.routes import Document, Route, api_routes, fixed_route, page_routes
+from offbeat.server.routes import Route, api_routes, fixed_route, page_routes
 from offbeat.server.service import Service
 
 _DOCUMENT_HEADERS = {
@@ -35,7 +36,7 @@ def create_app(service: Service, key: str | None = None) -> Any:
             getattr(error, "headers", None) or refusals.HEADERS.get(response.status, {})
         )
         response.data = _encode(messages.Refusal(text))
-        service.metrics.refusals.labels(response.status).inc()
+        service.monitor.refusals.labels(response.status).inc()
 
     lifespan = SimpleNamespace(
         process_startup=lambda *_: service.start(), process_shutdown=lambda *_: service.stop()
@@ -48,7 +49,7 @@ def create_app(service: Service, key: str | None = None) -> Any:
     routes += [fixed_route("/openapi.json", openapi(routes, bool(key))), *page_routes()]
     responders: dict[str, dict[str, Any]] = {}
     for route in routes:
-        respond = _responder(route, key.encode() if key else None, service.metrics)
+        respond = _responder(route, key.encode() if key else None, service.monitor)
         for method in ("get", "head") if route.method == "GET" else (route.method.lower(),):
             responders.setdefault(route.path, {})[f"on_{method}"] = respond
     for path, methods in responders.items():
@@ -56,8 +57,8 @@ def create_app(service: Service, key: str | None = None) -> Any:
     return app
 
 
-def _responder(route: Route, key: bytes | None, metrics: Metrics) -> Callable[..., Awaitable[None]]:
-    latency, takes = metrics.latency.get(route.path), route.takes
+def _responder(route: Route, key: bytes | None, monitor: Monitor) -> Callable[..., Awaitable[None]]:
+    latency, takes = monitor.latency.get(route.path), route.takes
     decoder = msgspec.json.Decoder(takes, strict=False) if route.method == "POST" else None
 
     async def respond(request: Request, response: Response, **in_path: str) -> None:

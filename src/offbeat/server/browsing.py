@@ -23,18 +23,20 @@ def overview(recommender: Recommender) -> messages.Overview:
     )
 
 
-def find_items(items: pl.DataFrame, search: str, n: int) -> list[messages.Item]:
+def find_items(items: pl.DataFrame, request: messages.Search) -> list[messages.Item]:
     """The `searchable` items that match every word, an exact id first."""
-    words = [pl.col("text").str.contains(word, literal=True) for word in search.lower().split()]
+    words = [
+        pl.col("text").str.contains(word, literal=True) for word in request.search.lower().split()
+    ]
     found = items.filter(True, *words)
-    found = found.sort(pl.col("item") != search, maintain_order=True).head(n)
+    found = found.sort(pl.col("item") != request.search, maintain_order=True).head(request.n)
     return [messages.Item(*row) for row in found.select("item", "title", "about").rows()]
 
 
-def find_users(recommender: Recommender, search: str, n: int) -> list[str]:
+def find_users(recommender: Recommender, request: messages.Search) -> list[str]:
     """The fitted users whose id begins with `search`."""
     users = recommender.users.labels.cast(pl.String)
-    return users.filter(users.str.starts_with(search)).head(n).to_list()
+    return users.filter(users.str.starts_with(request.search)).head(request.n).to_list()
 
 
 def searchable(recommender: Recommender) -> pl.DataFrame:

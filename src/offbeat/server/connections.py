@@ -10,7 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 SECONDS_TO_SEND = 20
 #: Between requests. A load balancer usually waits 60, and should be the one to hang up.
 SECONDS_KEPT_ALIVE = 75
-_SECONDS_BETWEEN_LOOKS = 2
+_SECONDS_BETWEEN_POLLS = 2
 #: File handles that are left to the store, the model file and the metrics.
 _SPARE_HANDLES = 128
 
@@ -24,14 +24,14 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._wait(SECONDS_TO_SEND)
-        self._look()
+        self._poll_deadline()
         if len(self.connections) > _most_connections():
             next(iter(self._waiting))._drop()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._waiting.pop(self, None)
-        self._next_look.cancel()
+        self._next_poll.cancel()
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -40,7 +40,7 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         super().on_message_complete()
         if self.cycle and not (self.cycle.response_complete or self.flow.write_paused):
-            self._waiting.pop(self, None)  # It is our turn.
+            self._waiting.pop(self, None)  # The client now waits for us, so it has no deadline.
         else:  # A refusal went out before the body came, or the client is not reading.
             self._wait(SECONDS_KEPT_ALIVE)
 
@@ -53,9 +53,9 @@ class Connection(HttpToolsProtocol):
         self._waiting.pop(self, None)
         self._waiting[self] = monotonic() + seconds
 
-    def _look(self) -> None:
-        # Cheaper than a timer for each request.
-        self._next_look = self.loop.call_later(_SECONDS_BETWEEN_LOOKS, self._look)
+    def _poll_deadline(self) -> None:
+        # Polling the deadline is cheaper than setting a timer for each request.
+        self._next_poll = self.loop.call_later(_SECONDS_BETWEEN_POLLS, self._poll_deadline)
         if self in self._waiting and self._waiting[self] < monotonic():
             self._drop()
 

@@ -22,7 +22,7 @@ def check_key(headers: Headers, key: bytes) -> None:
 
 
 def check_local(headers: Headers) -> None:
-    # Another site can point its own name at 127.0.0.1, but cannot hide that name.
+    # Against DNS rebinding: a site can resolve its name to 127.0.0.1, but Host shows the name.
     host, origin = headers.get(b"host", b""), headers.get(b"origin")
     if not _LOOPBACK.fullmatch(host):
         raise RefusalError(403, "Host: without an API key, only localhost and 127.0.0.1 are served")
@@ -33,7 +33,7 @@ def check_local(headers: Headers) -> None:
 
 
 def check_json(headers: Headers) -> None:
-    """A browser asks before it sends JSON to another site, and the service never agrees."""
+    """JSON from another site needs a CORS preflight, which the service never grants."""
     kind = headers.get(b"content-type", b"")
     if kind != _JSON and kind.partition(b";")[0].strip().lower() != _JSON:
         raise RefusalError(415, "Content-Type: it must be application/json")

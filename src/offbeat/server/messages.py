@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, defstruct, structs, to_builtins
 
@@ -136,7 +136,7 @@ class UserPath(Struct):
     user: Text
 
 
-class Contribution(Struct):
+class ScoreShare(Struct):
     cause: str
     item: str | None
     share: float
@@ -148,11 +148,11 @@ class Recommendation(Struct, omit_defaults=True):
     source: str
     title: str | None = None
     reason: str | None = None
-    because: list[Contribution] | None = None
+    because: list[ScoreShare] | None = None
     lifted: bool | None = None
 
 
-class Recommendations(Struct, omit_defaults=True):
+class RecommendResponse(Struct, omit_defaults=True):
     items: list[Recommendation]
     unknown_user: bool = False
     unknown_items: list[str] = []
@@ -166,11 +166,11 @@ class Prediction(Struct):
     source: str
 
 
-class Predictions(Struct):
+class PredictResponse(Struct):
     predictions: list[Prediction]
 
 
-class Acknowledgement(Struct):
+class EventsResponse(Struct):
     accepted: int
     duplicates: int
 
@@ -184,7 +184,7 @@ class Step(Struct):
     change: bool
 
 
-class Contexts(Struct):
+class ContextsResponse(Struct):
     events: list[Step]
     changes: list[int]
     start: int
@@ -221,3 +221,10 @@ class Health(Struct, omit_defaults=True):
 
 class Refusal(Struct):
     error: str
+
+
+class Document(NamedTuple):
+    """An answer that is sent as it is. Any other is sent as JSON, and None as a 204."""
+
+    content: bytes
+    media_type: str

@@ -18,7 +18,7 @@ _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 _ROUTES = ("/recommend", "/similar", "/predict", "/events", "/contexts")
 
 
-class Metrics:
+class Monitor:
     def __init__(self, reloader: Reloader, shared: Path | None) -> None:
         self._reloader, self._shared = reloader, shared
         self._counts = counts = CollectorRegistry()
@@ -41,18 +41,19 @@ class Metrics:
         if shared:
             self._counts = CollectorRegistry()
             MultiProcessCollector(self._counts, str(shared))  # type: ignore[no-untyped-call]
-        self._followed: Callable[[], ServedModel | None] = lambda: None
+        self._covered_model: Callable[[], ServedModel | None] = lambda: None
 
-    def record(self, model: ServedModel, answer: messages.Recommendations) -> None:
+    def record(self, model: ServedModel, answer: messages.RecommendResponse) -> None:
         """Count a list that `/recommend` gave out."""
         entries = answer.items
         self._items.inc(len(entries))
         if entries and entries[-1].source == "fallback":  # they come last
             self._fallbacks.inc(sum(entry.source == "fallback" for entry in entries))
-        self._follow(self._reloader.model)
+        self._reset_coverage_for(self._reloader.model)
         items = [entry.item for entry in entries]
-        if not self._marked.issuperset(items) and model is self._followed():
-            self._marked.update(items)
+        # The set spares looking up codes for a list that shows nothing new.
+        if not self._shown_ids.issuperset(items) and model is self._covered_model():
+            self._shown_ids.update(items)
             self._shown[model.recommender.items.codes(items)] = True
 
     def text(self) -> bytes:
@@ -62,7 +63,7 @@ class Metrics:
         counts = list(self._counts.collect())
         yield from counts
         totals = {sample.name: sample.value for metric in counts for sample in metric.samples}
-        self._follow(model := self._reloader.model)
+        self._reset_coverage_for(model := self._reloader.model)
         share = totals["offbeat_fallback_items_total"] / max(totals["offbeat_items_total"], 1)
         for name, text, value in (
             ("fallback_share", "Of the items recommended, those that only filled a list.", share),
@@ -76,13 +77,13 @@ class Metrics:
         ):
             yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
 
-    def _follow(self, model: ServedModel) -> None:
+    def _reset_coverage_for(self, model: ServedModel) -> None:
         """Start the coverage afresh, if this is a new model."""
-        if model is self._followed():
+        if model is self._covered_model():
             return
         size = len(model.recommender.items)
-        self._followed = weakref.ref(model)
-        self._marked: set[str] = set()
+        self._covered_model = weakref.ref(model)
+        self._shown_ids: set[str] = set()
         self._shown: Flags = np.zeros(size, np.bool_)
         if self._shared:
             with open(self._shared / f"shown-{model.written.timestamp()}-{size}", "a+b") as file:

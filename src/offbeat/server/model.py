@@ -42,8 +42,8 @@ class ServedModel:
     def _searchable(self) -> pl.DataFrame:
         return browsing.searchable(self.recommender)
 
-    def find_items(self, search: str, n: int) -> list[messages.Item]:
-        return browsing.find_items(self._searchable, search, n)
+    def find_items(self, request: messages.Search) -> list[messages.Item]:
+        return browsing.find_items(self._searchable, request)
 
     def warm_up(self) -> None:
         """Pay for lazy tables and compilation now, and not in a request."""
@@ -55,19 +55,19 @@ class ServedModel:
 
     def recommend(
         self, request: messages.HistoryRequest, live: Sequence[Entry], options: dict[str, Any]
-    ) -> messages.Recommendations:
+    ) -> messages.RecommendResponse:
         found = self.recommender.recommend(*self._user_and_history(request, live), **options)
         if live:
             found.unknown_user = live[-1][1] is None
         return self._answer(found)
 
-    def similar(self, request: messages.SimilarRequest) -> messages.Recommendations:
+    def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         options = messages.query_options(request)
         return self._answer(self.recommender.similar(request.item, **options))
 
     def predict(
         self, pairs: list[messages.Pair], live: Mapping[str, Sequence[Entry]]
-    ) -> messages.Predictions:
+    ) -> messages.PredictResponse:
         asked = [(str(pair.user), str(pair.item)) for pair in pairs]
         items_of = defaultdict(list)
         found: dict[tuple[str, str], tuple[float, str]] = {}
@@ -76,11 +76,13 @@ class ServedModel:
         for user, items in items_of.items():
             predicted = self.recommender.predict_items(items, *self._continued(user, live[user]))
             found |= {(user, item): each for item, each in zip(items, predicted, strict=True)}
-        return messages.Predictions([messages.Prediction(*pair, *found[pair]) for pair in asked])
+        return messages.PredictResponse(
+            [messages.Prediction(*pair, *found[pair]) for pair in asked]
+        )
 
     def contexts(
         self, request: messages.ContextsRequest, live: Sequence[Entry]
-    ) -> messages.Contexts:
+    ) -> messages.ContextsResponse:
         recommender = self.with_detector.result()
         events, start, description = recommender.contexts(*self._user_and_history(request, live))
         rows = (
@@ -91,7 +93,7 @@ class ServedModel:
             for position, item, *curve in rows
         ]
         changes = [step.position for step in steps if step.change]
-        return messages.Contexts(steps, changes, start, description)
+        return messages.ContextsResponse(steps, changes, start, description)
 
     def _user_and_history(
         self, request: messages.HistoryRequest, live: Sequence[Entry]
@@ -121,14 +123,14 @@ class ServedModel:
             for _, item, rating, time in events
         ]
 
-    def _answer(self, found: results.Recommendations) -> messages.Recommendations:
+    def _answer(self, found: results.Recommendations) -> messages.RecommendResponse:
         columns = map(str, found.items), found.scores, found.sources
         items = list(map(messages.Recommendation, *columns, map(self._titles.get, found.items)))
         for entry, reason in zip(items, found.reasons or (), strict=False):
             entry.reason, entry.lifted = reason.text, reason.lifted
             entry.because = [
-                messages.Contribution(cause, None if item is None else str(item), share)
+                messages.ScoreShare(cause, None if item is None else str(item), share)
                 for cause, item, share in reason.because
             ]
         unknown = list(map(str, found.unknown_items))
-        return messages.Recommendations(items, found.unknown_user, unknown, found.context)
+        return messages.RecommendResponse(items, found.unknown_user, unknown, found.context)

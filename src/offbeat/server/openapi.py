@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from offbeat.server.messages import Refusal
+from offbeat.server.messages import Document, Refusal
 from offbeat.server.refusals import MEANINGS
-from offbeat.server.routes import Document, Route
+from offbeat.server.routes import Route
 
 
 def openapi(routes: list[Route], keyed: bool) -> Document:

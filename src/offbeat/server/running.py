@@ -106,7 +106,7 @@ def worker() -> Any:
     settings = msgspec.json.decode(os.environ[_SETTINGS], type=_WorkerSettings)
     model, items = Path(settings.model), Path(settings.items) if settings.items else None
     shared = Path(os.environ[_SHARED]) if _SHARED in os.environ else None
-    gc.freeze()  # A walk through all that was imported would stall requests.
+    gc.freeze()  # Else a full collection visits every imported object, and stalls requests.
     store, deletions = attach(model, settings.store, lossy=settings.lossy_store)
     return create_app(Service(model, store, deletions, items, shared), settings.key)
 

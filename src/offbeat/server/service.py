@@ -1,15 +1,17 @@
-"""The state of one worker, and the handlers of its routes about users and lists."""
+"""The state of one worker, and the handlers of its routes."""
 
 import asyncio
 from pathlib import Path
+
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from offbeat.data.interactions import DAY, microseconds
 from offbeat.errors import InputError
 from offbeat.live.deletions import DeletionLog
 from offbeat.live.events import LiveEvents, receipts
-from offbeat.live.store import Store, Write, now
-from offbeat.server import messages
-from offbeat.server.metrics import Metrics
+from offbeat.live.store import Store, Write, is_deleted, now
+from offbeat.server import browsing, messages
+from offbeat.server.metrics import Monitor
 from offbeat.server.reloading import Reloader
 
 #: A query with only these options, and no more ids than this, is answered sooner than a thread
@@ -28,7 +30,7 @@ class Service:
     ) -> None:
         self.events = LiveEvents(store, deletions)
         self.reloader = Reloader(model, items, store.identity())
-        self.metrics = Metrics(self.reloader, shared)
+        self.monitor = Monitor(self.reloader, shared)
 
     async def start(self) -> None:
         chores = self.reloader.watch(), self.events.keep_purging()
@@ -45,7 +47,7 @@ class Service:
         problem, written = self.reloader.problem, self.reloader.model.written
         return messages.Health("stale" if problem else "ok", written, bool(problem), problem)
 
-    async def recommend(self, request: messages.RecommendRequest) -> messages.Recommendations:
+    async def recommend(self, request: messages.RecommendRequest) -> messages.RecommendResponse:
         """A list for a user, a history, or a user with further events. Records nothing."""
         model, options = self.reloader.model, messages.query_options(request)
         live = await self.events.read(request.user, model.position)
@@ -55,34 +57,57 @@ class Service:
             answer = model.recommend(request, live, options)
         else:
             answer = await asyncio.to_thread(model.recommend, request, live, options)
-        self.metrics.record(model, answer)
+        self.monitor.record(model, answer)
         return answer
 
-    async def similar(self, request: messages.SimilarRequest) -> messages.Recommendations:
+    async def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         """The items most like one item."""
         return await asyncio.to_thread(self.reloader.model.similar, request)
 
-    async def predict(self, request: messages.PredictRequest) -> messages.Predictions:
+    async def predict(self, request: messages.PredictRequest) -> messages.PredictResponse:
         """The rating expected for each pair of a user and an item."""
         model, users = self.reloader.model, {str(pair.user) for pair in request.pairs}
         live = await self.events.read_each(users, model.position)
         return await asyncio.to_thread(model.predict, request.pairs, live)
 
-    async def contexts(self, request: messages.ContextsRequest) -> messages.Contexts:
+    async def contexts(self, request: messages.ContextsRequest) -> messages.ContextsResponse:
         """The diversity curve of a user or a history, its changes and its current context."""
         model = await self.reloader.model_with_detector()
         live = await self.events.read(request.user, model.position)
         return await asyncio.to_thread(model.contexts, request, live)
 
-    async def record(self, request: messages.EventsRequest) -> messages.Acknowledgement:
+    async def record(self, request: messages.EventsRequest) -> messages.EventsResponse:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
         fresh = await self.events.write([_write(*each) for each in enumerate(request.events)])
-        self.metrics.events.inc(accepted := sum(fresh))
-        return messages.Acknowledgement(accepted, len(fresh) - accepted)
+        self.monitor.events.inc(accepted := sum(fresh))
+        return messages.EventsResponse(accepted, len(fresh) - accepted)
 
     async def delete(self, request: messages.UserPath) -> None:
         """Erase a user's live events, and mask the fitted history for good."""
         await self.events.delete(request.user)
+
+    async def read_user(self, request: messages.UserPath) -> messages.ContextsResponse:
+        """A user's latest events, changes of context and current context."""
+        return await self.contexts(messages.ContextsRequest(user=request.user))
+
+    async def model(self) -> messages.Overview:
+        """The size and the defaults of the model in service."""
+        return browsing.overview(self.reloader.model.recommender)
+
+    async def items(self, request: messages.Search) -> list[messages.Item]:
+        """Items whose id, title or attributes hold every word, the most popular first."""
+        return await asyncio.to_thread(self.reloader.model.find_items, request)
+
+    async def users(self, request: messages.Search) -> list[str]:
+        """Some of the fitted users whose id begins with `search`, without the deleted."""
+        model = self.reloader.model
+        found = await asyncio.to_thread(browsing.find_users, model.recommender, request)
+        live = await self.events.read_each(found, model.position)
+        return [user for user in found if not is_deleted(live[user])]
+
+    async def metrics(self) -> messages.Document:
+        """Latency, fallback share and catalogue coverage, for Prometheus."""
+        return messages.Document(self.monitor.text(), CONTENT_TYPE_LATEST)
 
 
 def _write(at: int, event: messages.UserEvent) -> Write:

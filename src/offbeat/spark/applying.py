@@ -43,7 +43,7 @@ def recommend_all(
         raise InputError("the log has no users to make lists for")
     check_overlap(recommender.items, Ids.of(log.head["item"]), "the model and the log")
     ordering = log.ordering
-    small = _with_users(recommender, ordering.events(log.witnessed))
+    small = _with_users(recommender, ordering.events(log.clean_sample))
     shared = log.spark.sparkContext.broadcast(small)
     template = small.recommend_all(**query)
     users_at_once = 1 + _ROWS_AT_ONCE // (n or recommender.goal.n)
@@ -64,7 +64,7 @@ def detect(
         log = Log(events, Options(**options))
         catalog = log.catalog if items is None else read_items(items)
     ordering, shared = log.ordering, log.spark.sparkContext.broadcast((dance, catalog))
-    one_event = log.witnessed.drop_nulls(log.owner).head(1)
+    one_event = log.clean_sample.drop_nulls(log.owner).head(1)
     template = dance.detect(ordering.events(one_event), catalog, explain=explain)
 
     def changes(part: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -1,7 +1,8 @@
 """Reading any piece of a log as the reader would read the whole.
 
-The reader decides some things from a whole column, such as the unit of its times. A few values
-settle each of those, so Spark finds these witnesses, and every piece is read together with them.
+The reader decides some things from a whole column, such as the unit of its times. A few values,
+such as the extremes, decide each of those. Spark collects them as a schema sample, which is put
+before every piece while it is read, so that all pieces get the same types.
 """
 
 from typing import NamedTuple
@@ -27,30 +28,30 @@ _YEAR_FIRST = r"^\d{4}-\d\d-\d\d"
 
 
 class Cleaner(NamedTuple):
-    """`names` has the column for each role. `witnesses` has a few values of each column."""
+    """`names` has the column for each role. `schema_sample` has a few values of each column."""
 
     names: dict[str, str]
     hints: Hints
-    witnesses: pl.DataFrame
+    schema_sample: pl.DataFrame
 
     @classmethod
     def of(cls, source: Source, names: dict[str, str]) -> tuple["Cleaner", int]:
         """From one pass over the log, which also counts its rows."""
         _refuse_composed(source.head, names)
         hints = source.head.hints
-        found = {name: _witnesses(source, role, name) for role, name in names.items()}
+        found = {name: _sample_values(source, role, name) for role, name in names.items()}
         lists = [sql.array(*each).alias(str(at)) for at, each in enumerate(found.values())]
         summary = from_arrow(source.rows.agg(sql.count("*"), *lists).toArrow())
-        witnesses = summary[:, 1:].explode(pl.selectors.all())
-        witnesses.columns = list(found)
+        schema_sample = summary[:, 1:].explode(pl.selectors.all())
+        schema_sample.columns = list(found)
         for role in names.keys() - {"time"} if hints.date_order else names:
-            _refuse_ambiguous(role, witnesses[names[role]])
-        return cls(names, hints, witnesses.fill_null(strategy="forward")), summary.item(0, 0)
+            _refuse_ambiguous(role, schema_sample[names[role]])
+        return cls(names, hints, schema_sample.fill_null(strategy="forward")), summary.item(0, 0)
 
     def clean(self, rows: pl.DataFrame, notes: list[str] | None = None) -> pl.DataFrame:
         """The columns that `Interactions` takes, with `ROW` and those of `ORDER_ROLES`."""
-        witnesses = self.witnesses.cast(rows.drop(ROW).schema)
-        both = pl.concat([witnesses, rows], how="diagonal")
+        schema_sample = self.schema_sample.cast(rows.drop(ROW).schema)
+        both = pl.concat([schema_sample, rows], how="diagonal")
         table, names = LogPiece.of(both, self.hints), self.names
         columns = untimed_columns(table, names, whole_baskets=False).with_columns(
             both[ROW],
@@ -62,22 +63,26 @@ class Cleaner(NamedTuple):
             notes += table.notes
         # Codes of text mean nothing in another process.
         columns = columns.cast({pl.selectors.categorical(): pl.String})
-        return columns.select(sorted(columns.columns)).slice(self.witnesses.height)
+        return columns.select(sorted(columns.columns)).slice(self.schema_sample.height)
 
 
-def _witnesses(source: Source, role: str, name: str) -> list[Column]:
-    """Four values of a column. The first is null only if all are; the last may be `unusual`."""
+def _sample_values(source: Source, role: str, name: str) -> list[Column]:
+    """The four values from which the reader infers a column's type, each null if there is none.
+
+    They are the least, the greatest, one that tells ratings or fractions apart, and one that is
+    neither a number nor a date. The first is null only if the whole column is.
+    """
     column, head, nothing = source.column(name), source.head.frame[name], sql.lit(None)
     if not (is_text(head) or head.dtype.is_numeric()) or role in ("skipped", "status"):
         return [sql.min(column), sql.max(column), nothing, nothing]
     if not is_text(head):
         column = sql.when(~sql.isnan(column), column) if head.dtype.is_float() else column
         fractional = column % 1 != 0 if head.dtype.is_float() else sql.lit(False)
-        telling = column > -1 if role == "rating" else fractional
-        return [sql.min(column), sql.max(column), sql.min(sql.when(telling, column)), nothing]
+        decisive = column > -1 if role == "rating" else fractional
+        return [sql.min(column), sql.max(column), sql.min(sql.when(decisive, column)), nothing]
     column = sql.when(column != "", column)
     if role in _IDS:
-        return [sql.lit(_telling_id(source, column)).cast("string"), nothing, nothing, nothing]
+        return [sql.lit(_sample_id(source, column)).cast("string"), nothing, nothing, nothing]
     number = column.try_cast("double")
     number = sql.when(~sql.isnan(number), number)
     unusual = number.isNull() & ~sql.lower(sql.trim(column)).isin(MISSING)
@@ -87,7 +92,7 @@ def _witnesses(source: Source, role: str, name: str) -> list[Column]:
     return [first, sql.max_by(column, number), above, sql.min(sql.when(unusual & ~dated, column))]
 
 
-def _telling_id(source: Source, column: Column) -> str | None:
+def _sample_id(source: Source, column: Column) -> str | None:
     """A name if there is one, else a number, else a word such as NULL."""
     somebody = ~sql.lower(column).isin(NOBODY)
     for wanted in (~column.rlike(WHOLE_NUMBER) & somebody, somebody, column.isNotNull()):
@@ -96,12 +101,13 @@ def _telling_id(source: Source, column: Column) -> str | None:
     return None
 
 
-def _refuse_ambiguous(role: str, witnesses: pl.Series) -> None:
+def _refuse_ambiguous(role: str, schema_sample: pl.Series) -> None:
     """How to read `1,200` or `03/04/21` depends on every other cell."""
-    if (unusual := witnesses[-1]) is not None:
+    if (unusual := schema_sample[-1]) is not None:
         cure = "set --date-order, or make it a timestamp" if role == "time" else "make it a number"
         raise InputError(
-            f"the log: on Spark, {unusual!r} in column {witnesses.name!r} cannot be read; {cure}"
+            f"the log: on Spark, {unusual!r} in column {schema_sample.name!r} "
+            f"cannot be read; {cure}"
         )
 
 

@@ -101,6 +101,6 @@ def keep_to_task_cores() -> None:
         set_threads(task.cpus())
 
 
-def delivered(addressed: RDD[tuple[int, _Value]], tasks: int) -> RDD[_Value]:
+def to_partitions(numbered: RDD[tuple[int, _Value]], tasks: int) -> RDD[_Value]:
     """Each value in the partition whose number it comes with."""
-    return addressed.partitionBy(tasks, int).values()
+    return numbered.partitionBy(tasks, int).values()

@@ -21,7 +21,7 @@ from offbeat.cooccurrence.ridge import Equations, Rows, cell_offsets
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Longs
-from offbeat.spark.cluster import delivered, keep_to_task_cores
+from offbeat.spark.cluster import keep_to_task_cores, to_partitions
 from offbeat.spark.shards import IndexShard, add_counts, narrowed, rounds
 
 #: How many sums one task holds.
@@ -145,7 +145,7 @@ def regress(
 
     try:
         dealt = _on_blocks(usages, margins.work, _cut(sent, TASK_SUMS), deal)
-        return _stacked(delivered(dealt, len(targets)).mapPartitionsWithIndex(solve))
+        return _stacked(to_partitions(dealt, len(targets)).mapPartitionsWithIndex(solve))
     finally:
         shared.destroy()
 
@@ -177,7 +177,7 @@ def _on_blocks(
         keep_to_task_cores()
         return count(tasks[task], rounds(shards, tasks[task].start, items))
 
-    return delivered(usages.mapPartitionsWithIndex(send), len(tasks)).mapPartitionsWithIndex(
+    return to_partitions(usages.mapPartitionsWithIndex(send), len(tasks)).mapPartitionsWithIndex(
         receive
     )
 

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from offbeat.io.tables.arrow import from_arrow
 from offbeat.spark.cleaning import Cleaner
-from offbeat.spark.cluster import delivered, keep_to_task_cores
+from offbeat.spark.cluster import keep_to_task_cores, to_partitions
 from offbeat.spark.source import ROW
 
 #: Rows that agree in the first of these columns that they have a value in stay together.
@@ -26,8 +26,8 @@ def clean_parts(
     def scatter(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         keep_to_task_cores()
         for chunk in _chunks(batches, chunk_rows):
-            chunk.columns = [*cleaner.witnesses.columns, ROW]
-            for part, rows in _addressed(keys, parts, cleaner.clean(chunk)):
+            chunk.columns = [*cleaner.schema_sample.columns, ROW]
+            for part, rows in _by_partition(keys, parts, cleaner.clean(chunk)):
                 yield pa.record_batch([[part], [rows]], ["part", "rows"])
 
     return _gathered(rows.mapInArrow(scatter, "part long, rows binary").rdd, parts)
@@ -35,7 +35,7 @@ def clean_parts(
 
 def regrouped(frames: RDD[pl.DataFrame], keys: Keys) -> RDD[pl.DataFrame]:
     parts = frames.getNumPartitions()
-    return _gathered(frames.flatMap(partial(_addressed, keys, parts)), parts)
+    return _gathered(frames.flatMap(partial(_by_partition, keys, parts)), parts)
 
 
 def packed(frame: pl.DataFrame) -> bytes:
@@ -58,7 +58,7 @@ def _chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pl.DataFra
         yield from_arrow(pa.Table.from_batches(held))
 
 
-def _addressed(keys: Keys, parts: int, frame: pl.DataFrame) -> Iterator[tuple[int, bytes]]:
+def _by_partition(keys: Keys, parts: int, frame: pl.DataFrame) -> Iterator[tuple[int, bytes]]:
     # A row's part follows from its values alone, so a task that runs again sends the same rows.
     hashes = [pl.when(pl.col(k).is_not_null()).then(pl.col(k).hash()) for k in keys if k in frame]
     part = pl.coalesce(*hashes, pl.struct("^(item|time)$").hash()) % parts
@@ -66,10 +66,10 @@ def _addressed(keys: Keys, parts: int, frame: pl.DataFrame) -> Iterator[tuple[in
     return ((number, packed(piece)) for (number,), piece in pieces.items())
 
 
-def _gathered(addressed: RDD[Any], parts: int) -> RDD[pl.DataFrame]:
+def _gathered(numbered: RDD[Any], parts: int) -> RDD[pl.DataFrame]:
     def gather(arriving: Iterable[bytes]) -> Iterator[pl.DataFrame]:
         keep_to_task_cores()
         if pieces := list(arriving):
             yield in_log_order(pieces)
 
-    return delivered(addressed, parts).mapPartitions(gather)
+    return to_partitions(numbered, parts).mapPartitions(gather)

@@ -77,7 +77,7 @@ class Ordering(NamedTuple):
 class Log:
     """`parts` has clean frames in the log's order, one to a partition unless it would be empty.
 
-    `listed` lends names to items, by which fees are known.
+    The titles in `listed` tell which items are fees.
     """
 
     def __init__(self, events: Any, options: Options, listed: Catalog | None = None) -> None:
@@ -91,10 +91,10 @@ class Log:
         #: The clean form of the log's first rows.
         self.head = self._clean(source.head.frame)
         #: A few clean rows, with a value in every column that has any.
-        self.witnessed = self._clean(self._cleaner.witnesses, notes)
+        self.clean_sample = self._clean(self._cleaner.schema_sample, notes)
         #: Whose sequences there are: users', or in a log without any, baskets'.
         self.owner = (
-            "user" if self.witnessed["user"].count() or "session" not in self.head else "session"
+            "user" if self.clean_sample["user"].count() or "session" not in self.head else "session"
         )
         self.ordering = Ordering(
             log.runs_newest_first(Interactions.from_frame(self.head), notes),
@@ -125,7 +125,7 @@ class Log:
         return catalog
 
     def _clean(self, rows: pl.DataFrame, notes: list[str] | None = None) -> pl.DataFrame:
-        rows = rows.select(self._cleaner.witnesses.columns).with_row_index(ROW)
+        rows = rows.select(self._cleaner.schema_sample.columns).with_row_index(ROW)
         return self._cleaner.clean(rows, notes)
 
     def _by_item(self, described: dict[str, str]) -> tuple[Table, Interactions]:
@@ -153,7 +153,7 @@ class Log:
 
     def _by_owner(self, count: int, notes: list[str]) -> RDD[pl.DataFrame]:
         source, cleaner, names = self._source, self._cleaner, self._names
-        rows = source.rows.select(*map(source.column, cleaner.witnesses.columns), quoted(ROW))
+        rows = source.rows.select(*map(source.column, cleaner.schema_sample.columns), quoted(ROW))
         if not (is_shop(names) and "user" in names and "session" in self.head):
             return clean_parts(rows, cleaner, _OWNER, count, 2 * PART_EVENTS)
         baskets = clean_parts(rows, cleaner, ("session",), count, 2 * PART_EVENTS)

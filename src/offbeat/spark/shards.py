@@ -49,7 +49,7 @@ class IndexShard(NamedTuple):
 
 
 def rounds(shards: Iterable[IndexShard], start: int, items: int) -> Iterator[ContextIndex]:
-    """Shards for the items from `start` on, joined into as few usages as are safe to count."""
+    """Shards for the items from `start` on, joined into as few indexes as are safe to count."""
     held: list[IndexShard] = []
     size = largest = 0
     for shard in shards:

@@ -12,7 +12,7 @@ from pyspark.sql.types import ArrayType, MapType, StructType
 
 from offbeat.data.ids import UUID_GROUPS, spelling_of
 from offbeat.errors import InputError
-from offbeat.io.log import ROWS_THAT_TELL
+from offbeat.io.log import HEAD_ROWS
 from offbeat.io.tables.arrow import from_arrow
 from offbeat.io.tables.files import natural_key
 from offbeat.io.tables.sources import read_table
@@ -97,9 +97,9 @@ def _from_files(path: str) -> tuple[DataFrame, DataFrame]:
         joined = rows.join(sql.broadcast(table), file == table["f"])
         return joined.select(rows["*"], (table["s"] + index).alias(ROW))
 
-    first_files = [name for name, start in starts.items() if start < ROWS_THAT_TELL]
+    first_files = [name for name, start in starts.items() if start < HEAD_ROWS]
     first_rows = numbered(rows.where(file.isin(first_files)))
-    return numbered(rows), first_rows.where(sql.col(quoted(ROW)) < ROWS_THAT_TELL)
+    return numbered(rows), first_rows.where(sql.col(quoted(ROW)) < HEAD_ROWS)
 
 
 def _leaves(schema: StructType, *path: str) -> Iterator[tuple[str, Column]]:
@@ -122,8 +122,8 @@ def _head(rows: DataFrame) -> pl.DataFrame:
                 stream.write(batch)
             yield pa.record_batch([[sink.getvalue().to_pybytes()]], ["batch"])
 
-    batches = rows.mapInArrow(packed, "batch binary").take(2 * ROWS_THAT_TELL // _USUAL_BATCH_ROWS)
+    batches = rows.mapInArrow(packed, "batch binary").take(2 * HEAD_ROWS // _USUAL_BATCH_ROWS)
     if not batches:
         raise InputError("the log has no events")
     head = pl.concat(from_arrow(pa.ipc.open_stream(batch)) for (batch,) in batches)
-    return head.sort(ROW).head(ROWS_THAT_TELL).drop(ROW)
+    return head.sort(ROW).head(HEAD_ROWS).drop(ROW)

@@ -38,7 +38,7 @@ _NEW_YEAR, _HOUR, _YEAR = 1_735_689_600, 3_600, 365 * 86_400  # in seconds; the 
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class MusicData:
     """A generated log, its catalogue, and the truth behind it."""
 
     #: user, item, rating, time, session: by user, oldest first.
@@ -61,15 +61,15 @@ def generate(
     events: int = 150_000,
     seed: int = 0,
     repeats: float = 0.25,
-) -> Sample:
-    """A sample of exactly this size. The same arguments give the same sample.
+) -> MusicData:
+    """A log of exactly this size. The same arguments give the same data.
 
     A share `repeats` of the plays is free to return to a track that the listener has played.
     """
-    service = _Service(users, items, events, seed, repeats)
-    log = pl.concat(run_all(service.plays, service.blocks, "Generating"))
+    generator = _Generator(users, items, events, seed, repeats)
+    log = pl.concat(run_all(generator.plays, generator.blocks, "Generating"))
     truth = ["context", "change"]
-    return Sample(log.drop(truth), service.tracks, log.select(truth), seed)
+    return MusicData(log.drop(truth), generator.tracks, log.select(truth), seed)
 
 
 def write_parts(
@@ -79,21 +79,21 @@ def write_parts(
 
     Each file holds whole users, and only a few are in memory at a time.
     """
-    service = _Service(users, items, events, seed, repeats)
+    generator = _Generator(users, items, events, seed, repeats)
 
     def write(block: tuple[int, int]) -> None:
-        plays = service.plays(block).drop("context", "change")
+        plays = generator.plays(block).drop("context", "change")
         plays.write_parquet(folder / f"part-{block[0]:010}.parquet", compression="lz4")
 
     try:
         folder.mkdir(parents=True)
-        run_all(write, service.blocks, "Generating")
+        run_all(write, generator.blocks, "Generating")
     except OSError as error:
         raise OutputError(f"cannot write {folder}: {error.strerror or error}") from None
-    return service.tracks
+    return generator.tracks
 
 
-class _Service:
+class _Generator:
     """The catalogue and each listener's number of plays, from which any block of users follows."""
 
     def __init__(self, users: int, items: int, events: int, seed: int, repeats: float) -> None:

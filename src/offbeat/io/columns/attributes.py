@@ -9,6 +9,7 @@ import polars as pl
 from offbeat.data.catalog import Kind
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
+from offbeat.io.formats.movielens import NO_GENRES
 
 #: Programs' words for a missing value, in lower case.
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "<na>", "nat"]
@@ -128,7 +129,7 @@ def _are_codes(values: pl.Series, numbers: pl.Series) -> bool:
 
 
 def _split(text: pl.Series) -> pl.Series:
-    bare = text.replace("(no genres listed)", None).str.replace(r"^\[(.*)\]$", "${1}")
+    bare = text.replace(NO_GENRES, None).str.replace(r"^\[(.*)\]$", "${1}")
     mark = next((mark for mark in "|;" if bare.str.contains(mark, literal=True).any()), ",")
     term = pl.element().str.strip_chars().str.replace(r"""^['"](.*)['"]$""", "${1}")
     return bare.str.split(mark).list.eval(term.filter(term != ""))

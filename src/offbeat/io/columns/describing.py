@@ -12,8 +12,8 @@ import polars as pl
 
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
-from offbeat.io.columns.agreement import Groups, agreement, value_keys
 from offbeat.io.columns.attributes import name_words
+from offbeat.io.columns.consistency import Groups, consistency, value_keys
 from offbeat.io.columns.names import ITEM_NOUNS, USER_NOUNS, USUAL, matching, name_key
 from offbeat.io.formats.orders import guest_account
 from offbeat.kernels.types import Codes
@@ -21,9 +21,9 @@ from offbeat.kernels.types import Codes
 _ROWS_JUDGED = 200_000
 _SEVERAL = 3
 _NEARLY_ALWAYS = 0.9
-#: Enough for names, which get retyped.
+#: The consistency that a column of names needs. It is low, since people retype names.
 _MOSTLY = 0.5
-#: Without sessions, so many of one person's consecutive rows stand for one.
+#: In a log without sessions, so many consecutive rows of one person count as a session.
 _SITTING = 10
 _PERSONAL = re.compile(
     "mail|addr|phone|postcode|postal|billing|recipient|(first|last|full|sur) ?name|"
@@ -59,8 +59,8 @@ class _Evidence:
         doubtful = key in ("name", "title")  # may be the customer's, or a review's
         if key == "description":  # is the item's, unless something speaks against that
             values = value_keys(column)
-            per_order = agreement(self._by_basket, values) or 0
-            per_item = agreement(self._among_owners, values, fewest=2 * _SEVERAL)
+            per_order = consistency(self._by_basket, values) or 0
+            per_item = consistency(self._among_owners, values, fewest=2 * _SEVERAL)
             disputed = per_item is not None and per_item < _MOSTLY
             doubtful = disputed or per_order >= _NEARLY_ALWAYS or _looks_personal(column)
         return not doubtful or self.describes_items(column, _MOSTLY)
@@ -75,18 +75,18 @@ class _Evidence:
         values = value_keys(column)
 
         def agrees(groups: Groups) -> bool:
-            return (agreement(groups, values, fewest=_SEVERAL) or 0) >= share
+            return (consistency(groups, values, fewest=_SEVERAL) or 0) >= share
 
         def differs(groups: Groups) -> bool:
-            return (same := agreement(groups, values)) is not None and same < _NEARLY_ALWAYS
+            return (same := consistency(groups, values)) is not None and same < _NEARLY_ALWAYS
 
-        same = agreement(self._among_users, values, _SEVERAL) if self._widely_shared else None
+        same = consistency(self._among_users, values, _SEVERAL) if self._widely_shared else None
         if same is not None:
             return same >= share
         if _looks_personal(column):
             return False
         if self._few_users and self.events.session is None:
-            # One person's plays of an item count anew once the column has changed in between.
+            # With too few users to compare, each run of rows with one value counts as a buyer.
             runs = self._per_user(pl.col("value").rle_id(), value=values)
             return agrees(Groups.of(self.events.item, runs)) and differs(self._by_basket)
         return agrees(self._among_owners) and (

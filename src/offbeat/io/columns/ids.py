@@ -26,7 +26,7 @@ def read_id_column(table: Table, name: str, *, required: bool, shop: bool = Fals
 
 
 def _may_need_clearing(column: pl.Series) -> bool:
-    """A quick look at the column's table of values, which spares a pass over its rows."""
+    """Whether any id looks like a float or a word for nobody. Reads only the distinct values."""
     codes = column.to_physical()
     if not isinstance(last := codes.max(), int):
         return False

@@ -56,11 +56,6 @@ LAST_RESORT: dict[str, list[str]] = {
 }
 #: A no in one of these may be a dislike, or only the lack of a like.
 VERDICTS = "like liked isliked thumb thumbs thumbsup vote clicked".split()
-#: The last columns of MovieLens 100K's items file.
-GENRE_FLAGS = (
-    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
-    "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
-).split()
 END_TIMES = ("endtime", "endedat", "stoppedat")
 _KNOWN = {name for table in (USUAL, LAST_RESORT) for names in table.values() for name in names}
 _KNOWN |= {"id", "rank", "genre", "genres", "category", "album"}

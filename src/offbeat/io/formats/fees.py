@@ -16,7 +16,7 @@ _SERVICE = (
     r"uk|eu|us|dotcom|order|\d+( (to )?\d+)? ?((working|business) )?(days?|hours?|h)|"
     "royal mail|parcelforce|ups|usps|fedex|dhl|dpd|gls|evri|hermes"
 )
-#: A class is a kind of carriage or stamp too, so it counts only beside a carrier.
+#: "First class" may also name a product, so it counts only after a carrier's name.
 _MAIL = "(royal mail|usps)( (tracked|signed for|(1st|2nd|first|second) class|mail|24|48))+"
 _CHARGE = "fees?|charges?|surcharges?|costs?"
 _PURPOSE = (

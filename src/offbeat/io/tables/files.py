@@ -21,6 +21,7 @@ from typing import Any, Literal
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
 from offbeat.io.atomic import StrPath, access_of
+from offbeat.io.formats import movielens
 from offbeat.io.tables.versioned import refuse_versioned
 
 Purpose = Literal["log", "items"]
@@ -33,9 +34,9 @@ _DOWNLOADS = {
         r"(streaming_history_audio_.*|endsong.*)\.json",
         r"streaminghistory(_music_)?\d+\.json",
         r"userid-timestamp-artid-artname-traid-traname\.tsv",
-        rf"ratings{_TABLE}|u\.data",
+        movielens.LOG_NAME.format(table=_TABLE),
     ],
-    "items": [rf"movies{_TABLE}|u\.item"],
+    "items": [movielens.ITEMS_NAME.format(table=_TABLE)],
 }
 _ANY_PART = rf"(?!readme|licen[cs]e).*{_TABLE}|part-[\d-]+"
 _CHUNK = 16 << 20
@@ -127,7 +128,7 @@ def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:
     return parts
 
 
-def has_movies(source: StrPath) -> bool:
+def is_movielens(source: StrPath) -> bool:
     """Whether `source` is a MovieLens folder or zip, which brings its own items file."""
     path = Path(os.path.expanduser(source))
     parts = _members(path) if _is_zip(path) else map(_on_disk, find_files(path))

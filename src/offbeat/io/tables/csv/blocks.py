@@ -18,12 +18,12 @@ from offbeat.errors import InputError, LimitError
 from offbeat.io.tables.files import Data
 from offbeat.parallel import run_all, threads
 
-#: Each block pays for its distinct values again, so blocks are as large as keeps threads busy.
+#: Each block builds its own dictionary of values, so blocks are large; but each thread needs one.
 BLOCK_BYTES = 16 << 20
 _QUOTE, _SPACE = b'" '
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Whole rows, and where they start in the file."""
 
     text: bytes | memoryview
@@ -32,7 +32,7 @@ class Block(NamedTuple):
 
 def cut_blocks(
     data: Data, start: int, name: str, separator: bytes, quoted: bool
-) -> Iterator[Block]:
+) -> Iterator[TextBlock]:
     """The blocks of `data` from `start` on."""
 
     def is_regular(span: tuple[int, int]) -> bool:
@@ -48,11 +48,11 @@ def cut_blocks(
     spans = list(pairwise(sorted({start, *ends, len(data)})))
     for (first, stop), regular in zip(spans, run_all(is_regular, spans), strict=True):
         if regular and first == start:
-            yield Block(memoryview(data)[start:stop], start)
+            yield TextBlock(memoryview(data)[start:stop], start)
             start = stop
         elif start < stop:
             text, stop = _requoted(data, start, stop, name, separator)
-            yield Block(text, start)
+            yield TextBlock(text, start)
             start = stop
 
 

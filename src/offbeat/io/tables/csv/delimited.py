@@ -12,7 +12,7 @@ from pyarrow import csv as parser
 from offbeat import limits
 from offbeat.errors import InputError
 from offbeat.io.columns.names import USUAL, matching, name_key
-from offbeat.io.tables.csv.blocks import Block, check_line_lengths, cut_blocks, place
+from offbeat.io.tables.csv.blocks import TextBlock, check_line_lengths, cut_blocks, place
 from offbeat.io.tables.csv.layout import Layout, find_layout
 from offbeat.io.tables.files import Data
 from offbeat.io.tables.header import ROWS_SEARCHED
@@ -54,7 +54,7 @@ def read_delimited(data: Data, name: str, hints: Hints) -> Table:
         separator = _STAND_IN
     types = _column_types(layout, hints)
 
-    def parse(block: Block) -> _Parsed:
+    def parse(block: TextBlock) -> _Parsed:
         try:
             return _parse(block.text, separator, layout.quoted, types)
         except _RaggedRowError as error:

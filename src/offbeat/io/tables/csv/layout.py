@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 
 from offbeat.errors import InputError
-from offbeat.io.columns.names import GENRE_FLAGS, count_known
+from offbeat.io.columns.names import count_known
+from offbeat.io.formats import movielens
 from offbeat.io.tables.header import Rows, column_names, first_row, is_header
 from offbeat.io.tables.table import Hints
 
@@ -13,9 +14,7 @@ from offbeat.io.tables.table import Hints
 _SEPARATORS = "\t;,| "
 #: Published formats without a header: what a line looks like, the separator and the columns.
 _FORMATS = [
-    (r"\d+::\d+::[\d.]+::\d+", "::", "user item rating timestamp".split()),
-    (r"\d+::.*\D::\D*", "::", "item title genres".split()),
-    (r"\d+(\|[^|]*){4}(\|[01]){19}", "|", [*"item title released video url".split(), *GENRE_FLAGS]),
+    *movielens.LAYOUTS,
     (
         r"user_\d+\t[\d-]+T[\d:]+Z(\t[^\t]*){4}",
         "\t",

@@ -5,8 +5,8 @@ import pytest
 import offbeat
 from offbeat.data.splits import k_fold
 from offbeat.errors import InputError
-from offbeat.evaluation import paper
-from offbeat.evaluation.rated import RatedFolds
+from offbeat.evaluation.protocols import paper
+from offbeat.evaluation.protocols.rated import RatedFolds
 
 OPTIONS = {"folds": 2, "min_relevant": 8}
 

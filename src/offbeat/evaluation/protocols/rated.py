@@ -12,11 +12,11 @@ from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
 from offbeat.data.splits import k_fold
 from offbeat.errors import InputError, SettingsError
+from offbeat.evaluation.example_lists import example_lists
 from offbeat.evaluation.lineup import USUAL, Lineup, Models
 from offbeat.evaluation.result import Evaluation
-from offbeat.evaluation.samples import sample_lists
-from offbeat.evaluation.scoreboard import Scoreboard, check_length
-from offbeat.evaluation.splitting import Folds, Seed
+from offbeat.evaluation.scoreboard import Scoreboard, check_evaluation_n
+from offbeat.evaluation.train_test import Folds, Seed
 from offbeat.fit.holdout import HoldOut
 from offbeat.kernels.types import Codes, Flags, Floats
 from offbeat.metrics.accuracy import rmse
@@ -129,23 +129,23 @@ def evaluate_rated(
     min_relevant: int = 20,
 ) -> Evaluation:
     """Models are judged by their predicted ratings, so budgets and boosts play no part."""
-    plan = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant, n=n)
-    check_length(plan.n)
+    setup = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant, n=n)
+    check_evaluation_n(setup.n)
     lineup = Lineup(models, UNDER_TEST, BASELINES, accuracy_budget=None)
     if not lineup.recommenders:
         raise SettingsError("there is nothing to evaluate; give models")
     board, lists, users = Scoreboard(("aggregate_diversity", "precision")), {}, []
-    for fold in plan.of(events):
+    for fold in setup.of(events):
         users.append(len(fold.holdout))
         for name, recommender in lineup.fit(fold.training, None):
             predicted = fold.predict(recommender.fitted)
             # Best-sellers predict no ratings, but they do have an order.
             common = recommender.fitted.scorer.common is not None
             scores = fold.holdout.popularity[fold.item].astype(np.float32) if common else predicted
-            lists[name] = fold.best(scores, plan.n)[0]
+            lists[name] = fold.best(scores, setup.n)[0]
             error = np.nan if common else rmse(predicted, fold.rating)
             board.add(name, fold.holdout, lists[name], rmse=error)
-    method = plan.describe(plan.folds, float(np.mean(users)), fold.scale)
+    method = setup.describe(setup.folds, float(np.mean(users)), fold.scale)
     logger.info(method[1])
     results = board.results()
     shown = {name: lists[name] for name in (next(iter(lists)), results["rival"]) if name}
@@ -153,7 +153,7 @@ def evaluate_rated(
     return Evaluation(
         protocol="rated",
         method=(*method, *lineup.refusals),
-        samples=sample_lists(
+        samples=example_lists(
             fold.training, fold.holdout, shown, catalog and catalog.aligned(events.items)
         ),
         **results,

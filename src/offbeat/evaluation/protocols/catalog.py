@@ -16,12 +16,12 @@ from offbeat.data.joins import check_overlap, with_catalog
 from offbeat.data.scale import Scale
 from offbeat.data.splits import spans_time
 from offbeat.errors import InputError, SettingsError
+from offbeat.evaluation.example_lists import example_lists
 from offbeat.evaluation.lineup import USUAL, Lineup, Models, OwnItems
 from offbeat.evaluation.outside import encode_outside, read_outside
 from offbeat.evaluation.result import Evaluation
-from offbeat.evaluation.samples import sample_lists
-from offbeat.evaluation.scoreboard import Scoreboard, check_length
-from offbeat.evaluation.splitting import TEST_SHARE, Method, Splitting
+from offbeat.evaluation.scoreboard import Scoreboard, check_evaluation_n
+from offbeat.evaluation.train_test import TEST_SHARE, Method, Splitting
 from offbeat.fit.holdout import HoldOut
 from offbeat.io.log import read
 from offbeat.kernels.types import Codes, Flags
@@ -59,7 +59,7 @@ def evaluate_catalog(
     """`lists` were made elsewhere, from the same training part. `test` replaces the split."""
     default = Recommender(n=n, repeats=repeats)
     goal = default.goal
-    check_length(goal.n)
+    check_evaluation_n(goal.n)
     splitting = Splitting(
         split=split,
         test_share=test_share,
@@ -95,18 +95,18 @@ def evaluate_catalog(
     for note in (*told, *notes):
         logger.info(note)
     lead = next(iter(fold.lists))
-    results = board.results(fold.twin, [name for name in outside if name != lead])
-    shown = [lead, results["rival"], fold.twin, "popular"]
+    results = board.results(fold.unboosted, [name for name in outside if name != lead])
+    shown = [lead, results["rival"], fold.unboosted, "popular"]
     side_by_side = {name: fold.lists[name] for name in shown if name in fold.lists}
     return Evaluation(
         protocol="catalog",
         method=(*told, *fold.rules(), *notes, *lineup.refusals),
-        # One fold's line would miss the points, which are means.
+        # Under k-fold the table holds means, which the last fold's curve would not pass through.
         adventures=pl.concat(fold.adventures)
-        if fold.twin and splitting.split != "k-fold"
+        if fold.unboosted and splitting.split != "k-fold"
         else None,
         frontier=fold.frontier,
-        samples=sample_lists(fold.training, fold.holdout, side_by_side, fold.catalog),
+        samples=example_lists(fold.training, fold.holdout, side_by_side, fold.catalog),
         **results,
     )
 
@@ -136,7 +136,7 @@ class _Fold:
         board: Scoreboard,
     ) -> None:
         self.training, self.catalog = with_catalog(training, items)
-        self._scale, self._plan, self._board = Scale.of(training.rating), goal, board
+        self._scale, self._goal, self._board = Scale.of(training.rating), goal, board
         self.holdout = HoldOut(self.training, test, self._scale, goal.repeats)
         if not len(self.holdout):
             raise InputError(
@@ -145,8 +145,8 @@ class _Fold:
             )
         self._users = Ids(test.users.decode(self.holdout.test_users))
         self.lists: dict[str, Codes] = {}
-        #: The first contender without boosts, and what it found at each strength of them.
-        self.twin: str | None = None
+        #: The name of the first contender with its boosts off, and its figures at each strength.
+        self.unboosted: str | None = None
         self.frontier: pl.DataFrame | None = None
         self.adventures: list[pl.DataFrame] = []
 
@@ -154,8 +154,8 @@ class _Fold:
         leads = not self.lists
         self._score(name, *self._rank(recommender))
         if leads and recommender.tuning is not None:
-            self.twin, self.frontier = f"{name}, no boosts", recommender.tuning.frontier
-            self._score(self.twin, *self._rank(recommender, 0))
+            self.unboosted, self.frontier = f"{name}, no boosts", recommender.tuning.frontier
+            self._score(self.unboosted, *self._rank(recommender, 0))
             for adventure in self.frontier["adventure"]:
                 scores = self.holdout.score(self._rank(recommender, adventure)[0])
                 self.adventures.append(pl.DataFrame([{"adventure": adventure} | scores]))
@@ -181,9 +181,9 @@ class _Fold:
         if scale.graded:
             relevant = f"A test item is relevant if rated {scale.high - scale.quarter:g} or more"
         unseen = np.count_nonzero(popularity[self.holdout.truth.item] == 0)
-        own = "may return, and count" if self._plan.repeats else "are neither shown nor counted"
+        own = "may return, and count" if self._goal.repeats else "are neither shown nor counted"
         return [
-            f"Each user gets {self._plan.n} items out of {len(popularity):,}. "
+            f"Each user gets {self._goal.n} items out of {len(popularity):,}. "
             f"Items that they used in training {own}.",
             f"{relevant}. Of {len(self.holdout.truth.item):,} relevant user-item pairs, "
             f"{unseen:,} are of items that have no training events.",
@@ -196,9 +196,9 @@ class _Fold:
     ) -> tuple[Codes, Flags]:
         """The lists, and which of their entries the fallback filled."""
         users = recommender.users.encode(self._users.labels)
-        ranked = recommender.rank(users, self._plan.n, adventure=adventure)
+        ranked = recommender.rank(users, self._goal.n, adventure=adventure)
         codes = np.append(self.training.items.encode(recommender.items.labels), np.int32(-1))
-        lists = np.full((len(users), self._plan.n), -1, np.int32)
+        lists = np.full((len(users), self._goal.n), -1, np.int32)
         lists[:, : ranked.item.shape[1]] = codes[ranked.item]
         return lists, ranked.source[ranked.item >= 0] == FALLBACK
 

@@ -22,9 +22,9 @@ from offbeat.data.interactions import GUEST, MINUTE, Interactions
 from offbeat.data.joins import with_catalog
 from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
-from offbeat.evaluation.splitting import Splitting
+from offbeat.evaluation.train_test import Splitting
 from offbeat.kernels.types import Flags
-from offbeat.metrics.detection import Agreement, average_precision, moved_to_best
+from offbeat.metrics.detection import Matches, average_precision, moved_to_best
 from offbeat.parallel import progress
 from offbeat.similarity import Similarity
 
@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from offbeat.report.page import Page
 
 #: Each test event's score and flag.
-Verdicts = tuple[NDArray[Any], Flags]
+Predictions = tuple[NDArray[Any], Flags]
 #: Takes the training events, the test events (in order, without times or sessions) and the items.
-Contender = Callable[[Interactions, Interactions, Catalog], Verdicts]
+Contender = Callable[[Interactions, Interactions, Catalog], Predictions]
 
 RANDOM = "random"
 #: Users with this many events are tested on their own latest ones; else whole users are held out.
@@ -75,7 +75,7 @@ def evaluate_contexts(
     gap_minutes: float = 15,
 ) -> Evaluation:
     """`detectors` join the usual ones. `folds` holds out whole users, however long their logs."""
-    plan = Splitting(test_share=test_share, folds=folds, seed=seed)
+    splitting = Splitting(test_share=test_share, folds=folds, seed=seed)
     gap = DanceSettings(gap_minutes=gap_minutes).gap_minutes
     events, catalog = with_catalog(events, items or events.catalog)
     catalog = catalog or blank_catalog(events.items)
@@ -84,8 +84,8 @@ def evaluate_contexts(
         name: partial(_dance, each.settings.to_dict()) if isinstance(each, Dance) else each
         for name, each in (detectors or {}).items()
     }
-    tests, how = _tests(events, plan)
-    verdicts: dict[str, list[Verdicts]] = defaultdict(list)
+    tests, how = _tests(events, splitting)
+    predictions: dict[str, list[Predictions]] = defaultdict(list)
     truths, refusals = [], {}
     with progress("Detectors", len(tests) * len(contenders)) as advance:
         for test in tests:
@@ -97,7 +97,7 @@ def evaluate_contexts(
             for name, contender in contenders.items():
                 try:
                     score, flag = contender(training, blind, catalog)
-                    verdicts[name].append((score[scored], flag[scored]))
+                    predictions[name].append((score[scored], flag[scored]))
                 except NothingToLearnError as error:
                     refusals[name] = f"Left out {name}: {error.cause}."
                 advance()
@@ -106,10 +106,10 @@ def evaluate_contexts(
         raise InputError("no session ends between a user's test events, so there is none to find")
     pooled: dict[str, Any] = {
         name: tuple(map(np.concatenate, zip(*parts, strict=True)))
-        for name, parts in verdicts.items()
+        for name, parts in predictions.items()
         if name not in refusals
     }
-    chance = np.random.default_rng(plan.seed).permutation(len(truth.start))
+    chance = np.random.default_rng(splitting.seed).permutation(len(truth.start))
     pooled[RANDOM] = chance, chance < next(iter(pooled.values()))[1].sum()
     metrics = pl.DataFrame([{"detector": name} | _measure(truth, *v) for name, v in pooled.items()])
     return DetectorComparison(
@@ -140,20 +140,21 @@ def _in_order(events: Interactions, gap: int) -> tuple[Interactions, Flags]:
     return replace(events.take(log.row), session=np.cumsum(starts, dtype=np.int32) - 1), starts
 
 
-def _tests(events: Interactions, plan: Splitting) -> tuple[list[Flags], str]:
+def _tests(events: Interactions, splitting: Splitting) -> tuple[list[Flags], str]:
     log = Sequences.of(events)
     length = np.diff(log.offsets)[events.user]
     users = np.unique(events.user, return_inverse=True)[1]
-    folds = plan.folds or 5
-    if not plan.folds and (np.median(length) >= _LONG_HISTORY or users.max() + 1 < folds):
-        latest = log.positions() >= np.maximum(length * (1 - plan.test_share), 1)
+    folds = splitting.folds or 5
+    if not splitting.folds and (np.median(length) >= _LONG_HISTORY or users.max() + 1 < folds):
+        latest = log.positions() >= np.maximum(length * (1 - splitting.test_share), 1)
         if not latest.any():
             raise InputError(f"the split leaves no test events, of {len(events):,} in all")
-        return [latest], f"The test is the last {plan.test_share:.0%} of each user's events."
+        return [latest], f"The test is the last {splitting.test_share:.0%} of each user's events."
     if users.max() + 1 < folds:
         raise InputError(f"{folds} folds need as many users, and this log has {users.max() + 1}")
-    fold = np.random.default_rng(plan.seed).permutation(users.max() + 1)[users] % folds
-    how = f"Users form {folds} folds (seed {plan.seed}); each is the test once, and all are pooled."
+    fold = np.random.default_rng(splitting.seed).permutation(users.max() + 1)[users] % folds
+    how = f"Users form {folds} folds (seed {splitting.seed}); "
+    how += "each is the test once, and all are pooled."
     return [fold == each for each in range(folds)], how
 
 
@@ -177,19 +178,21 @@ def _usual(catalog: Catalog) -> dict[str, Contender]:
 
 def _dance(
     settings: dict[str, Any], training: Interactions, test: Interactions, catalog: Catalog
-) -> Verdicts:
+) -> Predictions:
     track = Dance(**settings).fit(training, catalog).follow(test).track
     return track.score, track.change
 
 
-def _category_changed(name: str, _: Interactions, test: Interactions, catalog: Catalog) -> Verdicts:
+def _category_changed(
+    name: str, _: Interactions, test: Interactions, catalog: Catalog
+) -> Predictions:
     similarity = Similarity.of(replace(catalog, kinds={name: "category"}))
     changed = similarity.pairs(test.item, np.roll(test.item, 1)) == 0
     return changed, changed
 
 
 def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float]:
-    exact, near = (Agreement.of(flag, truth.start, truth.sequence, slack) for slack in (0, 1))
+    exact, near = (Matches.of(flag, truth.start, truth.sequence, slack) for slack in (0, 1))
     near_starts = moved_to_best(truth.start, score, truth.sequence)
     return {
         "average_precision": average_precision(score, truth.start),
@@ -198,7 +201,7 @@ def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float
         "f1": exact.f1,
         "flagged": float(flag.mean()),
         "peaks": exact.flags,
-        "skips_found": Agreement.of(flag, truth.skipped, truth.sequence).recall,
+        "skips_found": Matches.of(flag, truth.skipped, truth.sequence).recall,
         "average_precision_near": average_precision(score, near_starts),
         "precision_near": near.precision,
         "ends_found_near": near.recall,

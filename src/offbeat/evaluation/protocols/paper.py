@@ -12,7 +12,7 @@ from offbeat.cooccurrence.measures import Measure
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.diversity.reverse_popularity import ReversePopularity
-from offbeat.evaluation.rated import BASELINES, RatedFold, RatedFolds
+from offbeat.evaluation.protocols.rated import BASELINES, RatedFold, RatedFolds
 from offbeat.evaluation.result import Evaluation
 from offbeat.kernels.types import Floats
 from offbeat.metrics.accuracy import precision, rmse
@@ -63,12 +63,12 @@ def reproduce_paper(
     seed: int = 0,
     min_relevant: int = 20,
 ) -> Reproduction:
-    plan = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant)
+    setup = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant)
     rows: list[dict[str, Any]] = []
     sweeps: list[dict[str, Any]] = []
     users = []
-    with progress("Folds", plan.folds) as advance:
-        for fold in plan.of(events):
+    with progress("Folds", setup.folds) as advance:
+        for fold in setup.of(events):
             users.append(len(fold.holdout))
             for variant, predicted in (*grid_predictions(fold), *_baseline_predictions(fold)):
                 rows += measure(fold, variant, predicted)
@@ -82,7 +82,7 @@ def reproduce_paper(
         summary=_summary(_chosen_and_baselines(metrics)),
         metrics=metrics,
         reranked=pl.concat(_at_common_precision(sweep) for _, sweep in reranked),
-        method=plan.describe(plan.folds, float(np.mean(users)), fold.scale),
+        method=setup.describe(setup.folds, float(np.mean(users)), fold.scale),
     )
 
 
@@ -91,7 +91,7 @@ def grid_predictions(fold: RatedFold) -> Iterator[tuple[Variant, Floats]]:
     training, model = Training(fold.training, fold.scale), UsageContext()
     widest = [model.replace(measure=m, vector_size=max(VECTOR_SIZES)) for m in MEASURES]
     selected = select_each(model.usage(training), [each.significance for each in widest])
-    # The cheapest fit that brings the means which stand in for a missing prediction.
+    # Only for the mean ratings that replace a missing prediction; Popular is the cheapest fit.
     fitted = Recommender(Popular(scale=fold.scale), None).fit(fold.training).fitted
     for name, vectors in zip(MEASURES, selected, strict=True):
         for size in VECTOR_SIZES:

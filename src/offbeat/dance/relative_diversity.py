@@ -22,16 +22,17 @@ _PAIR, _HISTORY = 0, 2
 
 
 class Tile(NamedTuple):
-    """Room for the events that are compared together."""
+    """Scratch arrays for a run of consecutive events that are compared together."""
 
     #: Lags × attributes × events: how alike each event's item is to each one before it.
     alike: Floats
     #: Each event's row of `OutOfFold`, or -1.
     held: Longs
-    #: For the items before the events and then for their own: the row of `Packed`, and one number.
+    #: For the earlier items and then the events' own: the row of `Packed`, and the value of the
+    #: numeric attribute that is being compared.
     rows: Codes
     numbers: Floats
-    #: Per event, the two sums of a mean over attributes, then of one over the history.
+    #: Per event: numerator and denominator of the mean over attributes, then over the history.
     sums: Doubles
 
     @classmethod

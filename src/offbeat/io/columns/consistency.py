@@ -31,7 +31,7 @@ def value_keys(column: pl.Series) -> Codes:
     return keys
 
 
-def agreement(groups: Groups, keys: Codes, members: int = 2, fewest: int = 1) -> float | None:
+def consistency(groups: Groups, keys: Codes, members: int = 2, fewest: int = 1) -> float | None:
     """How far groups of `members` or more share a value: 1 if always, and 0 if only by chance.
 
     A shop's home country agrees everywhere, so only agreement beyond chance counts. None if the

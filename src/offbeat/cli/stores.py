@@ -1,4 +1,4 @@
-"""`offbeat export-events`."""
+"""`offbeat export-events`, `backup` and `restore`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -37,3 +37,25 @@ def export_events(
     deleted = table.filter("deleted")["user"]
     events, users = table.height - len(deleted), spelled_alike(deleted).n_unique()
     say(f"Wrote {output}. Events: {events:,}. Deleted users: {users:,}.")
+
+
+def backup(
+    store: StoreAddress,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The backup.")],
+) -> None:
+    """Copy an event store to one file, while its server runs."""
+    from offbeat.live.addresses import back_up
+
+    back_up(store, output)
+    say(f"Wrote {output}.")
+
+
+def restore(
+    backup: Annotated[Path, typer.Argument(metavar="BACKUP", help="A file from `offbeat backup`.")],
+    store: StoreAddress,
+) -> None:
+    """Make an event store from a backup, as a new file or in an empty Redis."""
+    from offbeat.live import addresses
+
+    addresses.restore(backup, store)
+    say(f"Restored {backup}.")

@@ -16,7 +16,7 @@ _USERS, _HISTORY, _LONGEST = 4, 6, 20
 _SCHEMA = {"user": str, "model": str, "item": str, "title": str, "hit": bool, "long_tail": bool}
 
 
-def sample_lists(
+def example_lists(
     training: Interactions, holdout: HoldOut, lists: Mapping[str, Codes], catalog: Catalog | None
 ) -> pl.DataFrame:
     """For returning users drawn at random: what they liked last, then each contender's list."""
