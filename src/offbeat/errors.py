@@ -2,7 +2,15 @@
 
 
 class OffbeatError(Exception):
-    """A mistake that the caller can correct."""
+    """A mistake that the caller can correct. Its one line names the cause.
+
+    Example:
+        >>> try:
+        ...     offbeat.read("missing.csv")
+        ... except offbeat.OffbeatError as error:
+        ...     print(error)
+        there is no file missing.csv
+    """
 
 
 class InputError(OffbeatError, ValueError):

@@ -32,7 +32,15 @@ _SECONDS_FOR_A_TRIAL = 3
 
 
 def set_threads(count: int | None) -> None:
-    """Use `count` threads from now on. None means `OFFBEAT_THREADS`, or else every usable core."""
+    """Set how many threads work runs on from now on.
+
+    Args:
+        count: At least 1. None means `OFFBEAT_THREADS`, or else every usable core.
+
+    Example:
+        >>> offbeat.set_threads(2)
+        >>> offbeat.set_threads(None)
+    """
     global _chosen_threads
     if count is not None and count < 1:
         raise SettingsError(f"the number of threads must be at least 1, not {count}")

@@ -34,17 +34,47 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         msgspec.structs.force_setattr(self, name, value)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed."""
+        """Change some settings. The object itself is immutable.
+
+        Args:
+            changes: The new values, by name.
+
+        Returns:
+            A checked copy.
+
+        Example:
+            >>> offbeat.MMR().replace(diversity=0.9).diversity
+            0.9
+        """
         return self.from_dict(msgspec.structs.asdict(self) | changes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The settings as JSON values."""
+        """All of the settings.
+
+        Returns:
+            Their JSON values, by name.
+
+        Example:
+            >>> offbeat.Cover(max_loss=0.5).to_dict()
+            {'candidates': None, 'max_loss': 0.5}
+        """
         values: dict[str, Any] = msgspec.to_builtins(self)
         return values
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`; an unknown key is refused with the known ones."""
+        """The inverse of `to_dict`.
+
+        Args:
+            values: Settings by name. An unknown name is refused with the known ones.
+
+        Returns:
+            The checked settings.
+
+        Example:
+            >>> offbeat.MMR.from_dict({"on": "usage"}) == offbeat.MMR(on="usage")
+            True
+        """
         if unknown := [key for key in values if key not in cls.__struct_fields__]:
             known = ", ".join(cls.__struct_fields__)
             raise SettingsError(f"{cls.__name__} has no setting {unknown[0]!r}; it has {known}")

@@ -58,8 +58,26 @@ class _FittedDance:
 class Dance:
     """Finds where a user's context changes, from how diverse each item is against the last few.
 
-    The keywords are those of `DanceSettings`. Wherever a method takes `events` or `items`, it takes
-    whatever `offbeat.read` or `offbeat.read_items` does.
+    A setting that is None is chosen by `fit`.
+
+    Args:
+        detector: `paper`, `learned`, or by default `auto`, which learns if the log has enough
+            session ends.
+        history_size: How many earlier items an item is compared with. The paper's rule takes 3.
+        look_ahead: How many later items the learned detector waits for: 0, 1 or, by default, 2.
+        weights: Each attribute's weight in the similarity of two items; 0 leaves it out.
+        usage: Whether usage similarity counts. The paper's rule takes it only if there is no
+            attribute.
+        threshold: The score, from 0 to 1, that a change must exceed.
+        share: In place of `threshold`, the share of the fitted log's events to flag.
+        gap_minutes: The silence that ends a session in a log without sessions; by default 15.
+        pauses: Whether a long pause starts a context too, as it does by default.
+        pause_minutes: How long that pause is; by default an hour, or more in a slow log.
+
+    Example:
+        >>> dance = offbeat.Dance(detector="paper", weights={"price": 0})
+        >>> "price" in dance.fit("demo/plays.csv", "demo/tracks.csv").weights
+        False
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -73,7 +91,20 @@ class Dance:
         return f"Dance(detector={self.detector!r}, {chosen})"
 
     def fit(self, events: Any, items: Any = None) -> Self:
-        """Fix the ranges, weights, history size and threshold. Returns this object."""
+        """Fix the attributes' ranges and weights, the history size and the threshold.
+
+        Args:
+            events: Whatever `offbeat.read` takes, or its result.
+            items: Attributes: whatever `offbeat.read_items` takes, or its result.
+
+        Returns:
+            This detector.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.history_size
+            3
+        """
         before_polars("fitting a detector")
         (events, listed), settings = read_with_items(events, items), self.settings
         events, catalog = with_catalog(events, listed or events.catalog)
@@ -92,6 +123,7 @@ class Dance:
 
     @property
     def history_size(self) -> int:
+        """How many earlier items an item is compared with."""
         return self._ready.detector.rule.history
 
     @property
@@ -101,6 +133,7 @@ class Dance:
 
     @property
     def threshold(self) -> float:
+        """The score that a change must exceed."""
         return self._ready.detector.rule.threshold
 
     @property
@@ -115,7 +148,19 @@ class Dance:
         return dict(zip(similarity.names, similarity.packed.weights.tolist(), strict=True))
 
     def method(self, events: Interactions) -> tuple[str, ...]:
-        """How this detector decides on a log, in sentences."""
+        """Say how this detector decides.
+
+        Args:
+            events: A result of `offbeat.read`. Pauses count only if it has times.
+
+        Returns:
+            A few sentences.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.method(offbeat.read("demo/plays.csv"))[-1]
+            'A pause of over 60 minutes is a change too.'
+        """
         kinds = self._ready.catalog.kinds
         pause = None if events.time is None else self.pause_minutes
         attributes = ", ".join(
@@ -140,24 +185,71 @@ class Dance:
         )
 
     def detect(self, events: Any, items: Any = None, *, explain: bool = False) -> pl.DataFrame:
-        """A row per event: user, position, item, diversity, score, change, context.
+        """Find the changes in a log. A user's rows depend on no other user's events.
 
-        `explain` adds pause, moved, description and each attribute's diversity. `items` describes
-        those that the fitted catalogue lacks. A user's rows depend on no other user's events.
+        Args:
+            events: Whatever `offbeat.read` takes, or its result.
+            items: The attributes of items that the fitted catalogue lacks.
+            explain: Add the columns pause, moved and description, and each attribute's diversity.
+
+        Returns:
+            A row for each event.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.detect("demo/plays.csv").columns
+            ['user', 'position', 'item', 'diversity', 'score', 'change', 'context']
         """
         found = self.follow(events, items, explain=explain)
         return found.explained if explain else found.frame()
 
     def contexts(self, events: Any, items: Any = None) -> pl.DataFrame:
-        """A row per context: where it starts, its length, why it began and what its items share."""
+        """List the contexts in a log.
+
+        Args:
+            events, items: As in `detect`.
+
+        Returns:
+            A row for each context: its start, its length, why it began and what its items share.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.contexts({"user": [1, 1], "item": ["t1", "t1"]}).height
+            1
+        """
         return self.follow(events, items, explain=True).contexts()
 
     def context_ids(self, events: Interactions) -> Codes:
-        """For each row of the log, the number of its context among all users'; -1 for none."""
+        """Number the contexts of a log, for use as sessions.
+
+        Args:
+            events: A result of `offbeat.read`.
+
+        Returns:
+            For each row of the log, a number that only its context has; -1 if it is in none.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.context_ids(offbeat.read({"user": [1, 2, 1], "item": ["t1"] * 3})).tolist()
+            [0, 1, 0]
+        """
         return self.follow(events).context_ids()
 
     def follow(self, events: Any, items: Any = None, *, explain: bool = False) -> Detection:
-        """The one scan that `detect`, `contexts` and `context_ids` are views of."""
+        """Scan a log once, for several views of the result.
+
+        Args:
+            events, items, explain: As in `detect`.
+
+        Returns:
+            The scan. Its `frame()`, `contexts()` and `context_ids()` are what `detect`, `contexts`
+            and `context_ids` return. `contexts()` needs `explain`.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.follow("demo/plays.csv").frame().height
+            150000
+        """
         before_polars("following a log")
         fitted = self._ready
         events, listed = read_with_items(events, fitted.catalog if items is None else items)
@@ -175,14 +267,38 @@ class Dance:
         return Detection(events, log, track, paused, catalog, similarity)
 
     def stream(self, state: str | bytes | None = None) -> Stream:
-        """A stream for one user: a new one, or one saved with `Stream.to_json`."""
+        """Follow one user, an item at a time.
+
+        Args:
+            state: What a stream's `to_json` returned, to go on from there.
+
+        Returns:
+            A stream, whose `update` takes the next item.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.stream().position
+            0
+        """
         before_polars("a stream")
         return Stream(self._ready.detector, self._ready.catalog, self._ready.pause, state)
 
     def curves(self, offsets: Longs, item: Codes, time: Longs | None = None) -> Curves:
-        """For unfinished sequences of the fitted item codes: only confirmed changes count.
+        """Scan unfinished sequences of item codes. Only confirmed changes count.
 
-        An unknown item is -1. `time` is in microseconds, and may be empty.
+        Args:
+            offsets: Where each sequence begins in `item`, and where the last one ends.
+            item: Positions among the fitted items; -1 is an unknown one.
+            time: Each event's start in microseconds, if pauses are to count.
+
+        Returns:
+            The arrays `diversity`, `score` and `change`, with an entry for each event.
+
+        Example:
+            >>> import numpy as np
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.curves(np.array([0, 2]), np.int32([7, 7])).change.tolist()
+            [False, False]
         """
         fitted, paused = self._ready, None
         if fitted.pause is not None and time is not None and len(time):
@@ -191,17 +307,52 @@ class Dance:
         return Curves(track.diversity, track.score, track.change)
 
     def describe(self, item: Codes) -> str:
-        """What a few items, by their fitted codes, have in common."""
+        """Say what a few items have in common.
+
+        Args:
+            item: Their positions among the fitted items.
+
+        Returns:
+            Up to three traits, as in `tempo 120–128, house`, or else `mixed`.
+
+        Example:
+            >>> import numpy as np
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.describe(np.int32([-1]))
+            'mixed'
+        """
         return self.describe_each(np.array([0, len(item)]), item)[0]
 
     def describe_each(self, offsets: Longs, item: Codes) -> list[str]:
-        """`describe` for consecutive runs of items."""
+        """`describe` for consecutive runs of items.
+
+        Args:
+            offsets, item: As in `curves`.
+
+        Returns:
+            A description of each run.
+
+        Example:
+            >>> import numpy as np
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> len(dance.describe_each(np.array([0, 2, 5]), np.int32([1, 2, 3, 4, 5])))
+            2
+        """
         describer = self._ready.describer
         found = iter(describer.describe(np.unique(offsets), item) if len(item) else ())
         return [next(found) if size else "mixed" for size in np.diff(offsets)]
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """JSON values and arrays for `from_state`. The items and their catalogue are left out."""
+        """What a model file keeps of this detector, apart from the items and their catalogue.
+
+        Returns:
+            JSON values and arrays, for `from_state`.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> dance.state()[0]["settings"]["detector"]
+            'paper'
+        """
         fitted = self._ready
         history, delay, threshold, learned, model, intercept, edges = fitted.detector.rule
         keys, measured = fitted.detector.out_of_fold
@@ -231,7 +382,23 @@ class Dance:
         items: Ids,
         catalog: Catalog | None = None,
     ) -> Self:
-        """The inverse of `state`. `items` are the fitted ones: the log's and the catalogue's."""
+        """The inverse of `state`.
+
+        Args:
+            values, arrays: What `state` returned.
+            items: The ids of the fitted items: the log's and the catalogue's.
+            catalog: Their attributes, if the fit had any.
+
+        Returns:
+            A fitted detector.
+
+        Example:
+            >>> tracks = offbeat.read_items("demo/tracks.csv")
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", tracks)
+            >>> copy = offbeat.Dance.from_state(*dance.state(), tracks.ids, tracks)
+            >>> copy.weights == dance.weights
+            True
+        """
         catalog = blank_catalog(items) if catalog is None else catalog.aligned(items)
         vectors = Links.from_arrays(arrays, "vectors") if "vectors.item" in arrays else None
         weights = dict.fromkeys(catalog.kinds, 0.0) | values["weights"]

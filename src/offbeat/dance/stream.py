@@ -51,7 +51,20 @@ class _Saved(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Stream:
-    """Made by `Dance.stream`. It finds the changes that `Dance.detect` finds in the same events."""
+    """One user's sequence, an item at a time. `Dance.stream` makes it.
+
+    It finds the changes that `Dance.detect` finds in the same events.
+
+    Attributes:
+        context_start: The position of the current context's first item.
+
+    Example:
+        >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+        >>> stream = dance.stream()
+        >>> changes = [stream.update(item) for item in ["t1", "t2", "t3"]]
+        >>> stream.position
+        3
+    """
 
     _ended_at: int | None
 
@@ -87,10 +100,24 @@ class Stream:
         attributes: Mapping[str, Any] | None = None,
         duration: timedelta | float | None = None,
     ) -> Change | None:
-        """Take the next item, and return the change that it confirms, if any.
+        """Take the next item.
 
-        `time` is when it began, in seconds since 1970 or ISO text if not a datetime, and `duration`
-        how long it played. `attributes` describe this event's item, in place of the catalogue.
+        Args:
+            item: Its id.
+            time: When it began: a datetime, ISO text or seconds since 1970.
+            attributes: Values for this one event, in place of the catalogue's.
+            duration: How long it played, as a timedelta or in seconds. A pause counts from its end.
+
+        Returns:
+            The change that this item confirms, which may lie an item or two back; or None. Its
+            fields are `position`, `item`, `diversity`, `score`, `moved` (attributes) and `pause`.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> stream = dance.stream()
+            >>> stream.update("t1", time="2026-01-05T08:00")
+            >>> stream.update("t2", time="2026-01-05T20:00").pause
+            True
         """
         label = _label(item)
         values = {} if attributes is None else self._checked(attributes)
@@ -102,13 +129,34 @@ class Stream:
         return self._report(self._take(_Observation(label, values), paused), paused)
 
     def flush(self) -> Change | None:
-        """End the sequence, and judge its last items. The next `update` starts a new one."""
+        """End the sequence, and judge its last items. The next `update` starts a new one.
+
+        Returns:
+            A change among those items, or None.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> stream = dance.stream()
+            >>> stream.update("t1"), stream.flush(), stream.position
+            (None, None, 0)
+        """
         change = self._report(self._scan(self._taken, ended=True), False)
         self._restart()
         return change
 
     def to_json(self) -> str:
-        """The stream's whole state, which `Dance.stream` resumes: a few items and their place."""
+        """Save the stream's whole state: its last few items and their position.
+
+        Returns:
+            Text, from which `Dance.stream` resumes.
+
+        Example:
+            >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+            >>> stream = dance.stream()
+            >>> stream.update("t1")
+            >>> dance.stream(stream.to_json()).position
+            1
+        """
         saved = _Saved(self.position, self.context_start, self._ended_at, list(self._recent))
         return msgspec.json.encode(saved).decode()
 
@@ -122,7 +170,6 @@ class Stream:
         self._rows: list[Row] = []
         self._taken = self._forgotten = self._described_until = 0
         self._ended_at = None
-        #: The position of the current context's first item.
         self.context_start = 0
 
     def _take(self, event: _Observation, paused: bool) -> int:

@@ -13,10 +13,20 @@ Kind = Literal["number", "boolean", "category", "terms", "text"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Catalog:
-    """One row of `attributes` for each of `ids`, in code order. A missing value is null.
+    """Items and their typed attributes. `offbeat.read_items` makes it.
 
-    Numbers are numeric columns, booleans Boolean, term lists List(String), and the rest String.
-    `title` names the text column that is shown beside an item.
+    Args:
+        ids: The items; `.values` lists their ids.
+        attributes: A row for each of `ids`, in that order. A missing value is null. Numbers are
+            numeric columns, booleans Boolean, term lists List(String), and the rest String.
+        kinds: Each column's kind: number, boolean, category, terms or text.
+        title: The name of the column that is shown beside an item.
+        notes: What the reader decided or left out.
+
+    Example:
+        >>> tracks = offbeat.read_items("demo/tracks.csv")
+        >>> len(tracks), tracks.kinds["genres"]
+        (3000, 'terms')
     """
 
     ids: Ids
@@ -38,7 +48,19 @@ class Catalog:
         return self.attributes[self.title] if self.title else None
 
     def aligned(self, ids: Ids) -> "Catalog":
-        """The catalogue of exactly `ids`. Those that it lacks have every attribute missing."""
+        """Select and order the items.
+
+        Args:
+            ids: Other ids, such as a log's `items`.
+
+        Returns:
+            The catalogue of exactly those. An item that this one lacks has every attribute missing.
+
+        Example:
+            >>> log = offbeat.read({"user": [1, 1], "item": ["new", "t1"]})
+            >>> offbeat.read_items("demo/tracks.csv").aligned(log.items).titles.is_null().to_list()
+            [True, False]
+        """
         if ids is self.ids:
             return self
         rows = pl.Series(self.ids.encode(ids.labels)).replace(UNKNOWN, None)

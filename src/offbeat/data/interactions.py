@@ -34,30 +34,62 @@ def microseconds(time: datetime | float) -> int:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interactions:
-    """Every event of a log, repeats included. A column that the log lacks is None.
+    """Every event of a log, repeats included, as arrays. `offbeat.read` makes it.
 
-    Rows need not be sorted, but among one user's rows with equal or no times, the earlier row is
-    the earlier event.
+    A column that the log lacks is None. Rows need not be sorted, but among one user's rows with
+    equal or no times, the earlier row is the earlier event.
+
+    Args:
+        users, items: The distinct ids. `.values` lists them; an id's code is its position there.
+        user: Each event's user code; -1 for a guest.
+        item: Each event's item code.
+        rating: NaN where blank.
+        time: When the event began, in microseconds since 1970; the lowest int64 where blank.
+        session: A code for the session or basket, never shared by users; -1 where blank.
+        duration: How long the item played, in microseconds.
+        skipped: Whether it was skipped.
+        context: The context that DANCE found, where a fit asked for it.
+        catalog: What the log's own columns say about its items.
+        notes: What the reader decided or left out.
+        left_out: The ids of fees and exclusions, which an items file must not bring back.
+        file_mode: The most open mode for files made from this log; None if that is unknown.
+
+    Example:
+        >>> log = offbeat.read({"user": ["ada", "bob"], "item": ["tea", "jam"]})
+        >>> log.items.values, log.item.tolist()
+        (['jam', 'tea'], [1, 0])
     """
 
     users: Ids
     items: Ids
-    user: Codes  #: `GUEST` where nobody is named
+    user: Codes
     item: Codes
-    rating: Floats | None = None  #: NaN where blank
-    time: Longs | None = None  #: when the event began; `NO_TIME` where blank
-    session: Codes | None = None  #: session or basket, never shared by users; -1 where blank
+    rating: Floats | None = None
+    time: Longs | None = None
+    session: Codes | None = None
     duration: Longs | None = None
     skipped: Flags | None = None
-    context: Codes | None = None  #: the context that DANCE found, where a fit asked for it
-    catalog: Catalog | None = None  #: what the log's own columns say about its items
-    notes: tuple[str, ...] = ()  #: what the reader decided or left out, for the user to see
-    left_out: tuple[Id, ...] = ()  #: fees and exclusions, which an items file must not bring back
-    file_mode: int | None = None  #: the most open mode for files made from it; None if unknown
+    context: Codes | None = None
+    catalog: Catalog | None = None
+    notes: tuple[str, ...] = ()
+    left_out: tuple[Id, ...] = ()
+    file_mode: int | None = None
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "Interactions":
-        """From clean columns named like the fields. `offbeat.read` takes tables as they come."""
+        """Take a clean table as it is. `offbeat.read` takes tables as they come.
+
+        Args:
+            frame: The columns user and item, and any of rating, time, session, duration, skipped.
+
+        Returns:
+            Its events.
+
+        Example:
+            >>> frame = offbeat.read("demo/plays.csv").to_polars()
+            >>> len(offbeat.Interactions.from_frame(frame.head(100)))
+            100
+        """
 
         def column(name: str, dtype: type[pl.DataType], blank: Any) -> Any:
             if name not in frame.columns:
@@ -90,11 +122,32 @@ class Interactions:
         return f"Interactions({counts}; {', '.join(self._columns())})"
 
     def take(self, rows: Flags | NDArray[np.integer]) -> "Interactions":
-        """Some of the events, with the same codes."""
+        """Select events.
+
+        Args:
+            rows: A flag for each event, or the positions of some.
+
+        Returns:
+            Those events, with the same users, items and codes.
+
+        Example:
+            >>> log = offbeat.read({"user": ["ada", "bob"], "item": ["tea", "jam"]})
+            >>> log.take(log.user == 1).to_polars().rows()
+            [('bob', 'jam')]
+        """
         return replace(self, **{name: values[rows] for name, values in self._columns().items()})
 
     def compact(self) -> "Interactions":
-        """The same events, without the users and items that have none."""
+        """Drop the users and the items that have no events.
+
+        Returns:
+            The same events, with new codes.
+
+        Example:
+            >>> log = offbeat.read({"user": ["ada", "bob"], "item": ["tea", "jam"]})
+            >>> log.take(log.user == 1).compact().users.values
+            ['bob']
+        """
         users = Ids(
             self.users.labels.filter(np.bincount(self.user + 1, None, len(self.users) + 1)[1:] > 0)
         )
@@ -103,11 +156,31 @@ class Interactions:
         return replace(self.with_items(items), users=users, user=user)
 
     def with_items(self, items: Ids) -> "Interactions":
-        """The same events, coded against `items`, which must hold every item that is used."""
+        """Code the events against other item ids.
+
+        Args:
+            items: Ids that include every item of the log, such as a catalogue's `ids`.
+
+        Returns:
+            The same events, with new item codes.
+
+        Example:
+            >>> tracks = offbeat.read_items("demo/tracks.csv")
+            >>> len(offbeat.read("demo/plays.csv").with_items(tracks.ids).items)
+            3000
+        """
         return replace(self, items=items, item=items.encode(self.items.labels)[self.item])
 
     def to_polars(self) -> pl.DataFrame:
-        """The events with their public ids."""
+        """The log as a table.
+
+        Returns:
+            A row for each event, with its public ids. Times are in UTC.
+
+        Example:
+            >>> offbeat.read("demo/plays.csv").to_polars().columns
+            ['user', 'item', 'rating', 'time', 'session']
+        """
         before_polars("`to_polars`")
         blanks = {"user": GUEST, "rating": np.nan, "time": NO_TIME, "session": UNKNOWN}
         columns = {name: pl.Series(values) for name, values in self._columns().items()}

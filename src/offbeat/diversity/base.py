@@ -36,14 +36,15 @@ class ScoredCandidates(NamedTuple):
 
 
 class Reranker(Settings, frozen=True, kw_only=True):
-    """One way to choose a list from more candidates than it has room for."""
+    """One way to choose a list from more candidates than it has room for.
 
-    #: The name on the command line.
+    A subclass sets `name`, its name on the command line and over HTTP. It sets `joint` if one
+    row's list depends on the others, so that all rows must come in one call.
+    """
+
     name: ClassVar[str]
-    #: Whether one row's list depends on the others, so that all rows must come in one call.
     joint: ClassVar[bool] = False
 
-    #: How many of each user's best items to choose from; by default, what suits the method.
     candidates: Count | None = None
 
     @property
@@ -52,7 +53,20 @@ class Reranker(Settings, frozen=True, kw_only=True):
         return None
 
     def depth(self, n: int, rows: int, items: int) -> int:
-        """How many candidates a row should have, for `rows` lists of `n` out of `items`."""
+        """How many candidates each list should be chosen from.
+
+        Args:
+            n: Items in a list.
+            rows: The number of lists.
+            items: The size of the catalogue.
+
+        Returns:
+            The setting `candidates` or its default, but at least `n`, and else at most `items`.
+
+        Example:
+            >>> offbeat.MMR().depth(n=10, rows=1, items=3000)
+            100
+        """
         usual = self._usual_depth(n, rows, items)
         if self.joint:
             # Rare items need deep lists to be anybody's candidate; many users make up for depth.
@@ -70,11 +84,25 @@ class Reranker(Settings, frozen=True, kw_only=True):
         similarity: Similarity | None = None,
         diversity: ArrayLike | None = None,
     ) -> Codes:
-        """The positions of the candidates to show, in order: rows × `n`, padded with -1.
+        """Choose lists from arrays of candidates. `offbeat.rerank` does it for a table with ids.
 
-        A row of `items` holds distinct codes, best first, then -1s. Its list is full if it has `n`
-        candidates. `popularity` and `similarity` go by item code. `diversity`, one value or one
-        for each row, replaces the setting of that name. What a method does not use is ignored.
+        What a method does not use is ignored.
+
+        Args:
+            items: Rows × candidates: distinct item codes, best first, padded with -1.
+            scores: The model's score for each.
+            n: Items in a list. A list is full if its row has that many candidates.
+            boosted: The scores that ordered the rows, if those are not `scores`.
+            popularity: Each item code's number of users.
+            similarity: An `offbeat.similarity.Similarity` of the item codes.
+            diversity: One value, or one for each row, in place of the setting of that name.
+
+        Returns:
+            Rows × `n`: the positions of the candidates to show, in order, padded with -1.
+
+        Example:
+            >>> offbeat.Cover().rerank([[0, 1], [0, 1]], [[9, 1], [9, 8]], n=1).tolist()
+            [[0], [1]]
         """
         items = np.require(items, np.int32, ("C", "W"))
         scores = np.require(scores, np.float32, ("C", "W"))

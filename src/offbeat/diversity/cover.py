@@ -31,12 +31,23 @@ class Cover(Reranker, frozen=True, kw_only=True):
     """For a mailing: every item that is among somebody's candidates gets shown, if there is room.
 
     Each list stays in order of relevance. Scores must mean the same in every row.
+
+    Args:
+        max_loss: The most of the model's score to give up for one more item; by default, whatever
+            it takes.
+        candidates: How many of each user's best items to choose from; by default up to 600.
+
+    Example:
+        >>> music = offbeat.load("demo/music.offbeat")
+        >>> plain = music.recommend_all(users=range(1, 100))
+        >>> wide = music.recommend_all(users=range(1, 100), rerank=offbeat.Cover())
+        >>> wide["item"].n_unique() > plain["item"].n_unique()
+        True
     """
 
     name = "cover"
     joint = True
 
-    #: The most of the model's score to give up for one more item; by default, whatever it takes.
     max_loss: NonNegative | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:

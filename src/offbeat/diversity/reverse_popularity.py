@@ -14,11 +14,20 @@ class ReversePopularity(Reranker, frozen=True, kw_only=True):
     """Candidates that reach `threshold` come first, least popular first; the rest follow by score.
 
     Equally popular candidates keep their order.
+
+    Args:
+        threshold: In the model's scores, before boosts. By default the best 2n qualify.
+        candidates: How many of each user's best items to choose from; by default 2n, or 300
+            with a `threshold`.
+
+    Example:
+        >>> music = offbeat.load("demo/music.offbeat")
+        >>> len(music.recommend(1, rerank=offbeat.ReversePopularity(candidates=15)))
+        10
     """
 
     name = "reverse-popularity"
 
-    #: In the model's scores, before boosts. By default the best 2n qualify.
     threshold: Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)] | None = None
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:

@@ -23,7 +23,7 @@ _SPANNED = 1e-4
 
 
 class WithinList(Reranker, frozen=True, kw_only=True):
-    """The best candidate always comes first.
+    """What MMR and DPP share.
 
     Two items that cannot be compared count as being as alike as the row's candidates usually are,
     so a lack of attributes earns an item nothing.
@@ -31,9 +31,7 @@ class WithinList(Reranker, frozen=True, kw_only=True):
 
     determinantal: ClassVar[bool]
 
-    #: From 0 (the list is unchanged) to 1 (only variety counts).
     diversity: Share = 0.5
-    #: Whether items are compared by their attributes or by how they are used.
     on: Basis = "attributes"
 
     @property
@@ -68,14 +66,42 @@ class WithinList(Reranker, frozen=True, kw_only=True):
 
 
 class MMR(WithinList, frozen=True, kw_only=True):
-    """Novelty is minus the highest similarity to an earlier pick (Carbonell and Goldstein 1998)."""
+    """Maximal marginal relevance: each item is unlike the nearest earlier one in its list.
+
+    Novelty is minus the highest similarity to an earlier pick (Carbonell and Goldstein 1998).
+    The best candidate always comes first.
+
+    Args:
+        diversity: From 0, which leaves the list as it is, to 1, where only variety counts.
+        on: Whether items are compared by their `attributes` or by their `usage`.
+        candidates: How many of each user's best items to choose from; by default 100.
+
+    Example:
+        >>> music = offbeat.load("demo/music.offbeat")
+        >>> len(music.recommend(1, rerank=offbeat.MMR(diversity=0.7)))
+        10
+    """
 
     name = "mmr"
     determinantal = False
 
 
 class DPP(WithinList, frozen=True, kw_only=True):
-    """Novelty is the gain in the log-determinant of the list's similarities (Chen et al. 2018)."""
+    """A greedy determinantal point process: each item is unlike all earlier ones together.
+
+    Novelty is the gain in the log-determinant of the list's similarities (Chen et al. 2018).
+    The best candidate always comes first.
+
+    Args:
+        diversity: From 0, which leaves the list as it is, to 1, where only variety counts.
+        on: Whether items are compared by their `attributes` or by their `usage`.
+        candidates: How many of each user's best items to choose from; by default 100.
+
+    Example:
+        >>> music = offbeat.load("demo/music.offbeat")
+        >>> len(music.recommend(1, rerank=offbeat.DPP(on="usage")))
+        10
+    """
 
     name = "dpp"
     determinantal = True

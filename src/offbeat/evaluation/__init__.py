@@ -28,10 +28,25 @@ PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
 def evaluate(
     events: Any, items: Any = None, protocol: str = "catalog", **options: Any
 ) -> Evaluation:
-    """What Offbeat would do on a log, beside the obvious alternatives.
+    """Compare Offbeat with the obvious alternatives on a log.
 
-    `events` and `items` are whatever `read` and `read_items` take. The options are the protocol's:
-    for the default one, `models`, `lists`, `n`, `repeats`, `test` and those of `offbeat.split`.
+    Args:
+        events: Whatever `offbeat.read` takes, or its result.
+        items: Whatever `offbeat.read_items` takes, or its result.
+        protocol: `catalog` ranks the whole catalogue; `rated`, only each user's rated test items;
+            `next-item` asks for one event at a time; `paper` repeats the UC-BCF paper's
+            experiments; `contexts` compares detectors of changes.
+        options: The protocol's own. Those of `catalog` are `models` (names, models or
+            recommenders), `lists` (another tool's), `n`, `test` (a log in place of a split),
+            `folds`, and the keywords of `offbeat.split`.
+
+    Returns:
+        The comparison, with its `summary`, its `metrics` and `to_html`.
+
+    Example:
+        >>> result = offbeat.evaluate("demo/plays.csv", models=["item-knn", "popular"], n=5)
+        >>> result.metrics["model"].to_list()
+        ['item-knn', 'popular']
     """
     before_polars("an evaluation")
     run = protocol_taking(protocol, options)

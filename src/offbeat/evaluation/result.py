@@ -13,30 +13,44 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation:
-    """A comparison, as plain frames. The report shows whichever of them are given."""
+    """A comparison, as plain frames. `offbeat.evaluate` makes it.
+
+    `evaluation[name]` gives one contender's metrics. A frame that a protocol does not make is None.
+
+    Args:
+        protocol: Its name.
+        summary: What is gained, and at what cost. The first sentence heads the report.
+        metrics: A row for each contender, the one under test first: its name, then the metrics.
+        method: How the figures came about, in sentences.
+        axes: The metrics that the summary weighs: one of diversity, then one of accuracy.
+        rival: The contender that the summary compares the first with.
+        differences: Columns model, metric, difference, low and high: a contender's mean less the
+            first's, with a paired 95% interval.
+        adventures: The first contender's metrics on the test data, at each `adventure`.
+        frontier: What each strength of its boosts gave on the validation data, and which it chose.
+        exposure: Columns model, items and slots: the share of list slots that the most popular
+            share of items takes.
+        samples: A few users' lists, with columns user, model, item, title, hit and long_tail. The
+            rows without a model are the user's history.
+        file_mode: The most open mode for the report, which is that of the log.
+
+    Example:
+        >>> result = offbeat.evaluate("demo/plays.csv", models=["popular"])
+        >>> 0 < result["popular"]["ndcg"] < 1
+        True
+    """
 
     protocol: str
-    #: What is gained, and at what cost. The first sentence heads the report.
     summary: tuple[str, ...]
-    #: One row per contender, the one under test first: its name, then a column for each metric.
     metrics: pl.DataFrame
-    #: How the figures came about, in sentences.
     method: tuple[str, ...] = ()
-    #: The metrics that the summary weighs: one of diversity, then one of accuracy.
     axes: tuple[str, str] = ("coverage", "ndcg")
-    #: The contender that the summary compares the first with.
     rival: str | None = None
-    #: model, metric, difference, low, high: its mean less the first's, with a paired 95% interval.
     differences: pl.DataFrame | None = None
-    #: adventure and the metrics: the first contender on the test data, at each strength of boost.
     adventures: pl.DataFrame | None = None
-    #: strength, ndcg, coverage, aggregate_diversity, chosen: its choice, on validation data.
     frontier: pl.DataFrame | None = None
-    #: model, items, slots: the share of slots that the most popular share of items takes.
     exposure: pl.DataFrame | None = None
-    #: user, model, item, title, hit, long_tail: a few users' lists. Their history has no model.
     samples: pl.DataFrame | None = None
-    #: That of the log; see `Interactions`.
     file_mode: int | None = None
 
     def __repr__(self) -> str:
@@ -48,7 +62,16 @@ class Evaluation:
         return self.metrics.rows_by_key(self.metrics.columns[0], named=True, unique=True)[model]
 
     def to_polars(self) -> pl.DataFrame:
-        """The metrics, with the paired interval of the main one's difference from the first row."""
+        """All of the metrics.
+
+        Returns:
+            `metrics`, and each row's difference in accuracy from the first, with its interval.
+
+        Example:
+            >>> result = offbeat.evaluate("demo/plays.csv", models=["popular"])
+            >>> result.to_polars().columns[-3:]
+            ['ndcg_difference', 'ndcg_difference_low', 'ndcg_difference_high']
+        """
         if self.differences is None:
             return self.metrics
         main = self.differences.filter(metric=self.axes[1]).select(
@@ -59,7 +82,16 @@ class Evaluation:
         return self.metrics.join(main, on="model", how="left", maintain_order="left")
 
     def brief(self) -> pl.DataFrame:
-        """As many of the metrics as fit on a screen, the main ones first."""
+        """The main metrics.
+
+        Returns:
+            As many columns of `metrics` as fit on a screen.
+
+        Example:
+            >>> result = offbeat.evaluate("demo/plays.csv", models=["popular"])
+            >>> result.brief().columns[:3]
+            ['model', 'ndcg', 'coverage']
+        """
         name, *others = self.metrics.columns
         if len(others) <= 6 or not set(self.axes) <= set(others):
             return self.metrics
@@ -67,13 +99,34 @@ class Evaluation:
         return self.metrics.select(name, *[c for c in dict.fromkeys(wanted) if c in others][:5])
 
     def to_html(self, path: StrPath | None = None) -> str | None:
-        """Write the report to `path`; without one, return it as text."""
+        """Make the report: one file that opens offline.
+
+        Args:
+            path: Where to write it.
+
+        Returns:
+            Without a `path`, the report as text.
+
+        Example:
+            >>> result = offbeat.evaluate("demo/plays.csv", models=["popular"])
+            >>> result.to_html("comparison.html")
+        """
         if path is None:
             return self.page().html
         replace(self.page(), file_mode=self.file_mode).save(path)
         return None
 
     def page(self) -> "Page":
+        """The report, for a notebook.
+
+        Returns:
+            A page, with its text in `html`.
+
+        Example:
+            >>> result = offbeat.evaluate("demo/plays.csv", models=["popular"])
+            >>> "popular" in result.page().html
+            True
+        """
         from offbeat.report.comparison import comparison_page
 
         shown = (field.name for field in fields(self) if field.name != "file_mode")

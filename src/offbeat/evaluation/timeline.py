@@ -14,7 +14,20 @@ from offbeat.report.timeline import timeline_page
 
 
 def timeline(dance: Dance, events: Any, items: Any = None) -> Page:
-    """A zoomable timeline of the contexts that a fitted `dance` finds. `.save(path)` writes it."""
+    """Draw a zoomable timeline of the contexts in a log.
+
+    Args:
+        dance: A fitted `Dance`.
+        events, items: As in `Dance.detect`.
+
+    Returns:
+        A page. A notebook shows it, and `save(path)` writes one file that opens offline.
+
+    Example:
+        >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+        >>> plays = offbeat.read("demo/plays.csv")
+        >>> offbeat.timeline(dance, plays.take(plays.user == 0)).save("timeline.html")
+    """
     return timeline_of(dance, dance.follow(events, items, explain=True))
 
 

@@ -99,10 +99,24 @@ def split(
     seed: int = 0,
     repeats: bool = False,
 ) -> tuple[Interactions, Interactions]:
-    """The training and test events that `evaluate` uses with the same options.
+    """Split a log as `evaluate` does with the same options, so that another tool can take part.
 
-    `auto` cuts at a time where the log has times, and else takes random user-item pairs, or with
-    `repeats` random events. `test_from` puts the cut at a date, in UTC unless it names a zone.
+    Args:
+        events: Whatever `offbeat.read` takes, or its result.
+        split: `time`, `random` or `leave-last-out`. `auto` is `time` where the log has times.
+        items: The items, whose names tell which of a shop's lines are fees.
+        test_share: The share of the log to hold out.
+        test_from: In place of a share, the date at which the test begins; in UTC unless it says.
+        seed: Of a random split.
+        repeats: Draw single events at random, and not user-item pairs with all their events.
+
+    Returns:
+        The training events and the test events.
+
+    Example:
+        >>> training, test = offbeat.split("demo/plays.csv", test_from="2025-10-01")
+        >>> bool(training.time.max() < test.time.min())
+        True
     """
     before_polars("`split`")
     if split == "k-fold":

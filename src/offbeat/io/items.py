@@ -42,9 +42,21 @@ def read_items(
     sheet: str | None = None,
     header: bool | None = None,
 ) -> Catalog:
-    """Read a table with one row an item, from any source that `offbeat.read` takes.
+    """Read a table with one row for each item.
 
-    Each column's kind (number, boolean, category, terms or text) is inferred; `kinds` overrides it.
+    Args:
+        source: A file or a table, as for `offbeat.read`.
+        item_col: The column of ids; by default it is found by its name.
+        kinds: For some columns, `number`, `boolean`, `category`, `terms` or `text`, in place of
+            the kind that is inferred.
+        encoding, separator, decimal, date_order, sheet, header: As in `offbeat.read`.
+
+    Returns:
+        The items' titles and attributes.
+
+    Example:
+        >>> offbeat.read_items("demo/tracks.csv", kinds={"price": "category"}).kinds["price"]
+        'category'
     """
     if isinstance(source, Catalog):
         return source

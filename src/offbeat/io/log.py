@@ -72,11 +72,31 @@ def read(
 ) -> Interactions:
     """Read a log of ratings, plays or orders.
 
-    `source` is a file, folder, zip, glob or `"-"`; a Polars, pandas or Arrow table; or a SciPy
-    sparse matrix of users by items. Columns are found by their usual names; a `*_col` names one,
-    or is `"none"`. `exclude` leaves items out, and `keep` holds on to those that look like fees,
-    by their names in the log or in `items`.
-    What was decided or left out is in the result's `notes`, and goes to the logger `offbeat`.
+    Whatever is not given is found out: columns by their usual names, the format from the content.
+
+    Args:
+        source: A file, folder, zip, glob or `"-"`; a Polars, pandas or Arrow table, or a dict of
+            columns; or a SciPy sparse matrix of users by items.
+        user_col, item_col, rating_col, time_col, session_col, quantity_col: The name of the column
+            with that role, or `"none"` if there is none.
+        exclude: The ids of items to leave out.
+        keep: The ids of items to keep although they look like postage or fees.
+        kinds: Columns to take as item attributes, each with its kind; see `read_items`.
+        items: A result of `read_items`. Its titles tell which items are fees.
+        encoding: Of a text file, as in `"cp1250"`.
+        separator: What stands between its columns.
+        decimal: The decimal mark, `"."` or `","`.
+        date_order: How to read 03/04/21: `"dmy"`, `"mdy"` or `"ymd"`.
+        sheet: The log's sheet in a workbook.
+        header: Whether the first row names the columns.
+
+    Returns:
+        The events. Their `notes` say what was decided or left out, as does the logger `offbeat`.
+
+    Example:
+        >>> orders = offbeat.read("demo/orders.csv", user_col="customer")
+        >>> orders.left_out
+        ('POST',)
     """
     exclude, keep = _id_tuple(exclude), _id_tuple(keep)
     if exclude and (isinstance(source, Interactions) or hasattr(source, "tocoo")):

@@ -20,21 +20,15 @@ _PAIRS_AT_ONCE = 10_000
 
 
 class FactorModel(Model, frozen=True, kw_only=True):
-    """Users and items are vectors, and a rating is their dot product."""
+    """Users and items are vectors, and a rating is their dot product. `SVD` lists the settings."""
 
     biased: ClassVar[bool]
 
-    #: The length of a vector, biases included.
     factors: Annotated[int, msgspec.Meta(ge=3, le=1_000_000)] = 64
     rounds: Count = 10
-    #: The penalty on a vector for each of its ratings, as if those ran from 1 to 5.
     regularization: Positive = 0.06
-    #: Lists come from a second factorisation, of who uses what, or from the predicted ratings.
-    #: Ratings alone do not say which items a user would ever come across.
     rank_by: Literal["usage", "prediction"] = "usage"
-    #: How much more a liked item weighs than an unused one; by default, more on a sparser log.
     confidence: NonNegative | None = None
-    #: The penalty on a vector of the usage factorisation; by default, more on a denser log.
     usage_regularization: Positive | None = None
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 

@@ -17,20 +17,30 @@ from offbeat.settings import Count, NonNegative
 
 
 class ItemKNN(Model, frozen=True, kw_only=True):
-    """Ratings come from the rated items nearest by adjusted cosine, around each item's mean.
+    """Item-based collaborative filtering.
 
-    Lists sum plain cosines of preferences: centred ratings say little of what a user picks next.
+    Ratings come from the rated items nearest by adjusted cosine, around each item's mean. Lists
+    sum plain cosines of preferences: centred ratings say little of what a user picks next.
+
+    Args:
+        neighbours: How many rated items a prediction rests on.
+        list_neighbours: How many items each item of a history votes for, in lists.
+        shrinkage: In predictions, a similarity that rests on this many users counts half.
+        list_shrinkage: In lists, this is added to each item's squared length, so that one shared
+            user proves little.
+        scale: The lowest and the highest rating; by default, the log's.
+
+    Example:
+        >>> model = offbeat.ItemKNN(list_neighbours=50)
+        >>> len(offbeat.Recommender(model, accuracy_budget=None).fit("demo/plays.csv").recommend(1))
+        10
     """
 
     name: ClassVar[str] = "item-knn"
 
-    #: How many rated items a prediction rests on.
     neighbours: Count = 40
-    #: How many items each item of a history votes for, in lists.
     list_neighbours: Count = 200
-    #: A similarity that rests on this many users counts half, in predictions.
     shrinkage: NonNegative = 25
-    #: Added to each item's squared length, in lists, so that one shared user proves little.
     list_shrinkage: NonNegative = 10
 
     def fit(self, training: Training) -> Scorer:

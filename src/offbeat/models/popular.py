@@ -14,11 +14,21 @@ from offbeat.settings import Positive
 
 
 class Popular(Model, frozen=True, kw_only=True):
-    """Ranks items by how many users had them, each counted by how much they liked the item."""
+    """Ranks items by how many users had them, each counted by how much they liked the item.
+
+    Args:
+        recent_days: Count only the log's last days. Items unused since then follow, by their
+            all-time count.
+        scale: The lowest and the highest rating; by default, the log's.
+
+    Example:
+        >>> model = offbeat.Popular(recent_days=28)
+        >>> len(offbeat.Recommender(model, accuracy_budget=None).fit("demo/plays.csv").recommend(1))
+        10
+    """
 
     name: ClassVar[str] = "popular"
 
-    #: Count only the log's last days. Items unused since then follow, by their all-time count.
     recent_days: Positive | None = None
 
     def fit(self, training: Training) -> Scorer:

@@ -24,27 +24,40 @@ _LONGEST_CONTEXT = 10_000
 
 
 class UsageContext(Model, frozen=True, kw_only=True):
-    """The paper's model. Items are alike if they co-occur with the same items."""
+    """The paper's model, UC-BCF. Items are alike if they co-occur with the same items.
+
+    Args:
+        measure: The test of significance: `chi2`, `log-likelihood` or `poisson`. `binary` keeps
+            every co-occurrence at weight 1, as in the paper's Tables 1 to 6.
+        vector_size: How many co-occurrences describe an item: 25, or 1,000 with a `threshold`.
+        threshold: Keep the scores that reach this, in place of those that reach the item's mean.
+        agree_by_tolerance: Two ratings agree if they differ by at most `tolerance`.
+        tolerance: By default, a quarter of the scale.
+        agree_by_mean: Two ratings agree if both lie above, or both below, the user's mean.
+        contexts: What counts as used together: `profiles`, `sessions`, `gaps`, `windows` or
+            `detected`.
+        gap_minutes: The pause that ends a context, for `contexts="gaps"`.
+        bias_weight: Predict what is left after the user's mean and this share of the item's bias.
+        rank_by: The `sum` of similarity × preference, or the `prediction` of equation 5.
+        scale: The lowest and the highest rating; by default, the log's.
+
+    Example:
+        >>> model = offbeat.UsageContext(measure="log-likelihood", contexts="sessions")
+        >>> len(offbeat.Recommender(model, accuracy_budget=None).fit("demo/plays.csv").recommend(1))
+        10
+    """
 
     name: ClassVar[str] = "usage-context"
 
-    #: The significance test. `binary` keeps every co-occurrence at weight 1, as in Tables 1 to 6.
     measure: Measure = "chi2"
-    #: How many co-occurrences describe an item: 25, or at most 1,000 with a `threshold`.
     vector_size: Count | None = None
-    #: Keep the scores that reach this, in place of those that reach the item's mean score.
     threshold: NonNegative | None = None
-    #: Two ratings agree if they differ by at most `tolerance`, by default a quarter of the scale.
     agree_by_tolerance: bool = True
     tolerance: NonNegative | None = None
-    #: Two ratings agree if both lie above, or both below, the user's mean.
     agree_by_mean: bool = True
     contexts: ContextKind = "profiles"
-    #: The pause that ends a context, for `contexts="gaps"`.
     gap_minutes: Positive = 60
-    #: Predict what is left after the user's mean and this share of the item's bias.
     bias_weight: NonNegative = 0
-    #: Rank by the sum of similarity × preference, or by the predicted rating (equation 5).
     rank_by: Literal["sum", "prediction"] = "sum"
 
     def __post_init__(self) -> None:
@@ -54,6 +67,7 @@ class UsageContext(Model, frozen=True, kw_only=True):
 
     @property
     def significance(self) -> Significance:
+        """The settings that select an item's co-occurrences."""
         return Significance(self.measure, self.vector_size or 25, self.threshold)
 
     @property

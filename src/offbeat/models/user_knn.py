@@ -16,18 +16,27 @@ from offbeat.settings import Count, NonNegative
 
 
 class UserKNN(Model, frozen=True, kw_only=True):
-    """Ratings come from the item's raters nearest by Pearson correlation, around the user's mean.
+    """User-based collaborative filtering.
 
+    Ratings come from the item's raters nearest by Pearson correlation, around the user's mean.
     Lists sum what the users nearest by plain cosine like, which needs no ratings.
+
+    Args:
+        neighbours: How many raters a prediction rests on.
+        list_neighbours: How many users a list rests on.
+        shrinkage: In predictions, a correlation that rests on this many items counts half.
+        scale: The lowest and the highest rating; by default, the log's.
+
+    Example:
+        >>> model = offbeat.UserKNN(list_neighbours=50)
+        >>> len(offbeat.Recommender(model, accuracy_budget=None).fit("demo/plays.csv").recommend(1))
+        10
     """
 
     name: ClassVar[str] = "user-knn"
 
-    #: How many raters a prediction rests on.
     neighbours: Count = 40
-    #: How many users a list rests on.
     list_neighbours: Count = 100
-    #: A correlation that rests on this many items counts half, in predictions.
     shrinkage: NonNegative = 25
 
     def fit(self, training: Training) -> Scorer:

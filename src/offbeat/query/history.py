@@ -19,7 +19,18 @@ _PLAIN = frozenset({str, int})
 
 
 class Event(NamedTuple):
-    """One entry of a history. `time` is a datetime, or seconds since 1970."""
+    """One entry of a history.
+
+    Args:
+        item: Its id.
+        rating: On the log's scale; a rating outside it counts as the nearest end.
+        time: A datetime, or seconds since 1970. Without one, the event follows those before it.
+
+    Example:
+        >>> history = [offbeat.Event("t17", rating=5), offbeat.Event("t18", rating=1)]
+        >>> len(offbeat.load("demo/music.offbeat").recommend(history=history))
+        10
+    """
 
     item: Id
     rating: float | None = None

@@ -23,9 +23,22 @@ _MOST_CELLS = 2**29
 def rerank(
     lists: Any, reranker: Reranker, n: int = 10, *, events: Any = None, items: Any = None
 ) -> pl.DataFrame:
-    """Lists of `n` from another tool's candidates: a table of user, item, and rank or score.
+    """Choose lists from the longer ones that another tool made.
 
-    `events` gives popularity and usage vectors, and `items` attributes, if `reranker` needs them.
+    Args:
+        lists: A table or a file with the columns user, item, and rank or score.
+        reranker: Such as `offbeat.Cover()`.
+        n: Items in a list.
+        events: The log, if the re-ranker needs popularity or usage.
+        items: The items, if it needs attributes.
+
+    Returns:
+        The columns user, item, rank and score.
+
+    Example:
+        >>> lists = {"user": [1, 1, 2, 2], "item": ["a", "b", "a", "b"], "score": [9, 1, 9, 8]}
+        >>> offbeat.rerank(lists, offbeat.Cover(), n=1).select("user", "item").rows()
+        [(1, 'a'), (2, 'b')]
     """
     from offbeat.io.items import read_items
     from offbeat.io.lists import read_lists

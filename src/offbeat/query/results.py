@@ -39,7 +39,23 @@ class Contexts(NamedTuple):
 
 
 class Recommendations:
-    """One list, best first. Iterating gives its items."""
+    """One list, best first. Iterating gives its items.
+
+    Attributes:
+        items: Their ids.
+        scores: The model's score for each, before boosts.
+        sources: For each, `model`, `fallback`, `repeat` or `new`.
+        reasons: With `explain=True`, for each a `text`, the history items that it is there
+            `because` of, and whether a boost `lifted` it into the list.
+        context: With `explain=True`, what the items of the user's current context share.
+        unknown_items: The items of the history that the model does not know, and left out.
+        unknown_user: Whether the model does not know the user.
+
+    Example:
+        >>> result = offbeat.load("demo/music.offbeat").recommend(history=["t17", "nothing"])
+        >>> len(result), result.unknown_items
+        (10, ['nothing'])
+    """
 
     __slots__ = (
         "_ids",
@@ -59,11 +75,8 @@ class Recommendations:
         self.items: list[Id] = [values[code] for code in codes[:size]]
         self.scores: list[float] = lists.score.tolist()[0][:size]
         self.sources: list[str] = [SOURCES[code] for code in lists.source.tolist()[0][:size]]
-        #: One for each item, with `explain=True`.
         self.reasons: list[Reason] | None = None
-        #: What the user's current context has in common, with `explain=True`.
         self.context: str | None = None
-        #: The items of the history that the model does not know, and so could not use.
         self.unknown_items: Sequence[Id] = ()
         self.unknown_user = False
 
@@ -79,7 +92,15 @@ class Recommendations:
         return f"Recommendations({', '.join(parts)})"
 
     def to_polars(self) -> pl.DataFrame:
-        """Columns item, rank, score and source; when explained also reason, because and lifted."""
+        """The list as a table.
+
+        Returns:
+            A row for each item. An explained list also has the columns reason, because and lifted.
+
+        Example:
+            >>> offbeat.load("demo/music.offbeat").recommend(1).to_polars().columns
+            ['item', 'rank', 'score', 'source']
+        """
         id_type = self._ids.labels.dtype
         frame = pl.DataFrame(
             [self.items, range(1, len(self) + 1), self.scores, self.sources],
@@ -91,7 +112,15 @@ class Recommendations:
         )
 
     def to_pandas(self) -> Any:
-        """`to_polars`, as a pandas frame."""
+        """`to_polars`, for pandas, which must be installed.
+
+        Returns:
+            A pandas frame.
+
+        Example:
+            >>> offbeat.load("demo/music.offbeat").recommend(1, n=3).to_pandas().shape
+            (3, 4)
+        """
         return arrow_table(self.to_polars()).to_pandas(use_threads=False)
 
 

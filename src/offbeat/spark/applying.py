@@ -30,9 +30,25 @@ _ROWS_AT_ONCE = 500_000
 def recommend_all(
     recommender: Recommender, events: Any, n: int | None = None, **options: Any
 ) -> DataFrame:
-    """A list for each user of `events`, from their events there: user, item, rank, score, source.
+    """Make a list for each user of a log in Spark, from their events there.
 
-    The keywords are those of `Recommender.recommend_all` and of `offbeat.read`.
+    Args:
+        recommender: A fitted one, from one machine or from Spark.
+        events: A Spark DataFrame, or the path of Parquet that the active session reads.
+        n: Items in a list.
+        options: The keywords of `Recommender.recommend_all` but `users`, and those that
+            `offbeat.spark.fit` takes from `offbeat.read`.
+
+    Returns:
+        A Spark DataFrame with the columns user, item, rank, score and source, in no order.
+
+    Example:
+        >>> import offbeat.spark
+        >>> from pyspark.sql import SparkSession
+        >>> plays = offbeat.read("demo/plays.csv").to_polars().filter(user="1")
+        >>> events = SparkSession.builder.getOrCreate().createDataFrame(plays.to_arrow())
+        >>> offbeat.spark.recommend_all(offbeat.load("demo/music.offbeat"), events, n=5).count()
+        5
     """
     reading, query = Options.split(options)
     _check_query(recommender, query)
@@ -59,7 +75,26 @@ def recommend_all(
 def detect(
     dance: Dance, events: Any, items: Any = None, *, explain: bool = False, **options: Any
 ) -> DataFrame:
-    """`Dance.detect` for a log in Spark. Further keywords are those of `offbeat.read`."""
+    """`Dance.detect` for a log in Spark.
+
+    Args:
+        dance: A fitted `Dance`.
+        events: A Spark DataFrame, or the path of Parquet that the active session reads.
+        items, explain: As in `Dance.detect`.
+        options: The keywords that `offbeat.spark.fit` takes from `offbeat.read`.
+
+    Returns:
+        A Spark DataFrame with a row for each event, in no order.
+
+    Example:
+        >>> import offbeat.spark
+        >>> from pyspark.sql import SparkSession
+        >>> plays = offbeat.read("demo/plays.csv").to_polars().filter(user="1")
+        >>> events = SparkSession.builder.getOrCreate().createDataFrame(plays.to_arrow())
+        >>> dance = offbeat.Dance(detector="paper").fit("demo/plays.csv", "demo/tracks.csv")
+        >>> offbeat.spark.detect(dance, events).count() == len(plays)
+        True
+    """
     with plain_errors():
         log = Log(events, Options(**options))
         catalog = log.catalog if items is None else read_items(items)

@@ -37,10 +37,24 @@ _Value = TypeVar("_Value")
 
 
 def fit(events: Any, items: Any = None, **settings: Any) -> Recommender:
-    """`Recommender(...).fit` for a Spark DataFrame, or for Parquet that the active session reads.
+    """`Recommender(...).fit` for a log in Spark.
 
-    The keywords are those of `Recommender` and of `offbeat.read`. The result is the same as on one
-    machine, except that it holds no user's history.
+    Args:
+        events: A Spark DataFrame, or the path of Parquet that the active session reads.
+        items: Whatever `offbeat.read_items` takes, on the driver.
+        settings: The keywords of `Recommender`; and from `offbeat.read` the `*_col` names,
+            `exclude`, `keep`, `kinds` and `date_order`.
+
+    Returns:
+        The recommender that one machine would fit, except that it holds no user's history.
+
+    Example:
+        >>> import offbeat.spark
+        >>> from pyspark.sql import SparkSession
+        >>> plays = offbeat.read("demo/plays.csv").to_polars().head(2000)
+        >>> events = SparkSession.builder.getOrCreate().createDataFrame(plays.to_arrow())
+        >>> len(offbeat.spark.fit(events, accuracy_budget=None).recommend(history=["t17"]))
+        10
     """
     options, settings = Options.split(settings)
     catalog = None if items is None else read_items(items)
