@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from offbeat.io.items import read_items as read_items
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
+    from offbeat.models.blend import Blend as Blend
     from offbeat.models.item_knn import ItemKNN as ItemKNN
     from offbeat.models.learned_context import LearnedContext as LearnedContext
     from offbeat.models.popular import Popular as Popular
@@ -49,6 +50,7 @@ _HOMES = {
     "Boosts": "diversity.boosts",
     "rerank": "query.outside",
     "LearnedContext": "models.learned_context",
+    "Blend": "models.blend",
     "Popular": "models.popular",
     "UsageContext": "models.usage_context",
     "set_threads": "parallel",

@@ -17,6 +17,7 @@ from offbeat.errors import InputError, OffbeatError, SettingsError
 from offbeat.io.atomic import StrPath
 from offbeat.kernels.types import Codes
 from offbeat.models.base import Model
+from offbeat.models.blend import Blend
 from offbeat.models.cold_start import similar_items
 from offbeat.models.goal import Goal
 from offbeat.models.learned_context import LearnedContext
@@ -46,9 +47,10 @@ class Recommender:
     A fitted recommender can be shared between threads.
 
     Args:
-        model: How items are scored; by default `LearnedContext()`.
-        accuracy_budget: The share of nDCG to give up for showing more items. None means one fit,
-            with no validation and no boosts.
+        model: How items are scored. By default it is `Blend()`; but `LearnedContext()` without a
+            budget, or with a `repeat_weight`.
+        accuracy_budget: The share of nDCG to give up for showing more items. None means no
+            boosts.
         n: The length of list that the budget holds for, and the default of every query.
         repeats: Whether a user's own items may return, and count as hits.
         next_item: Fit for the very next event, as in a player, and not for the coming weeks.
@@ -63,7 +65,7 @@ class Recommender:
     def __init__(
         self,
         model: Model | None = None,
-        accuracy_budget: float | None = 0.01,
+        accuracy_budget: float | None = 0.03,
         *,
         n: int = 10,
         repeats: bool = False,
@@ -74,9 +76,12 @@ class Recommender:
             raise SettingsError(f"model must be one such as offbeat.UsageContext(), not {model!r}")
         if not isinstance(weighting, Weighting | None):
             raise SettingsError(f"weighting must be an offbeat.Weighting(), not {weighting!r}")
-        self.model = model or LearnedContext()
-        self.goal = Goal(accuracy_budget=accuracy_budget, n=n, repeats=repeats, next_item=next_item)
         self.weighting = weighting or Weighting()
+        by_hand = self.weighting.repeat_weight != Weighting().repeat_weight
+        if by_hand and isinstance(model, Blend):
+            raise SettingsError("Blend learns how to weigh repeats; leave out repeat_weight")
+        self.model = model or (LearnedContext() if accuracy_budget is None or by_hand else Blend())
+        self.goal = Goal(accuracy_budget=accuracy_budget, n=n, repeats=repeats, next_item=next_item)
         #: JSON values about this fit, kept in the model file. A new fit starts with none.
         self.metadata: dict[str, Any] = {}
         self._pipeline: Pipeline | None = None
@@ -406,7 +411,7 @@ class Recommender:
 
     def _continued(self, user: int, history: History) -> tuple[Histories, list[Id]]:
         earlier = None if user == UNKNOWN else self.fitted.histories.block(user, user + 1)
-        return encode_history(history, self.items, earlier)
+        return encode_history(history, self.items, earlier, self.fitted.scorer.now)
 
 
 def load(path: StrPath) -> Recommender:

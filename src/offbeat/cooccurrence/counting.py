@@ -8,8 +8,9 @@ import numpy as np
 from offbeat.cooccurrence.agreement import Agreement
 from offbeat.data.histories import Profiles
 from offbeat.errors import LimitError
-from offbeat.kernels.compile import kernel, kernel_step, prefetch, signed, unsigned, unsigned_code
+from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned, unsigned_code
 from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.simd import prefetch
 from offbeat.kernels.types import Codes, Longs
 from offbeat.parallel import run_blocks
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from offbeat.cooccurrence.counting import ContextIndex, add_spans, clear_spans
 from offbeat.data.links import Links
-from offbeat.kernels.compile import kernel, prefetch, unsigned, unsigned_code, vector_kernel
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code, vector_kernel
 from offbeat.kernels.grouping import group, offsets_of, row_of_each
+from offbeat.kernels.simd import prefetch
 from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 

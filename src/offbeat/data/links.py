@@ -32,6 +32,10 @@ class Links(NamedTuple):
         )
 
     @classmethod
+    def empty(cls, rows: int) -> "Links":
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+
+    @classmethod
     def identity(cls, items: int) -> "Links":
         return cls(
             np.arange(items + 1), np.arange(items, dtype=np.int32), np.ones(items, np.float32)

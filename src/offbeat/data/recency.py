@@ -31,19 +31,35 @@ class Period(NamedTuple):
 def recent_period(over_times: OverTimes) -> Period | None:
     """The log's last four weeks, or more if those were too quiet to say what sells.
 
-    A few events that follow four weeks of silence are taken for misdated, and do not end the log.
     None if no event has a time.
     """
-    if (end := over_times(partial(_latest, np.iinfo(np.int64).max), max)) == NO_TIME:
+    end, by_age = _end(over_times)
+    if end == NO_TIME:
         return None
+    enough = np.cumsum(by_age).searchsorted(_RECENT_SHARE * by_age.sum())
+    return Period(end - DAY * max(_RECENT_DAYS, int(enough) + 1), end)
+
+
+def log_period(over_times: OverTimes) -> Period:
+    """From the first event of a log with times to its last."""
+    # Run backwards, a log ends at its start. `NO_TIME` is its own negative.
+    start = -_end(lambda measure, add: over_times(lambda time: measure(-time), add))[0]
+    return Period(start, _end(over_times)[0])
+
+
+def _end(over_times: OverTimes) -> tuple[int, Longs]:
+    """The time of the last event, and the events by their age then, in days.
+
+    A few events that follow four weeks of silence are taken for misdated, and do not end the log.
+    """
+    end = over_times(partial(_latest, np.iinfo(np.int64).max), max)
     by_age = over_times(partial(_count_by_age, end), _padded_sum)
     rare = np.cumsum(by_age).searchsorted(most_outliers(int(by_age.sum())), "right")
     active_days = np.flatnonzero(by_age[: rare + 1])
     if len(silences := np.flatnonzero(np.diff(active_days) > _RECENT_DAYS)):
         end = over_times(partial(_latest, end - DAY * int(active_days[silences[-1] + 1])), max)
         by_age = over_times(partial(_count_by_age, end), _padded_sum)
-    enough = np.cumsum(by_age).searchsorted(_RECENT_SHARE * by_age.sum())
-    return Period(end - DAY * max(_RECENT_DAYS, int(enough) + 1), end)
+    return end, by_age
 
 
 def _latest(bound: int, time: Longs) -> int:

@@ -7,8 +7,6 @@ from copy import copy
 from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
-
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.data.links import Links
@@ -33,8 +31,8 @@ class OwnItems(Model, frozen=True, kw_only=True):
 
     def fit(self, training: Training) -> Scorer:
         # With no links, only a user's repeats get a score.
-        scorer, offsets = Scorer(), np.zeros(training.items + 1, np.int64)
-        scorer.hops = (Links(offsets, np.empty(0, np.int32), np.empty(0, np.float32)),)
+        scorer = Scorer()
+        scorer.hops = (Links.empty(training.items),)
         return scorer
 
 

@@ -1,116 +1,120 @@
 """Spending the accuracy budget: measure each strength of boost, and choose one."""
 
-from dataclasses import replace
-from operator import attrgetter
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.data.histories import Histories
-from offbeat.data.sampling import Sample
-from offbeat.diversity.boosts import STRENGTHS, Calibration, candidate_depth, solve_boosts
+from offbeat.diversity.boosts import STRENGTHS, boosts_at, pick, solve_boosts
 from offbeat.fit.holdout import HoldOut
-from offbeat.fit.tuning import standard_error
-from offbeat.fit.validation import Validation, next_item_cases
 from offbeat.kernels.types import Codes, Doubles, Floats
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ndcg
-from offbeat.query.lists import FALLBACK, Batch
-from offbeat.query.pipeline import Pipeline
-from offbeat.query.query import Query
-from offbeat.stored.fitted import Fitted
 from offbeat.stored.tuning import Point, Tuning
 
 _ADVENTURES = np.linspace(0, 1, len(STRENGTHS))
-_MARGIN = 0.01
-_DRIFT = 1.5
-_REFINEMENTS = 3
+
+
+class Trial(NamedTuple):
+    """One fold's lists before boosts: lists × candidates, best first."""
+
+    holdout: HoldOut
+    item: Codes
+    #: On the scale where boosts add; -inf where the model has no score.
+    log_score: Floats
+    chance: Floats
+
+
+class _Outcome(NamedTuple):
+    """One fold's lists at one adventure."""
+
+    #: Each list's nDCG, and what its chances led one to expect.
+    accuracy: Doubles
+    expected: Doubles
+    coverage: int
+    aggregate_diversity: int
 
 
 def spend(
-    fitted: Fitted, validation: Validation, weight: float
-) -> tuple[Tuning, Calibration | None]:
-    """Measure each strength on held-out events, and pick the widest exposure in budget."""
-    holdout, pipeline, n = validation.holdout, Pipeline(fitted), fitted.goal.n
-    batch = pipeline.batch(validation.histories)
-    candidates = _candidates(pipeline, batch)
-    trials = _Trials(pipeline, batch._replace(rows=holdout.users), validation)
-    plain = Tuning(validation.method, len(holdout), [trials.plain], trials.plain)
-    calibration = _calibrated(*candidates, holdout, n)
-    if calibration is None or not trials.plain.ndcg:
-        return plain, None
-    table = solve_boosts(*candidates, calibration, n, len(fitted.items), weight)
-    trials.pipeline = Pipeline(replace(fitted, boosts=table, tuning=plain))
-    points = [trials.plain, *map(trials.at, _ADVENTURES[1:])]
-    chosen = trials.plain
-    for point in points[1 : points.index(max(points, key=attrgetter("aggregate_diversity"))) + 1]:
-        if trials.overspent[point] >= 0:
-            chosen = trials.last_within(chosen, point)
-            break
-        chosen = point
-    return plain._replace(points=points, chosen=chosen), calibration
+    trials: list[Trial],
+    method: str,
+    budget: float,
+    n: int,
+    items: int,
+    slope: float,
+    users: list[float],
+) -> Tuning:
+    """The strongest boosts that the budget pays for, unless weaker ones find more distinct items.
 
-
-def boosts(fitted: Fitted, calibration: Calibration, sample: Sample) -> Floats:
-    """The boosts for every strength, solved on the sample's lists."""
-    weighting = fitted.weighting.replace(change_diversity=0)
-    events, pipeline = sample.events, Pipeline(replace(fitted, weighting=weighting))
-    if fitted.goal.next_item:
-        events = next_item_cases(events, np.ones(len(events), np.bool_))[0]
-    batch = pipeline.batch(Histories.of(events, events.user, len(events.users)))
-    item, log_score = _candidates(pipeline, batch)
-    return solve_boosts(
-        item, log_score, calibration, fitted.goal.n, len(fitted.items), sample.weight
+    `slope` is the rise of log chance with log score. A list of each trial stands for so many `users`.
+    """
+    measures = [
+        _measure(trial, n, items, slope, weight)
+        for trial, weight in zip(trials, users, strict=True)
+    ]
+    outcomes = [[measure(adventure) for measure in measures] for adventure in _ADVENTURES]
+    points = list(map(_point, _ADVENTURES, outcomes))
+    tuning = Tuning(method, sum(len(trial.item) for trial in trials), points, points[0])
+    if not (budget and points[0].ndcg):
+        return tuning
+    measured = [1 - point.ndcg / points[0].ndcg for point in points]
+    loss = np.maximum.accumulate(np.maximum(measured, _feared_loss(outcomes)))
+    widest = int(np.argmax([point.aggregate_diversity for point in points]))
+    adventure = min(
+        np.floor(1000 * np.interp(budget, loss + 1e-9 * _ADVENTURES, _ADVENTURES)) / 1000,
+        _ADVENTURES[widest],
     )
+    while True:  # between two strengths, the measured loss need not be a straight line
+        chosen = _point(adventure, [measure(adventure) for measure in measures])
+        if chosen.ndcg >= (1 - budget) * points[0].ndcg:
+            return tuning._replace(chosen=chosen)
+        adventure = max(round(adventure - 0.02, 3), 0)
 
 
-def _candidates(pipeline: Pipeline, batch: Batch) -> tuple[Codes, Floats]:
-    """Each list's best items, and their scores on the scale where boosts add; -inf for the fill."""
-    item, score, source = pipeline.lists(batch, Query(n=candidate_depth(pipeline.fitted.goal.n)))
-    if not pipeline.fitted.scorer.nonnegative:
-        return item, np.where(source != FALLBACK, score, -np.inf)
-    return item, np.log(score, out=np.full_like(score, -np.inf), where=source != FALLBACK)
+def _measure(
+    trial: Trial, n: int, items: int, slope: float, users: float
+) -> Callable[[float], _Outcome]:
+    holdout, item, log_score, chance = trial
+    boosts = solve_boosts(item, log_score, chance, slope, n, items, users)
+
+    def at(adventure: float) -> _Outcome:
+        place = pick(item, log_score, boosts_at(boosts, adventure), n)
+        lists = np.where(place < 0, -1, np.take_along_axis(item, place, 1))
+        hits = holdout.hits(lists)
+        gain = np.take_along_axis(chance, place, 1) * (place >= 0) @ hits.discounts
+        counts = (
+            exposure.coverage(exposure.exposure(lists, items)),
+            exposure.aggregate_diversity(hits),
+        )
+        return _Outcome(ndcg(hits), gain / hits.ideal, *counts)
+
+    return at
 
 
-def _calibrated(item: Codes, level: Floats, holdout: HoldOut, n: int) -> Calibration | None:
-    judged = holdout.users, slice(0, 3 * n)
-    found, hit = holdout.hits(item[judged]), np.zeros(level[judged].shape, np.bool_)
-    hit[found.row, found.rank] = True
-    if (calibration := Calibration.of(level[judged], hit, n)) is None:
-        return None
-    # Only some users come back in the held-out part, and the others can have no hits.
-    return calibration._replace(intercept=calibration.intercept + np.log(len(holdout) / len(item)))
+def _point(adventure: float, outcomes: list[_Outcome]) -> Point:
+    """The accuracy is over all folds' lists, and the counts are the latest fold's."""
+    accuracy = np.concatenate([outcome.accuracy for outcome in outcomes]).mean()
+    strength = np.interp(adventure, _ADVENTURES, STRENGTHS)
+    return Point(float(adventure), float(strength), float(accuracy), *outcomes[0][2:])
 
 
-class _Trials:
-    """The held-out lists at one adventure after another, and by how much each passes the budget."""
+def _feared_loss(outcomes: list[list[_Outcome]]) -> Doubles:
+    """The loss to reckon with at each adventure.
 
-    def __init__(self, pipeline: Pipeline, batch: Batch, validation: Validation) -> None:
-        self.pipeline, self._batch, self._holdout = pipeline, batch, validation.holdout
-        self._caution = 1 if validation.training.recent is None else _DRIFT
-        self.plain, self._plain_accuracy = self._measure(0)
-        self.overspent = {self.plain: -(pipeline.fitted.goal.accuracy_budget or 0)}
-
-    def at(self, adventure: float) -> Point:
-        point, accuracy = self._measure(adventure)
-        loss = (self._plain_accuracy - accuracy) / self.plain.ndcg
-        feared = max(self._caution * loss.mean(), loss.mean() + 2 * standard_error(loss) - _MARGIN)
-        self.overspent[point] = self.overspent[self.plain] + feared
-        return point
-
-    def last_within(self, within: Point, beyond: Point) -> Point:
-        """Close in on where the budget runs out between two points."""
-        for _ in range(_REFINEMENTS if self.overspent[within] < 0 else 0):
-            overspent = self.overspent[within], self.overspent[beyond]
-            guess = np.interp(0, overspent, (within.adventure, beyond.adventure))
-            # A little short of the guess, so that the point is likely to be one that can be kept.
-            point = self.at(round(float(0.9 * guess + 0.1 * within.adventure), 3))
-            within, beyond = (point, beyond) if self.overspent[point] < 0 else (within, point)
-        return within
-
-    def _measure(self, adventure: float) -> tuple[Point, Doubles]:
-        lists = self.pipeline.lists(self._batch, Query(adventure=adventure)).item
-        hits = self._holdout.hits(lists)
-        shown = exposure.exposure(lists, len(self.pipeline.fitted.items))
-        strength, accuracy = float(np.interp(adventure, _ADVENTURES, STRENGTHS)), ndcg(hits)
-        counts = exposure.coverage(shown), exposure.aggregate_diversity(hits)
-        return Point(float(adventure), strength, float(accuracy.mean()), *counts), accuracy
+    A small loss drowns in noise, while the loss that the chances predict is smooth but often too
+    low. So the predicted loss is scaled by how far the measured one exceeds it over all strengths,
+    plus one standard error of that ratio: from the number of lists, and from how the folds differ.
+    """
+    measured, predicted = [], []
+    for fold in zip(*outcomes, strict=True):
+        for losses, values in (
+            (measured, [o.accuracy for o in fold]),
+            (predicted, [o.expected for o in fold]),
+        ):
+            losses.append((values[0] - np.array(values)) / max(values[0].mean(), 1e-9))
+    shape: Doubles = np.hstack(predicted).mean(axis=1)
+    ratios = [losses.sum(axis=0) / max(shape.sum(), 1e-9) for losses in measured]
+    each = np.concatenate(ratios)
+    between = np.var([fold.mean() for fold in ratios], ddof=1) if len(ratios) > 1 else 0
+    error = np.sqrt(each.var() / len(each) + between / len(ratios))
+    return shape * max(each.mean() + error, 1)  # type: ignore[no-any-return]

@@ -1,11 +1,13 @@
 """The one hold-out scorer, for tuning a recommender and for evaluating one."""
 
+from copy import copy
+
 import numpy as np
 
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
-from offbeat.kernels.grouping import offsets_of, spans
+from offbeat.kernels.grouping import evenly_spaced, offsets_of, spans
 from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.metrics import exposure
 from offbeat.metrics.accuracy import ACCURACY, ndcg
@@ -33,14 +35,15 @@ class HoldOut:
 
     def __init__(
         self,
-        training: Interactions,
+        training: Interactions | Training,
         test: Interactions,
         scale: Scale,
         repeats: bool = False,
         *,
         cold: bool = True,
     ) -> None:
-        past = Training(training, scale)
+        past = training if isinstance(training, Training) else Training(training, scale)
+        training = past.events
         future = Training(test, scale).profiles.block(0, len(test.users))
         user, item = _recoded(test.users, training.users), _recoded(test.items, training.items)
         seen = ItemSets(*past.profiles[:2])
@@ -72,6 +75,24 @@ class HoldOut:
     def hits(self, lists: Codes) -> Hits:
         """Where the lists are right; `offbeat.metrics.accuracy` gives per-user values from it."""
         return Hits.of(lists, self.truth)
+
+    def are_hits(self, lists: Codes) -> Flags:
+        """The same, as a flag for each entry."""
+        hits, flags = self.hits(lists), np.zeros(lists.shape, np.bool_)
+        flags[hits.row, hits.rank] = True
+        return flags
+
+    def thinned(self, most: int) -> "HoldOut":
+        """With at most so many test users, evenly spaced."""
+        rows, fewer = evenly_spaced(len(self), most), copy(self)
+        fewer.users, fewer.test_users, fewer.cold = (
+            self.users[rows],
+            self.test_users[rows],
+            self.cold[rows],
+        )
+        offsets, entries = spans(self.truth.offsets, rows)
+        fewer.truth = ItemSets(offsets, self.truth.item[entries])
+        return fewer
 
     def ndcg(self, lists: Codes) -> float:
         """The mean nDCG alone."""

@@ -1,8 +1,7 @@
-"""Holding out part of a log, in the way that the recommender will be used."""
+"""Holding out parts of a log, in the way that the recommender will be used."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,77 +14,112 @@ from offbeat.data.scale import Scale
 from offbeat.data.sessions import sequences
 from offbeat.data.splits import random_split, spans_time, time_split
 from offbeat.fit.holdout import HoldOut
-from offbeat.kernels.grouping import offsets_of, row_of_each
-from offbeat.kernels.types import Flags
+from offbeat.kernels.grouping import evenly_spaced, offsets_of, row_of_each
+from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.models.goal import Goal
 from offbeat.models.training import Training
 
-#: With fewer lists to judge than this, differences between settings are mostly noise.
+#: With fewer lists to judge than this, what validation measures is mostly noise.
 FEWEST_LISTS = 100
-_HELD_OUT = 0.2
-_MOST_MOMENTS, _MOMENT_HISTORY = 4_000, 200
+MOST_LISTS = 12_000
+_HELD_OUT, _CUTS = 0.2, 2
+#: For the next item: the events held out of a history, at least; and those before each, at most.
+_SHORTEST_ENDING, _LONGEST_HISTORY = 8, 200
+
+
+class Fold(NamedTuple):
+    """What to fit on, the histories to ask about, and what would be right for each."""
+
+    training: Training
+    histories: Histories
+    holdout: HoldOut
+    #: How many users have a held-out event to find. `holdout` may have only some of them.
+    returning: int
 
 
 class Validation(NamedTuple):
-    """What to fit on, the histories to ask about, and what would be right for them."""
-
-    training: Training
-    #: `holdout.users` are rows of these.
-    histories: Histories
-    holdout: HoldOut
+    #: What was held out, in words.
     method: str
+    #: The latest first.
+    folds: list[Fold]
 
 
 def validation_for(events: Interactions, scale: Scale, goal: Goal) -> Validation | None:
     """By time where there are times, else at random. None if the log is too small."""
-    if goal.next_item:
-        found = next_item_validation(events, latest_share(events, _HELD_OUT), scale, goal.repeats)
-        return found if len(found.holdout) >= FEWEST_LISTS else None
-    splits: dict[str, Callable[[Interactions, float], Flags]]
-    splits = {"the latest events": time_split} if spans_time(events) else {}
-    at_random = partial(random_split, repeats=goal.repeats)
-    for method, split in (splits | {"a random part of the log": at_random}).items():
-        test = split(events, _HELD_OUT)
-        if test.all():
-            continue
-        training = Training(events.take(~test), scale)
-        holdout = HoldOut(training.events, events.take(test), scale, goal.repeats, cold=False)
-        if len(holdout) >= FEWEST_LISTS:
-            return Validation(
-                training, training.histories.block(0, len(events.users)), holdout, method
-            )
+    for method, folds in _ways_to_validate(events, scale, goal):
+        if sum(len(fold.holdout) for fold in folds) >= FEWEST_LISTS:
+            return Validation(method, [fold for fold in folds if len(fold.holdout)])
     return None
+
+
+def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterator[Validation]:
+    if goal.next_item:
+        events = in_fixed_order(events)
+        test = _endings(events)
+        if 0 < test.sum() < len(test):
+            before, after = next_item_cases(events, test, MOST_LISTS)
+            fold = _fold(Training(before, scale), after, goal, MOST_LISTS)
+            yield Validation(
+                "each next item", [fold._replace(training=Training(events.take(~test), scale))]
+            )
+        return
+    folds, earlier = [], events
+    while len(folds) < _CUTS and spans_time(earlier):
+        test = time_split(earlier, _HELD_OUT)
+        earlier, later = earlier.take(~test), earlier.take(test)
+        folds.append(_fold(Training(earlier, scale), later, goal, MOST_LISTS // _CUTS))
+    yield Validation("the latest events", folds)
+    if not (test := random_split(events, _HELD_OUT, repeats=goal.repeats)).all():
+        fold = _fold(Training(events.take(~test), scale), events.take(test), goal, MOST_LISTS)
+        yield Validation("a random part of the log", [fold])
+
+
+def _fold(training: Training, test: Interactions, goal: Goal, most: int) -> Fold:
+    holdout = HoldOut(training, test, training.scale, goal.repeats, cold=False)
+    asked = holdout.thinned(most)
+    return Fold(training, training.histories.take(asked.users), asked, len(holdout))
+
+
+def in_fixed_order(events: Interactions) -> Interactions:
+    """With the events at each time in order of item, so that the order of rows plays no part."""
+    ratings = () if events.rating is None else (events.rating,)
+    return events if events.time is None else events.take(np.lexsort((*ratings, events.item)))
+
+
+def _endings(events: Interactions) -> Flags:
+    """The last few events of some histories, and the whole of a short one, as a new session is."""
+    offsets, order = sequences(events)
+    lengths, wanted = np.diff(offsets), min(1.2 * MOST_LISTS, _HELD_OUT * len(order))
+    held = np.minimum(lengths, max(_SHORTEST_ENDING, int(wanted / max(len(lengths), 1))))
+    drawn = np.random.default_rng(0).permutation(len(held))
+    held[drawn[np.cumsum(held[drawn]) > wanted]] = 0
+    return _last_of_each(len(events), offsets, order, held)
 
 
 def latest_share(events: Interactions, share: float) -> Flags:
     """The last `share` of each user's events."""
     offsets, order = sequences(events)
     lengths = np.diff(offsets)
-    first = offsets[1:] - np.minimum(np.rint(share * lengths), lengths - 1)
-    test = np.zeros(len(events), np.bool_)
-    test[order] = np.arange(len(order)) >= np.repeat(first, lengths)
+    return _last_of_each(
+        len(events), offsets, order, np.minimum(np.rint(share * lengths), lengths - 1)
+    )
+
+
+def _last_of_each(size: int, offsets: Longs, order: Codes, counts: Longs) -> Flags:
+    test = np.zeros(size, np.bool_)
+    test[order] = np.arange(len(order)) >= np.repeat(offsets[1:] - counts, np.diff(offsets))
     return test
 
 
-def next_item_validation(
-    events: Interactions, test: Flags, scale: Scale, repeats: bool, most: int = _MOST_MOMENTS
-) -> Validation:
-    """Each test event is to be found from the events before it; the model learns from none."""
-    before, following = next_item_cases(events, test, most)
-    histories = Histories.of(before, before.user, len(before.users))
-    holdout = HoldOut(before, following, scale, repeats)
-    return Validation(Training(events.take(~test), scale), histories, holdout, "each next item")
-
-
 def next_item_cases(
-    events: Interactions, asked: Flags, most: int = _MOST_MOMENTS
+    events: Interactions, asked: Flags, most: int
 ) -> tuple[Interactions, Interactions]:
     """Up to `most` of the `asked` events, each as a user: the events before it, and itself."""
     offsets, order = sequences(events)
     start = np.repeat(offsets[:-1], np.diff(offsets))
     at = np.flatnonzero(asked[order] & (np.arange(len(order)) > start))
-    at = at[np.linspace(0, len(at), min(most, len(at)), endpoint=False, dtype=int)]
-    first = np.maximum(start[at], at - _MOMENT_HISTORY)
+    at = at[evenly_spaced(len(at), most)]
+    first = np.maximum(start[at], at - _LONGEST_HISTORY)
     rows = offsets_of(at - first)
     row = row_of_each(rows)
     earlier = order[(first - rows[:-1])[row] + np.arange(len(row))]

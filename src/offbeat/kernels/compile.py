@@ -9,9 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic, is_jitted
+from numba.core import event
+from numba.core.extending import _Intrinsic, is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,7 +36,8 @@ event.register("numba:compile", _CompileNotice())
 def _fingerprint(module: str) -> int:
     """A checksum of a module's source, and of every module that it takes kernels from."""
     names = vars(sys.modules[module])
-    lenders = sorted({each.__module__ for each in names.values() if is_jitted(each)} - {module})
+    steps = (each for each in names.values() if is_jitted(each) or isinstance(each, _Intrinsic))
+    lenders = sorted({each.__module__ for each in steps} - {module})
     borrowed = str([_fingerprint(lender) for lender in lenders]).encode()
     source = names["__loader__"].get_data(names["__file__"])  # which may be inside a zip
     return zlib.crc32(source + borrowed)
@@ -60,6 +60,8 @@ def _compiler(**options: Any) -> Callable[[_Function], _Function]:
 kernel = _compiler()
 #: The same, but float sums may be reordered so that they use vector instructions.
 vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+#: The same, but a multiplication and an addition may be fused. Every lane still rounds alike.
+fused_kernel = _compiler(fastmath={"contract"})
 #: A step that only kernels call. It is compiled with them and needs no Python entry point.
 kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
 
@@ -68,17 +70,3 @@ kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
 signed: Callable[[Any], int] = cast(Any, np.int64)
 unsigned: Callable[[Any], Any] = np.uint64
 unsigned_code: Callable[[Any], Any] = np.uint32
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """In a kernel, `prefetch(array, index)` starts to load that entry. Any index is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return numba.void(array, numba.int64), generate

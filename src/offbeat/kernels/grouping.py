@@ -22,6 +22,11 @@ def group(keys: Codes, groups: int) -> tuple[Longs, Codes]:
     return offsets[:-1], order[: offsets[-1]]
 
 
+def evenly_spaced(length: int, most: int) -> Longs:
+    """At most `most` positions out of `length`."""
+    return np.linspace(0, length, min(most, length), endpoint=False, dtype=np.int64)
+
+
 def pieces(length: int, least: int = 0) -> list[slice]:
     """Slices so short that NumPy's temporary arrays stay in the cache; one, if there is nothing."""
     step = max(2**18, least)
@@ -50,14 +55,20 @@ def row_of_each(offsets: Longs) -> Codes:
 
 
 @kernel_step
-def holds(ascending: Codes, value: int) -> bool:
-    """Whether a sorted array holds `value`."""
+def place_in(ascending: Codes, value: int) -> int:
+    """The last place in a sorted array that holds no more than `value`, or else 0."""
     low, size = 0, len(ascending)
     while size > 1:
         half = size >> 1
         low += half * (ascending[np.uint64(low + half)] <= value)
         size -= half
-    return bool(size > 0 and ascending[low] == value)
+    return low
+
+
+@kernel_step
+def holds(ascending: Codes, value: int) -> bool:
+    """Whether a sorted array holds `value`."""
+    return bool(len(ascending) > 0 and ascending[place_in(ascending, value)] == value)
 
 
 @kernel

@@ -62,9 +62,10 @@ def top_k(scores: Floats, items: Codes, least: np.float32, k: int, keys: Longs) 
             contenders |= np.int32(scores[at] >= lowest)
         if contenders:
             for at in stretch:
-                keys[unsigned(size)] = pack(scores[at], items[at] if len(items) else signed(at))
-                size += scores[at] >= lowest
-            if size >= 2 * k:
+                key = pack(scores[at], items[at] if len(items) else signed(at))
+                keys[unsigned(size)] = key
+                size += (key > floor) & (scores[at] >= lowest)  # the second fails for NaN
+            if size >= 2 * k + _STRIDE:
                 floor, size = _keep_best(keys, size, k), k
     if size > k:
         _keep_best(keys, size, k)

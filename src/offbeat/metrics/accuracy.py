@@ -11,8 +11,7 @@ from offbeat.metrics.hits import Hits
 def ndcg(hits: Hits) -> Doubles:
     """Discounted hits, over those of an ideal list with min(n, relevant) hits."""
     gain = np.bincount(hits.row, hits.discounts[hits.rank], len(hits.relevant))
-    ideal: Doubles = np.cumsum(hits.discounts)[np.clip(hits.relevant, 1, hits.n) - 1]
-    return gain / ideal
+    return gain / hits.ideal
 
 
 def precision(hits: Hits) -> Doubles:

@@ -58,6 +58,11 @@ class Hits(NamedTuple):
         """The weight of each rank: 1 / log2(rank + 1), counting ranks from 1."""
         return np.reciprocal(np.log2(np.arange(2, self.n + 2, dtype=np.float64)))
 
+    @property
+    def ideal(self) -> Doubles:
+        """For each row, the sum of the discounts of a list with min(n, relevant) hits first."""
+        return np.cumsum(self.discounts)[np.clip(self.relevant, 1, self.n) - 1]
+
 
 @kernel
 def _search(offsets: Longs, known: Codes, asked: Longs, item: Codes, found: Flags) -> None:

@@ -1,19 +1,43 @@
 """The contract: a `Model` is settings, and fitting one gives a `Scorer` of histories."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.data.histories import Profiles
+from offbeat.data.histories import Histories, Profiles
 from offbeat.data.links import Links
 from offbeat.errors import SettingsError
-from offbeat.kernels.types import Codes, Floats
+from offbeat.kernels.types import Codes, Flags, Floats
+from offbeat.metrics.hits import ItemSets
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
+
+#: In place of a per-user filter that was not given.
+NO_SETS = ItemSets(np.empty(0, np.int64), np.empty(0, np.int32))
+
+
+class Candidates(NamedTuple):
+    """The filters of a query, for one batch."""
+
+    #: Which items pass the filters that all lists share; None if there are none.
+    passing: Flags | None
+    #: For each list, the only items that it may hold, and the items that it may not.
+    allowed: ItemSets
+    denied: ItemSets
+    #: Whether the history's own items may return. A disliked one never does.
+    repeats: bool
+
+    def block(self, start: int, stop: int) -> "Candidates":
+        """Those of consecutive lists."""
+        allowed, denied = (
+            ItemSets(sets.offsets[start : stop + 1], sets.item)
+            for sets in (self.allowed, self.denied)
+        )
+        return Candidates(self.passing, allowed, denied, self.repeats)
 
 
 class Scorer:
@@ -26,6 +50,8 @@ class Scorer:
     hops: tuple[Links, ...] = ()
     #: Each item's score, where that is the same for every profile.
     common: Floats | None = None
+    #: The time that an event without one is taken to have, where the model cares.
+    now = 0
 
     @property
     def nonnegative(self) -> bool:
@@ -54,6 +80,38 @@ class Scorer:
         raise NotImplementedError
 
 
+class Causes(NamedTuple):
+    """What the scores of some lists are owed to. The rest is owed to the items' popularity."""
+
+    #: Entries of the lists' profiles × n.
+    history: Floats
+    #: Lists × n.
+    trend: Floats
+
+
+class TwoStageScorer(Scorer):
+    """A scorer that first picks a few candidates for each history, and scores only those."""
+
+    def with_new_items(self, neighbours: Links | None) -> Self:
+        """A copy in which the items without events borrow the links of their `neighbours`."""
+        raise NotImplementedError
+
+    def shortlists(
+        self,
+        histories: Histories,
+        profiles: Profiles,
+        candidates: Candidates,
+        boost: Floats,
+        n: int,
+    ) -> tuple[Codes, Floats]:
+        """Lists × at least `n`: candidates, chosen with their `boost`, and their plain scores."""
+        raise NotImplementedError
+
+    def causes(self, histories: Histories, profiles: Profiles, items: Codes) -> Causes:
+        """For `items` (lists × n), none of which its history holds."""
+        raise NotImplementedError
+
+
 class Model(Settings, frozen=True, kw_only=True):
     """The settings of one way to score items."""
 
@@ -72,18 +130,6 @@ class Model(Settings, frozen=True, kw_only=True):
     def context_kinds(self) -> tuple[ContextKind, ...]:
         """The usage contexts that the settings ask for."""
         return ()
-
-    def settled(self, training: Training) -> Self:
-        """With a safe value for each setting that was left open."""
-        return self
-
-    def choices(self, training: Training, next_item: bool) -> dict[str, list[Any]]:
-        """The values that tuning tries for the settings that may be left open, as None."""
-        return {}
-
-    def fitter(self, training: Training) -> Callable[[Self], Scorer]:
-        """Fits variants of these settings, sharing what work it can between them."""
-        return lambda model: model.fit(training)
 
     def fit(self, training: Training) -> Scorer:
         raise NotImplementedError

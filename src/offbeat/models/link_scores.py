@@ -7,7 +7,8 @@ The kernels add into `sums` (3 × items, all zero), and list the items that they
 import numpy as np
 
 from offbeat.data.links import Links
-from offbeat.kernels.compile import kernel, kernel_step, prefetch, signed, unsigned, unsigned_code
+from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned, unsigned_code
+from offbeat.kernels.simd import prefetch
 from offbeat.kernels.top_k import ALL
 from offbeat.kernels.types import Codes, Floats, Longs
 

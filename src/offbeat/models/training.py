@@ -4,13 +4,16 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from offbeat.cooccurrence import ContextIndex, Cooccurrences, LocalCooccurrences
+from offbeat.cooccurrence.counting import Counts
+from offbeat.cooccurrence.follows import FollowIndex
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.interactions import MINUTE, Interactions
+from offbeat.data.links import Links
 from offbeat.data.recency import Period, recent_period
 from offbeat.data.sampling import Sample, sample_of
 from offbeat.data.scale import RatingCounts, Scale
@@ -19,12 +22,14 @@ from offbeat.errors import InputError
 from offbeat.kernels.grouping import tally
 from offbeat.kernels.types import Codes, Doubles, Longs
 from offbeat.models.expected_rating import rating_surplus
+from offbeat.parallel import run_blocks
 
 #: A usage context is a user's profile, the log's own session or basket, a stretch without a long
 #: pause, a few consecutive events, or a context that DANCE found.
 ContextKind = Literal["profiles", "sessions", "gaps", "windows", "detected"]
 
 _WINDOW = 8
+_Sum = TypeVar("_Sum")
 
 
 class Totals(NamedTuple):
@@ -65,15 +70,15 @@ class Training:
     @cached_property
     def recent(self) -> Period | None:
         """The period whose events count as recent; None without times."""
-        if self._recent or (time := self.events.time) is None:
+        if self._recent or self.events.time is None:
             return self._recent
-        return recent_period(lambda measure, _: measure(time))
+        return recent_period(self.over_times)
 
     @cached_property
     def popularity(self) -> Longs:
         """How many users and guests hold each item."""
         holders: Longs = tally(self.profiles.item, self.items)
-        return holders + tally(self._lone_guests.item, self.items)  # type: ignore[no-any-return]
+        return holders + tally(self.lone_guests.item, self.items)  # type: ignore[no-any-return]
 
     @cached_property
     def likes(self) -> Doubles:
@@ -93,6 +98,30 @@ class Training:
         ratings = self.profiles.rating
         rated = ~np.isnan(ratings)
         return float(ratings.mean(dtype=np.float64, where=rated)) if rated.any() else None
+
+    def total(
+        self, measure: Callable[["Training"], _Sum], add: Callable[[_Sum, _Sum], _Sum]
+    ) -> _Sum:
+        """`measure` of the whole log, given how to `add` those of parts that share no user."""
+        return measure(self)
+
+    def over_times(
+        self, measure: Callable[[Longs], _Sum], add: Callable[[_Sum, _Sum], _Sum]
+    ) -> _Sum:
+        """`total`, for a measure of the events' times."""
+        assert self.events.time is not None
+        return measure(self.events.time)
+
+    def follows(self, select: Callable[[Counts, int], Links]) -> Links:
+        """`select` of the counts of what follows each block of items, given the block's start."""
+        index = FollowIndex.of(self.sequences, self.items)
+        blocks = run_blocks(
+            lambda start, stop: select(index.count(start, stop), start),
+            index.offsets,
+            max(2e4, self.items / 2),
+            "Counting what follows",
+        )
+        return Links.stack(blocks)
 
     def sample(self) -> Sample:
         """A bounded sample of the users, to validate on."""
@@ -115,24 +144,29 @@ class Training:
         return Histories.of(self.events, *owners(self.events))
 
     @cached_property
+    def sequences(self) -> Histories:
+        """`histories`, each oldest first."""
+        return self.histories.in_time_order()
+
+    @cached_property
     def profiles(self) -> Profiles:
         """The rows of `histories`, with one entry per item."""
         return self.histories.profiles(self.scale)
 
     @cached_property
-    def _lone_guests(self) -> Profiles:
+    def lone_guests(self) -> Histories:
         """A row for each event that has neither a user nor a basket."""
         some = len(self.histories.item) < len(self.events)
         lone = self.events.take(owners(self.events)[0] < 0 if some else np.arange(0))
         rows = np.arange(len(lone), dtype=np.int32)
-        return Histories.of(lone, rows, len(rows)).profiles(self.scale)
+        return Histories.of(lone, rows, len(rows))
 
     def likes_in(self, period: Period | None) -> Doubles:
         """`popularity` within a period, with each holder counted by preference."""
         log = self
         if period and (time := self.events.time) is not None:
             log = Training(self.events.take(np.flatnonzero(period.holds(time))), self.scale)
-        holders = log.profiles, log._lone_guests
+        holders = log.profiles, log.lone_guests.profiles(self.scale)
         return np.add(*(tally(each.item, self.items, each.weight) for each in holders))  # type: ignore[no-any-return]
 
     def context_of_each(self, kind: ContextKind, gap_minutes: float) -> Codes:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,33 +12,11 @@ from offbeat.errors import InputError
 from offbeat.kernels.grouping import offsets_of, spans
 from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.metrics.hits import ItemSets
+from offbeat.models.base import NO_SETS, Candidates
 from offbeat.parallel import before_polars
 from offbeat.query.lists import Batch
 from offbeat.query.query import PerUser, Query
 from offbeat.stored.fitted import Fitted
-
-#: In place of a per-user filter that was not given.
-NO_SETS = ItemSets(np.empty(0, np.int64), np.empty(0, np.int32))
-
-
-class Candidates(NamedTuple):
-    """The filters of a query, for one batch."""
-
-    #: Which items pass the filters that all lists share; None if there are none.
-    passing: Flags | None
-    #: For each list, the only items that it may hold, and the items that it may not.
-    allowed: ItemSets
-    denied: ItemSets
-    #: Whether the history's own items may return. A disliked one never does.
-    repeats: bool
-
-    def block(self, start: int, stop: int) -> "Candidates":
-        """Those of consecutive lists."""
-        allowed, denied = (
-            ItemSets(sets.offsets[start : stop + 1], sets.item)
-            for sets in (self.allowed, self.denied)
-        )
-        return Candidates(self.passing, allowed, denied, self.repeats)
 
 
 class CandidateFilter:

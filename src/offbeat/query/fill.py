@@ -8,7 +8,7 @@ import numpy as np
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import row_of_each
 from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
-from offbeat.query.candidates import Candidates
+from offbeat.models.base import Candidates
 from offbeat.query.lists import FALLBACK, MODEL, REPEAT, Batch, Lists
 from offbeat.stored.fitted import Fitted
 

@@ -42,11 +42,11 @@ History = Iterable[Id | tuple[Any, ...]] | Mapping[Any, float] | pl.DataFrame
 
 
 def encode_history(
-    history: History, items: Ids, earlier: Histories | None
+    history: History, items: Ids, earlier: Histories | None, now: int
 ) -> tuple[Histories, list[Id]]:
     """One row that continues the one-row `earlier`, and the ids that `items` lacks.
 
-    An event without a time comes after all that went before it.
+    An event without a time comes after all that went before it, and after `now`.
     """
     entries = _entries(history)
     if len(entries) > MAX_HISTORY_LENGTH:
@@ -60,7 +60,7 @@ def encode_history(
             [event.item for event in events],
             np.array([*map(_rating, events)], np.float32),
         )
-        latest = int(earlier.time.max()) if earlier and len(earlier.time) else 0
+        latest = int(earlier.time.max(initial=now)) if earlier else now
         time = np.array(_times(events, latest), np.int64)
     codes = [*map(items.code, ids)]
     item, unknown = np.array(codes, np.int32), []

@@ -26,6 +26,15 @@ class Batch(NamedTuple):
     #: For each list, its user's id, by which per-user filters apply. None if there are no users.
     users: Iterable[Id] | None = None
 
+    def of_rows(self, rows: Codes) -> tuple[Histories, Profiles]:
+        """Some rows, in a batch of their own."""
+        first, last = rows[0], rows[-1]
+        if first >= 0 and (len(rows) == 1 or (np.diff(rows) == 1).all()):  # views will do
+            if len(rows) == self.profiles.rows:
+                return self.histories, self.profiles
+            return self.histories.block(first, last + 1), self.profiles.block(first, last + 1)
+        return self.histories.take(rows), self.profiles.take(rows)
+
 
 class Lists(NamedTuple):
     """Three arrays of lists × n, best first. `item` is -1 where a list has run out."""

@@ -1,6 +1,7 @@
 """The one way from a query to its lists, for every surface and every evaluation."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,10 @@ from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
 from offbeat.diversity.base import Reranker
 from offbeat.kernels.types import Codes, Floats
+from offbeat.models.base import Candidates
 from offbeat.parallel import progress
 from offbeat.query.boosts import Booster
-from offbeat.query.candidates import CandidateFilter, Candidates
+from offbeat.query.candidates import CandidateFilter
 from offbeat.query.fill import Filler
 from offbeat.query.lists import Batch, Lists
 from offbeat.query.query import Query
@@ -20,6 +22,7 @@ from offbeat.query.reranking import Reranking, check_reranker
 from offbeat.query.scores import Scoring
 from offbeat.query.weights import weigh
 from offbeat.stored.fitted import Fitted
+from offbeat.stored.tuning import Tuning
 
 _CANDIDATES_AT_ONCE = 5_000_000
 _FIRST_ROW = np.zeros(1, np.int32)
@@ -53,6 +56,16 @@ class Pipeline:
         else:
             lists = self._reranked(reranker, batch, candidates, boost, n)
         return self._fill(lists, batch, candidates)
+
+    def scored(self, batch: Batch, n: int) -> Lists:
+        """Each list's `n` best items by the model's score alone, for solving boosts."""
+        candidates = self._candidates(batch, Query())
+        return self._best(batch, candidates, self._booster(0, None), min(n, self._items))
+
+    def with_boosts(self, tuning: Tuning, boosts: Floats) -> "Pipeline":
+        boosted = Pipeline(replace(self.fitted, tuning=tuning, boosts=boosts), self._profiles)
+        boosted.scoring = self.scoring
+        return boosted
 
     def lists_by(self, scores: Floats, batch: Batch, query: Query) -> Lists:
         """Lists by given `scores` (lists × items), with the query's filters and no boosts."""

@@ -14,11 +14,11 @@ from offbeat.kernels.compile import kernel, kernel_step, signed
 from offbeat.kernels.grouping import holds, offsets_of
 from offbeat.kernels.top_k import ALL, item_of, key_buffer, score_of
 from offbeat.kernels.types import Bytes, Codes, Floats, Longs
+from offbeat.models.base import Candidates, TwoStageScorer
 from offbeat.models.cold_start import with_borrowed_links
 from offbeat.models.link_scores import Hops, add_repeats, clear, flat, link_scores, split_scores
 from offbeat.parallel import run_blocks
 from offbeat.query.boosts import best_boosted
-from offbeat.query.candidates import Candidates
 from offbeat.query.lists import FALLBACK, MODEL, NEW, REPEAT, Batch, Lists
 from offbeat.stored.fitted import Fitted
 
@@ -42,31 +42,27 @@ class Scoring:
 
     def __init__(self, fitted: Fitted) -> None:
         self._scorer, self._items = fitted.scorer, len(fitted.items)
-        self._repeat_weight = fitted.weighting.repeat_gain
-        hops = with_borrowed_links(fitted.scorer.hops, fitted.content_neighbours)
-        self._hops = flat(hops) if hops else None
+        self._repeat_weight = fitted.weighting.repeat_weight
+        self._hops = self.two_stage = None
+        if isinstance(fitted.scorer, TwoStageScorer):
+            self.two_stage = fitted.scorer.with_new_items(fitted.content_neighbours)
+        elif fitted.scorer.hops:
+            self._hops = flat(with_borrowed_links(fitted.scorer.hops, fitted.content_neighbours))
         self._source = np.where(fitted.popularity == 0, NEW, MODEL).astype(np.uint8)
         self._local = threading.local()
 
     def best(self, batch: Batch, candidates: Candidates, boost: Floats, n: int) -> Lists:
         """Each list's `n` best candidates that have a score."""
-        lists, rows, offsets = (
-            Lists.unwritten(len(batch.rows), n),
-            batch.rows,
-            batch.profiles.offsets,
-        )
+        lists, rows = Lists.unwritten(len(batch.rows), n), batch.rows
         if len(rows) == 1:
-            self._write(batch.profiles, rows, candidates, boost, lists)
+            self._write(batch, rows, candidates, boost, lists)
         elif len(rows):
 
             def block(start: int, stop: int) -> None:
                 some = candidates.block(start, stop)
-                self._write(batch.profiles, rows[start:stop], some, boost, lists.block(start, stop))
+                self._write(batch, rows[start:stop], some, boost, lists.block(start, stop))
 
-            # A model without links reads all of its items for a block, so a dozen rows share that.
-            dense = 0 if self._hops else self._items
-            cost = np.where(rows < 0, 0, offsets[rows + 1] - offsets[rows]) + n + dense // 50
-            run_blocks(block, offsets_of(cost), max(4e4, dense / 4), "Ranking")
+            run_blocks(block, *self._costs(batch, n), "Ranking")
         return lists
 
     def best_of(self, scores: Floats, batch: Batch, candidates: Candidates, n: int) -> Lists:
@@ -85,10 +81,27 @@ class Scoring:
         split_scores(self._hops, profile.item, profile.weight, items, *self._scratch(), parts)
         return parts
 
+    def _costs(self, batch: Batch, n: int) -> tuple[Longs, float]:
+        """The running cost of the lists, and that of a block."""
+        rows, offsets = batch.rows, batch.profiles.offsets
+        cost = np.where(rows < 0, 0, offsets[rows + 1] - offsets[rows]) + n
+        if self.two_stage:  # a block's features should stay in the cache
+            return offsets_of(cost + 200), 16_000
+        if self._hops:
+            return offsets_of(cost), 40_000
+        # This model reads all of its items for a block, so a dozen rows share that.
+        return offsets_of(cost + self._items // 50), max(40_000, self._items / 4)
+
     def _write(
-        self, profiles: Profiles, rows: Codes, candidates: Candidates, boost: Floats, lists: Lists
+        self, batch: Batch, rows: Codes, candidates: Candidates, boost: Floats, lists: Lists
     ) -> None:
+        profiles = batch.profiles
         asked, filters = _arrays(profiles, rows, candidates)
+        if self.two_stage:
+            n = lists.item.shape[1]
+            item, score = self.two_stage.shortlists(*batch.of_rows(rows), candidates, boost, n)
+            _best_listed(item, score, asked, boost, self._source, self._scratch().sums, lists[:])
+            return
         repeat_weight = self._repeat_weight if candidates.repeats else 0.0
         rest = asked, filters, repeat_weight, boost, self._source, *self._scratch(), lists[:]
         if self._hops:
@@ -161,6 +174,22 @@ def _best_given(
         )
         size = best_boosted(scores, items, among, boost, np.bool_(False), boosted, keys, best)
         _write_list(best[: size if len(own) else 0], own, source, out, at)
+
+
+@kernel
+def _best_listed(
+    item: Codes, score: Floats, asked: _Rows, boost: Floats, source: Bytes, sums: Floats, out: _Out
+) -> None:
+    """Write a list for each asked row, from its row of candidates, which ends at the first -1."""
+    n, scores, boosted = out[0].shape[1], sums[0], sums[2]
+    keys, best = key_buffer(n), np.empty(n, np.int64)
+    for at in range(len(item)):
+        count = signed(0)
+        while count < item.shape[1] and item[at, count] >= 0:
+            scores[item[at, count]], count = score[at, count], count + 1
+        size = best_boosted(scores, item[at], count, boost, np.bool_(True), boosted, keys, best)
+        clear(scores, item[at], count)
+        _write_list(best[:size], _profile(asked, at)[0], source, out, at)
 
 
 @kernel_step

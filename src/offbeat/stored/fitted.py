@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
 from offbeat.data.ids import Ids
@@ -46,8 +48,17 @@ class Fitted:
     tuning: Tuning | None = None
     #: Strengths × items: what a boost adds to a score or, if it multiplies, to its logarithm.
     boosts: Floats | None = None
+    #: For a blend: each group of signals, and the share of nDCG that validation loses without it.
+    signal_losses: dict[str, float] | None = None
     #: The most open mode for a file that holds these histories; None if their source is unknown.
     file_mode: int | None = None
+
+    @property
+    def importance(self) -> pl.DataFrame | None:
+        """`signal_losses` as the columns signals and loss, largest first; None for other models."""
+        if self.signal_losses is None:
+            return None
+        return pl.DataFrame(list(self.signal_losses.items()), ["signals", "loss"], orient="row")
 
     @property
     def has_attributes(self) -> bool:

@@ -4,6 +4,7 @@ A migration sees only JSON values and arrays, never a class, so it holds however
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from numpy.typing import NDArray
@@ -16,7 +17,10 @@ def _from_1(header: Header, arrays: Arrays) -> None:
     given = header.pop("asked")
     header["given"] = given["model"] | {"weighting": given["weighting"]}
     header["used"] = header.pop("model") | {"weighting": header.pop("weighting")}
-    header["goal"] = given["plan"]
+    header["goal"], header["signal_losses"] = given["plan"], None
+    # Null stood for "to be tuned", and where a setting was not tuned, for today's default.
+    for settings, key in product((header["given"], header["used"]), ("settings", "weighting")):
+        settings[key] = {name: value for name, value in settings[key].items() if value is not None}
     renamed = {"lifts": "boosts"}
     renamed |= {
         f"donors.{key}": f"content_neighbours.{key}" for key in ("offsets", "item", "weight")

@@ -49,6 +49,7 @@ def write(path: StrPath, contents: ModelFile) -> None:
         "scale": fitted.scale,
         "mean_rating": fitted.mean_rating,
         "knows_users": fitted.knows_users,
+        "signal_losses": fitted.signal_losses,
         "metadata": contents.metadata,
     }
     arrays: dict[str, Any] = {
@@ -118,6 +119,7 @@ def read(path: StrPath) -> ModelFile:
         dance=dance,
         tuning=tuning,
         boosts=arrays.get("boosts"),
+        signal_losses=header["signal_losses"],
         file_mode=access_of([path]),
     )
     return ModelFile(fitted, *_from_settings(header["given"]), header["metadata"])

@@ -1,0 +1,141 @@
+"""Counting what follows what, within a few events."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.cooccurrence.counting import Counts
+from offbeat.data.histories import Histories
+from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code
+from offbeat.kernels.grouping import group, offsets_of, row_of_each
+from offbeat.kernels.simd import prefetch
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
+from offbeat.kernels.types import Bytes, Codes, Floats, Longs
+
+WINDOW = 8
+#: What a pair counts at a distance of 1. Whole numbers add up alike in any order.
+_UNIT = 256
+#: More events than this at one time are an import or a wholesale order, and teach no sequence.
+_LARGEST_STEP = 200
+#: What a pair counts, by twice its distance.
+_BY_DISTANCE = np.rint(_UNIT * (np.arange(1, 1000) / 2).clip(1) ** -0.7).astype(np.int64)
+
+
+class FollowIndex(NamedTuple):
+    """Histories in time order, indexed by item.
+
+    Events at one time form a *step*, and have no order among themselves.
+    """
+
+    item: Codes
+    #: For each event: the size of its step, at most 255, and the step's events from this one on.
+    step: Bytes
+    left: Bytes
+    #: Whether the event ends its history.
+    last: Bytes
+    #: Each item's events: `events[offsets[item] : offsets[item + 1]]`.
+    offsets: Longs
+    events: Codes
+
+    @classmethod
+    def of(cls, sequences: Histories, items: int) -> "FollowIndex":
+        step, left, last = np.zeros((3, len(sequences.item)), np.uint8)
+        _mark_steps(sequences.offsets, sequences.time, step, left, last)
+        return cls(sequences.item, step, left, last, *group(sequences.item, items))
+
+    def count(self, start: int, stop: int) -> Counts:  # type: ignore[override]
+        """For the items from `start` to `stop`: each follower, weighted by 1 / distance^0.7."""
+        items = len(self.offsets) - 1
+        reach = np.diff(self.offsets[start : stop + 1]) * (2 * WINDOW + _LARGEST_STEP)
+        room, offsets = (
+            int(np.minimum(reach, items).sum()) + 1,
+            np.zeros(stop - start + 1, np.int64),
+        )
+        other, count = np.empty(room, np.int32), np.empty(room, np.int64)
+        _count(self[:], start, _BY_DISTANCE, np.zeros(items, np.int64), offsets, other, count)
+        return Counts(offsets, other[: offsets[-1]], count[: offsets[-1]])  # type: ignore[arg-type]
+
+
+def strongest_follows(counts: Counts, start: int, events: Longs, k: int) -> Links:
+    """Each item's `k` best followers, by count / (its events + 3) / (the follower's + 1)^0.2."""
+    own = _UNIT * (events[start + row_of_each(counts.offsets)] + 3.0)
+    score = (counts.count / own / (events[counts.item] + 1.0) ** 0.2).astype(np.float32)
+    offsets = offsets_of(np.minimum(np.diff(counts.offsets), k))
+    best = Links(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
+    _best_of_rows(counts.offsets, counts.item, score, k, *best)
+    return best
+
+
+@kernel
+def _mark_steps(offsets: Longs, time: Longs, step: Bytes, left: Bytes, last: Bytes) -> None:
+    for row in range(len(offsets) - 1):
+        first, end = offsets[row], offsets[row + 1]
+        while first < end:
+            stop = first + 1
+            while len(time) and stop < end and time[stop] == time[first]:
+                stop += 1
+            for at in range(first, stop):
+                step[at], left[at] = min(stop - first, 255), min(stop - at, 255)
+            first, last[stop - 1] = stop, stop == end
+
+
+@kernel
+def _count(
+    index: tuple[Codes, Bytes, Bytes, Bytes, Longs, Codes],
+    start: int,
+    by_distance: Longs,
+    tally: Longs,
+    offsets: Longs,
+    other: Codes,
+    count: Longs,
+) -> None:
+    """The distance between events of two steps is its mean over the orders that they could have.
+
+    Events of one small step follow each other at half weight.
+    """
+    item, step, left, last, starts, events = index
+    filled = unsigned(0)
+    for row in range(len(offsets) - 1):
+        for use in range(starts[start + row], starts[start + row + 1]):
+            ahead, event = events[min(use + 6, len(events) - 1)], np.int64(events[use])
+            (
+                prefetch(item, ahead),
+                prefetch(step, ahead),
+                prefetch(left, ahead),
+                prefetch(last, ahead),
+            )
+            size, end = np.int64(step[event]), event + left[event]
+            at = end - size if 1 < size <= WINDOW else end
+            while size <= _LARGEST_STEP and (at < end or not last[at - 1]):
+                gap = at + left[at] - step[at] - end  # the events between the two steps
+                if gap >= WINDOW or step[at] > _LARGEST_STEP:
+                    break
+                weight = by_distance[2 * (size + 1) // 3 - 1] // 2
+                if at >= end:
+                    weight = by_distance[2 * gap + size + step[at] - 1]
+                follower = unsigned_code(item[at])
+                if follower != start + row:
+                    other[filled] = follower
+                    filled += unsigned(tally[follower] == 0)
+                    tally[follower] += weight
+                at += 1
+        for found in range(offsets[row], np.int64(filled)):
+            count[found], tally[other[found]] = tally[other[found]], 0
+        offsets[row + 1] = filled
+
+
+@kernel
+def _best_of_rows(
+    starts: Longs, other: Codes, score: Floats, k: int, offsets: Longs, item: Codes, weight: Floats
+) -> None:
+    keys, best = key_buffer(k), np.empty(k, np.int64)
+    for row in range(len(starts) - 1):
+        span = slice(starts[row], starts[row + 1])
+        size = top_k(score[span], other[span], np.float32(0), k, keys)
+        sort_best(keys, size, best)
+        for at in range(size):
+            item[offsets[row] + at], weight[offsets[row] + at] = (
+                item_of(best[at]),
+                score_of(best[at]),
+            )

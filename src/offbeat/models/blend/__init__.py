@@ -1,0 +1,63 @@
+"""The default model.
+
+    history ─► recency ─► retrieval ─► signals ─► network ─► the chance of a hit
+
+`statistics.py` has what those steps read, and `offbeat.fit.blend` trains the network.
+"""
+
+from typing import Annotated, ClassVar, Self
+
+import msgspec
+
+from offbeat.errors import SettingsError
+from offbeat.models.base import Arrays, Scorer
+from offbeat.models.blend.scorer import BlendScorer
+from offbeat.models.goal import Goal
+from offbeat.models.learned_context import LearnedContext, RidgeLinks
+from offbeat.models.training import Training
+from offbeat.settings import Positive
+
+
+class Blend(RidgeLinks, frozen=True, kw_only=True):
+    """Draws candidates from links, and turns their signals into the chance of a hit.
+
+    A small network learns from held-out events how far to trust each signal on this log. A log
+    with too little to hold out gets `LearnedContext`.
+
+    Args:
+        candidates: How many items are scored for a list; by default the fewest of 64, 128 and 192
+            that validation finds enough.
+        ridge: The penalty on a profile link, in users; by default 30, or 100 for the coming weeks
+            of a log with times.
+        contexts: The usage contexts of the profile links; by default profiles and, for the next
+            item, sessions.
+        measure, vector_size, gap_minutes, liked, damping, scale: As in `LearnedContext`.
+
+    Example:
+        >>> music = offbeat.Recommender(offbeat.Blend(candidates=64)).fit("demo/plays.csv")
+        >>> all(0 < chance < 1 for chance in music.recommend(1).scores)
+        True
+    """
+
+    name: ClassVar[str] = "blend"
+
+    candidates: Annotated[int, msgspec.Meta(ge=8, le=1000)] | None = None
+    ridge: Positive | None = None  # type: ignore[assignment]
+
+    def for_goal(self, goal: Goal, timed: bool, sessions: bool) -> Self:
+        """With the link settings that were left open."""
+        # Links that must hold for weeks to come are shrunk more, and sessions say little of those.
+        contexts = ("profiles", "sessions")[: 1 + (sessions and goal.next_item)]
+        ridge = 100 if timed and not goal.next_item else 30
+        return self.replace(contexts=self.contexts or contexts, ridge=self.ridge or ridge)
+
+    def plain(self) -> LearnedContext:
+        """The model that stands in on a small log."""
+        shared = self.to_dict().items()
+        return LearnedContext(**{k: v for k, v in shared if v is not None and k != "candidates"})
+
+    def fit(self, training: Training) -> Scorer:
+        raise SettingsError("Blend learns from held-out events, so only a Recommender can fit it")
+
+    def restore(self, arrays: Arrays) -> Scorer:
+        return BlendScorer.from_arrays(arrays)

@@ -1,0 +1,155 @@
+"""Comparing each candidate with its history, for the signals that need a loop."""
+
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offbeat.data.links import Links
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code
+from offbeat.kernels.simd import add_scaled, dot, prefetch
+from offbeat.kernels.types import Codes, Floats, Longs
+from offbeat.models.blend.factors import RANK
+from offbeat.models.blend.recency import EVENTS_SINCE
+
+if TYPE_CHECKING:
+    from offbeat.models.blend.signals import Evidence
+
+#: DANCE's history size.
+_COMPARED = 3
+_NO_GROUPS = np.empty(0, np.int32)
+_local = threading.local()
+
+
+def shared_entries(
+    evidence: "Evidence",
+    vectors: Links,
+    group_of: Codes | None,
+    columns: tuple[int, ...],
+    scale: float,
+) -> Floats:
+    """`scale` × the dot product of a candidate's sparse vector with the sum of its history's.
+
+    There is a result for each of up to four `columns` of the history's weights, and for each group
+    of dimensions if `group_of` gives them groups.
+    """
+    _, profiles, recency, (item, _, _) = evidence
+    group_of = _NO_GROUPS if group_of is None else group_of
+    dimensions, groups = len(group_of) or vectors.rows, group_of[-1] + 1 if len(group_of) else 1
+    if len(getattr(_local, "sums", ())) < dimensions:
+        _local.sums = np.zeros((dimensions, 4), np.float32)
+    shared = np.zeros((len(item), groups * len(columns), item.shape[1]), np.float32)
+    own = profiles.offsets, profiles.item, recency.weights
+    _shared_entries(vectors[:], group_of, own, np.array(columns), scale, item, _local.sums, shared)
+    return shared
+
+
+def cosines(evidence: "Evidence", factors: Floats, columns: tuple[int, ...]) -> Floats:
+    """The cosine of a candidate's factors with the history's, summed by each column of weights."""
+    _, profiles, recency, (item, _, _) = evidence
+    found = np.empty((len(item), len(columns), item.shape[1]), np.float32)
+    _cosines(
+        factors, (profiles.offsets, profiles.item, recency.weights), np.array(columns), item, found
+    )
+    return found
+
+
+def diversities(evidence: "Evidence", factors: Floats) -> Floats:
+    """The mean dissimilarity to the three items before: of the candidate, and of the last two."""
+    _, profiles, recency, (item, _, _) = evidence
+    found = np.empty((len(item), 3, item.shape[1]), np.float32)
+    _diversities(factors, profiles.offsets, profiles.item, recency.uses, item, found)
+    return found
+
+
+@kernel
+def _shared_entries(
+    vectors: tuple[Longs, Codes, Floats],
+    group_of: Codes,
+    own: tuple[Longs, Codes, Floats],
+    columns: Longs,
+    scale: float,
+    item: Codes,
+    sums: Floats,
+    shared: Floats,
+) -> None:
+    """`sums` (dimensions × 4) comes and leaves as zeros."""
+    (starts, dimension, value), (offsets, owned, weights) = vectors, own
+    groups = shared.shape[1] // len(columns)
+    strength, total = np.zeros(4, np.float32), np.zeros((groups, 4), np.float32)
+    for row in range(len(item)):
+        for at in range(offsets[row], offsets[row + 1]):
+            for lane in range(len(columns)):
+                strength[lane] = scale * weights[at, columns[lane]]
+            for entry in range(unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])):
+                add_scaled(sums, 4 * dimension[entry], strength, 0, value[entry], 4)
+        for place in range(item.shape[1]):
+            each, ahead = item[row, place], starts[item[row, min(place + 4, item.shape[1] - 1)]]
+            prefetch(dimension, ahead), prefetch(value, ahead)
+            if each < 0:
+                break
+            for entry in range(unsigned(starts[each]), unsigned(starts[each + 1])):
+                group = group_of[dimension[entry]] if len(group_of) else 0
+                add_scaled(total, 4 * group, sums, 4 * dimension[entry], value[entry], 4)
+            for group in range(groups):
+                for lane in range(len(columns)):
+                    shared[row, group * len(columns) + lane, place] = total[group, lane]
+                for lane in range(4):
+                    total[group, lane] = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            for entry in range(unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])):
+                for lane in range(4):
+                    sums[unsigned_code(dimension[entry]), lane] = 0
+
+
+@kernel
+def _cosines(
+    factors: Floats, own: tuple[Longs, Codes, Floats], columns: Longs, item: Codes, found: Floats
+) -> None:
+    offsets, owned, weights = own
+    sums = np.empty(RANK, np.float32)
+    for row in range(len(item)):
+        for place in range(item.shape[1]):
+            for line in range(0, RANK, 16):
+                prefetch(factors, item[row, place] * np.int64(RANK) + line)
+        for lane in range(len(columns)):
+            for factor in range(RANK):
+                sums[factor] = 0
+            for at in range(offsets[row], offsets[row + 1]):
+                weight = weights[at, columns[lane]]
+                if weight:
+                    add_scaled(sums, 0, factors, owned[at] * np.int64(RANK), weight, RANK)
+            scale = np.float32(1 / (np.sqrt(dot(sums, 0, sums, 0, RANK)) + 1e-9))
+            for place in range(item.shape[1]):
+                start = max(item[row, place], 0) * np.int64(RANK)
+                found[row, lane, place] = scale * dot(sums, 0, factors, start, RANK)
+
+
+@kernel
+def _diversities(
+    factors: Floats, offsets: Longs, owned: Codes, uses: Floats, item: Codes, found: Floats
+) -> None:
+    """Items go by their last use, and equally late ones by code."""
+    latest, mean = np.empty(_COMPARED + 2, np.int64), np.empty(RANK, np.float32)
+    for row in range(len(item)):
+        known, since, entry = min(len(latest), offsets[row + 1] - offsets[row]), -1.0, 0
+        for place in range(known):
+            before, since, entry = (since, entry), np.inf, 0
+            for at in range(offsets[row], offsets[row + 1]):
+                if uses[at, EVENTS_SINCE] < since and (uses[at, EVENTS_SINCE], at) > before:
+                    since, entry = uses[at, EVENTS_SINCE], at
+            latest[place] = owned[entry] * np.int64(RANK)
+        for back in range(3):
+            for factor in range(RANK):
+                mean[factor] = 0
+            compared = range(back, min(back + _COMPARED, known))
+            for place in compared:
+                add_scaled(mean, 0, factors, latest[place], 1 / len(compared), RANK)
+            own = (
+                dot(mean, 0, factors, latest[back - 1], RANK)
+                if 0 < back <= known
+                else np.float32(0)
+            )
+            for place in range(item.shape[1]):
+                start = max(item[row, place], 0) * np.int64(RANK)
+                found[row, back, place] = 1 - (own if back else dot(mean, 0, factors, start, RANK))

@@ -1,0 +1,162 @@
+"""A fitted `Blend`: retrieve candidates, compute their signals, and give each a chance."""
+
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from offbeat.data.histories import Histories, Profiles
+from offbeat.data.links import Links
+from offbeat.kernels.grouping import row_of_each, spans
+from offbeat.kernels.types import Codes, Floats
+from offbeat.metrics.hits import ItemSets
+from offbeat.models.base import NO_SETS, Arrays, Candidates, Causes, TwoStageScorer
+from offbeat.models.blend import signals
+from offbeat.models.blend.recency import FAST, LAST, SLOW, WHOLE, Recency
+from offbeat.models.blend.retrieval import Retrieval
+from offbeat.models.blend.signals import Evidence, Features
+from offbeat.models.blend.statistics import HALF_LIVES, Statistics
+from offbeat.models.cold_start import with_borrowed_links
+from offbeat.models.learned_context import LearnedWeights
+from offbeat.models.weighting import Weighting
+from offbeat.network import Network, chances
+
+#: The signals that speak for the history's items.
+_FROM_HISTORY = (
+    signals.profile_links,
+    signals.follow_links,
+    signals.usage_similarity,
+    signals.factors,
+    signals.follow_factors,
+    signals.attributes,
+)
+_NETWORK = ("network.weights", "network.bias", "network.output")
+
+
+class BlendScorer(LearnedWeights, TwoStageScorer):
+    """Predicted ratings and similar items come from the profile links alone."""
+
+    def __init__(self, statistics: Statistics, network: Network | None, depth: int) -> None:
+        """Without a `network`, it can only give features, for one to be trained on."""
+        super().__init__(
+            statistics.weights, np.ones(len(statistics.bias), np.float32), statistics.bias
+        )
+        self.statistics, self._network, self._depth = statistics, network, depth
+        self.now = statistics.period.until if statistics.period else 0
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "BlendScorer":
+        network = Network._make(arrays[key] for key in _NETWORK)
+        return cls(Statistics.from_arrays(arrays), network, int(arrays["depth"][0]))
+
+    def arrays(self) -> Arrays:
+        network = dict(zip(_NETWORK, self._network or (), strict=True))
+        return {**self.statistics.to_arrays(), **network, "depth": np.array([self._depth])}
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Statistics, Network | None, int]]:
+        return type(self), (self.statistics, self._network, self._depth)
+
+    def with_new_items(self, neighbours: Links | None) -> Self:
+        borrowing = copy(self) if neighbours else self
+        borrowing.hops = with_borrowed_links(self.hops, neighbours)
+        return borrowing
+
+    def evidence(
+        self,
+        histories: Histories,
+        profiles: Profiles,
+        candidates: Candidates,
+        boost: Floats,
+        depth: int,
+    ) -> Evidence:
+        recency = Recency.of(self.statistics, histories, profiles)
+        shortlists = self._retrieval(profiles, recency, candidates, boost, depth)
+        return Evidence(self.statistics, profiles, recency, shortlists)
+
+    def shortlists(
+        self,
+        histories: Histories,
+        profiles: Profiles,
+        candidates: Candidates,
+        boost: Floats,
+        n: int,
+    ) -> tuple[Codes, Floats]:
+        assert self._network
+        depth = max(self._depth, min(n + n // 2, len(boost)))
+        evidence = self.evidence(histories, profiles, candidates, boost, depth)
+        item, entry, _ = evidence.shortlists
+        odds = self._network(Features.of(evidence).values)
+        if candidates.repeats and not self.statistics.repeats and len(profiles.item):
+            odds = _with_repeats(odds, item, entry, profiles)
+        return item, chances(odds)
+
+    def causes(self, histories: Histories, profiles: Profiles, items: Codes) -> Causes:
+        """What a score has beyond popularity goes to the history and to the trend, by how far the
+        log odds fall without each. The history's part goes to its items by their links."""
+        assert self._network
+        shown = ItemSets(np.arange(len(items) + 1) * items.shape[1], np.maximum(items, 0).ravel())
+        everything = np.ones(len(self.statistics.bias), np.float32)
+        only = Candidates(None, shown, NO_SETS, False)
+        evidence = self.evidence(histories, profiles, only, everything, items.shape[1])
+        values, columns = Features.of(evidence)
+        no_history, no_trend = values.copy(), values.copy()
+        for signal in columns.keys() & _FROM_HISTORY:
+            no_history[:, columns[signal]] = 0
+        prior = self.statistics.prior[evidence.shortlists.item].prod(axis=2)
+        no_history[:, columns[signals.retrieval_score]] = np.log(prior + 1e-3)[:, None]
+        neither = no_history.copy()
+        if recent := columns.get(signals.trend):
+            usual = values[:, columns[signals.popularity].start, None]
+            for each in no_trend, neither:
+                each[:, recent.start : recent.start + 2 * len(HALF_LIVES)] = usual
+        odds, *without, floor = map(self._network, (values, no_history, no_trend, neither))
+        falls = np.maximum(odds - np.stack(without), 0)
+        shares = np.maximum(chances(odds) - chances(floor), 0) * falls / (falls.sum(axis=0) + 1e-9)
+        by_history, by_trend = np.zeros((2, *items.shape), np.float32)
+        for row, found in enumerate(evidence.shortlists.item):
+            _, shown_at, found_at = np.intersect1d(items[row], found, return_indices=True)
+            by_history[row, shown_at], by_trend[row, shown_at] = shares[:, row, found_at]
+        links = self._links_to(profiles, evidence.recency, items)
+        return Causes(links * by_history[profiles.row_of_each()], by_trend)
+
+    @cached_property
+    def _retrieval(self) -> Retrieval:
+        return Retrieval(self.statistics, self.hops[0])
+
+    def _links_to(self, profiles: Profiles, recency: Recency, items: Codes) -> Floats:
+        """Profile entries × n: each entry's share in the links to each item of its list.
+
+        Where no link leads to an item, the shares go by the cosine of factors.
+        """
+        row, weights, size = profiles.row_of_each(), recency.weights, len(self.statistics.bias)
+        keys = (np.arange(len(items))[:, None] * (size + 1) + items).ravel()
+        order, parts = np.argsort(keys), np.zeros((len(row), items.shape[1]), np.float32)
+        for links, columns in (
+            (self._retrieval.links, [WHOLE, SLOW, FAST]),
+            (self._retrieval.follows, [SLOW, FAST, LAST]),
+            (self.statistics.kin, [FAST]),
+        ):
+            offsets, entries = spans(links.offsets, profiles.item)
+            source = row_of_each(offsets)
+            wanted = row[source] * np.int64(size + 1) + links.item[entries]
+            place = order[keys[order].searchsorted(wanted).clip(max=len(keys) - 1)]
+            hit = keys[place] == wanted
+            strength = weights[:, columns].sum(axis=1)[source[hit]] * links.weight[entries[hit]]
+            np.add.at(parts, (source[hit], place[hit] % items.shape[1]), strength)
+        factors = self.statistics.factors
+        for first, last, shown in zip(profiles.offsets, profiles.offsets[1:], items, strict=False):
+            own = parts[first:last]
+            alike = np.einsum("if,jf", factors[profiles.item[first:last]], factors[shown]).clip(0)
+            own += 1e-6 * alike * weights[first:last, WHOLE, None] * ~own.any(axis=0)
+            own /= own.sum(axis=0) + np.float32(1e-30)
+        return parts
+
+
+def _with_repeats(odds: Floats, item: Codes, entry: Codes, profiles: Profiles) -> Floats:
+    """A network that never saw a repeat cannot judge one, so `repeat_weight` applies to the odds."""
+    use = np.where(entry < 0, 0, profiles.total_weight[entry])
+    best = odds.max(axis=1, keepdims=True, where=item >= 0, initial=-30)
+    gain = Weighting().repeat_weight * use / np.maximum(use.max(axis=1, keepdims=True), 1e-30)
+    raised: Floats = np.logaddexp(odds, best + np.log(gain + 1e-30))
+    return np.where(use > 0, raised, odds)

@@ -1,0 +1,174 @@
+"""The blend's signals. To add one, write a function and give it a line in `SIGNALS`.
+
+A signal gives lists × columns × candidates, or lists × columns × 1 if it describes the list as a
+whole. It gives None for a log that cannot have it. Its value for a candidate must not depend on
+the other candidates, nor its scale on the size of the log.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.data.histories import Profiles
+from offbeat.kernels.types import Floats
+from offbeat.models.blend import comparisons
+from offbeat.models.blend.recency import (
+    COUNT_DAYS,
+    COUNT_FAST,
+    COUNT_WEEKS,
+    EVENTS_SINCE,
+    FAST,
+    LAST,
+    SILENCE,
+    SLOW,
+    TIME_SINCE,
+    WHOLE,
+    Recency,
+)
+from offbeat.models.blend.retrieval import Shortlists
+from offbeat.models.blend.statistics import Statistics
+
+
+class Evidence(NamedTuple):
+    """What a signal may look at."""
+
+    statistics: Statistics
+    profiles: Profiles
+    recency: Recency
+    shortlists: Shortlists
+
+
+def profile_links(evidence: Evidence) -> Floats:
+    """The ridge weights from the history: whole, by rarity and, if it has an order, decayed."""
+    return _log1p(evidence.shortlists.sums[:, : 4 if evidence.statistics.ordered else 2])
+
+
+def follow_links(evidence: Evidence) -> Floats | None:
+    """How often the candidate follows the history's items: decayed, and the last alone."""
+    return _log1p(evidence.shortlists.sums[:, 4:7]) if evidence.statistics.ordered else None
+
+
+def retrieval_score(evidence: Evidence) -> Floats:
+    """The fixed mix by which candidates are chosen. A small log needs such a head start."""
+    return np.log(evidence.shortlists.sums[:, 7:] + np.float32(1e-3))
+
+
+def usage_similarity(evidence: Evidence) -> Floats:
+    """UC-BCF's equation 4, summed over the history."""
+    statistics = evidence.statistics
+    column = SLOW if statistics.ordered else WHOLE
+    return _log1p(comparisons.shared_entries(evidence, statistics.vectors, None, (column,), 10))
+
+
+def factors(evidence: Evidence) -> Floats:
+    """The cosine with the history in a factorisation of the profile links."""
+    columns = (WHOLE, FAST) if evidence.statistics.ordered else (WHOLE,)
+    return comparisons.cosines(evidence, evidence.statistics.factors, columns)
+
+
+def follow_factors(evidence: Evidence) -> Floats | None:
+    """The same for the follow links."""
+    if not evidence.statistics.ordered:
+        return None
+    return comparisons.cosines(evidence, evidence.statistics.follow_factors, (SLOW, FAST))
+
+
+def popularity(evidence: Evidence) -> Floats:
+    """Log popularity, how often the item is used again and, with ratings, how much it is liked."""
+    return evidence.statistics.counts.take(evidence.shortlists.item, 0).transpose(0, 2, 1)
+
+
+def trend(evidence: Evidence) -> Floats | None:
+    """Log popularity at three half-lives, by first uses and by all; and the item's age."""
+    if not evidence.statistics.period:
+        return None
+    return evidence.statistics.trends.take(evidence.shortlists.item, 0).transpose(0, 2, 1)
+
+
+def own_use(evidence: Evidence) -> Floats | None:
+    """Whether, how often and how lately the history used the candidate itself."""
+    statistics, entry = evidence.statistics, evidence.shortlists.entry
+    if not statistics.repeats:
+        return None
+    uses = evidence.recency.uses
+    columns = [
+        np.ones(len(uses), np.float32),
+        *_log1p(uses.T[: COUNT_FAST + 1 if statistics.ordered else 1]),
+    ]
+    if statistics.ordered:
+        columns += [_log1p(uses[:, EVENTS_SINCE]), uses[:, EVENTS_SINCE] == 0]
+    if statistics.period:
+        columns += [
+            *_log1p(uses.T[COUNT_DAYS : COUNT_WEEKS + 1]),
+            np.log(uses[:, TIME_SINCE] + 0.003),
+        ]
+    table = np.zeros((len(uses) + 1, len(columns)), np.float32)  # -1 finds the last row
+    table[:-1].T[:] = columns
+    return table.take(entry, 0).transpose(0, 2, 1)
+
+
+def attributes(evidence: Evidence) -> Floats | None:
+    """For each attribute, how much of the history shares the candidate's: overall and lately."""
+    statistics = evidence.statistics
+    if not len(statistics.attribute):
+        return None
+    columns = (WHOLE, FAST, LAST) if statistics.ordered else (WHOLE,)
+    shared = comparisons.shared_entries(
+        evidence, statistics.terms, statistics.attribute, columns, 10
+    )
+    return _log1p(shared)
+
+
+def diversity(evidence: Evidence) -> Floats | None:
+    """DANCE's equation 2 for the candidate, for the last event and for the one before."""
+    if not evidence.statistics.ordered:
+        return None
+    return comparisons.diversities(evidence, evidence.statistics.follow_factors)
+
+
+def user(evidence: Evidence) -> Floats:
+    """The history's length, mean popularity, share of repeats, and the time since it ended."""
+    return evidence.recency.users[:, : SILENCE + bool(evidence.statistics.period), None]
+
+
+#: Each signal, with the group under which `fitted.importance` reports it.
+SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
+    profile_links: "used together",
+    retrieval_score: "used together",
+    follow_links: "what follows",
+    usage_similarity: "similar usage",
+    factors: "similar usage",
+    follow_factors: "similar usage",
+    popularity: "popularity",
+    trend: "trend",
+    own_use: "own use",
+    attributes: "attributes",
+    diversity: "diversity",
+    user: "the user",
+}
+
+
+class Features(NamedTuple):
+    #: Lists × features × candidates.
+    values: Floats
+    #: Which features each signal gave.
+    columns: dict[Callable[[Evidence], Floats | None], slice]
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Features":
+        given, columns, width = [], {}, 0
+        for signal in SIGNALS:
+            if (part := signal(evidence)) is not None:
+                given.append(part)
+                columns[signal] = slice(width, width := width + part.shape[1])
+        lists, depth = evidence.shortlists.item.shape
+        values = np.empty((lists, width, depth), np.float32)
+        for part, span in zip(given, columns.values(), strict=True):
+            values[:, span] = part
+        return cls(values, columns)
+
+
+def _log1p(values: Floats) -> Floats:
+    shifted = values + np.float32(1)  # NumPy's own log1p has no vector instructions
+    return np.log(shifted, out=shifted)

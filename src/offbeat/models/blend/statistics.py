@@ -1,0 +1,201 @@
+"""What the blend learns from a log before its network: links, factors and counts for each item."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.cooccurrence.follows import strongest_follows
+from offbeat.data.catalog import Catalog
+from offbeat.data.links import Links
+from offbeat.data.recency import Period, log_period
+from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
+from offbeat.kernels.types import Codes, Doubles, Floats, Longs
+from offbeat.models.base import Arrays
+from offbeat.models.blend.factors import item_factors
+from offbeat.models.expected_rating import item_bias
+from offbeat.models.goal import Goal
+from offbeat.models.learned_context import RidgeLinks
+from offbeat.models.training import Training
+from offbeat.similarity.packing import term_rows
+
+#: Of the recent counts, as shares of the log's span.
+HALF_LIVES = (0.01, 0.04, 0.17)
+_FOLLOWERS, _VECTOR_SIZE, _KIN = 64, 16, 20
+_MOST_ATTRIBUTES = 4
+_AGES = 1024
+#: What an event counts, by its age in `_AGES` steps. Whole numbers add up alike in any order.
+_FADED = np.rint(4096 * 0.5 ** np.outer(np.arange(_AGES + 1) / _AGES, np.reciprocal(HALF_LIVES)))
+_LINKS = ("weights", "follows", "vectors", "kin", "terms")
+_TABLES = ("factors", "follow_factors", "counts", "trends", "prior", "attribute", "bias")
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """An array or a set of links that the log cannot give has no columns, or no entries."""
+
+    #: Whether events have an order, whether they have ratings, and the goal's `repeats`.
+    ordered: bool
+    rated: bool
+    repeats: bool
+    #: From the log's first event to its last, where time is a signal.
+    period: Period | None
+    #: The ridge weights, with a row for each item predicted.
+    weights: Links
+    follows: Links
+    #: UC-BCF's unit vectors of significant co-occurrences.
+    vectors: Links
+    #: Each item's attribute values, and the attribute that each value is of.
+    terms: Links
+    attribute: Codes
+    #: The best-sellers among the items that share a value of the finest attribute.
+    kin: Links
+    factors: Floats
+    follow_factors: Floats
+    #: Items × signals of the item alone. The first of `counts` is log popularity.
+    counts: Floats
+    trends: Floats
+    #: Items × 2: what retrieval adds to an item's link score, and then multiplies it by.
+    prior: Floats
+    #: For predicted ratings.
+    bias: Doubles
+
+    def to_arrays(self) -> Arrays:
+        arrays = {name: getattr(self, name) for name in _TABLES}
+        arrays["switches"] = np.array([self.ordered, self.rated, self.repeats])
+        arrays["period"] = np.array(self.period or (), np.int64)
+        for name in _LINKS:
+            arrays |= getattr(self, name).to_arrays(name)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Statistics":
+        parts: dict[str, Any] = {name: Links.from_arrays(arrays, name) for name in _LINKS}
+        parts |= {name: arrays[name] for name in _TABLES}
+        period = Period(*arrays["period"].tolist()) if len(arrays["period"]) else None
+        ordered, rated, repeats = arrays["switches"].tolist()
+        return cls(ordered, rated, repeats, period, **parts)
+
+
+def learn_statistics(
+    model: RidgeLinks, training: Training, terms: tuple[Links, Codes], goal: Goal, timed: bool
+) -> Statistics:
+    """`terms` come from `attribute_terms`. `timed` says whether the log's times differ."""
+    items, totals, popularity = training.items, training.totals, training.popularity
+    neighbours, weights = model.learn_links(training)
+    follows, follow_factors = Links.empty(items), np.empty((items, 0), np.float32)
+    if ordered := timed or goal.next_item:
+        best = partial(strongest_follows, events=totals.events, k=_FOLLOWERS)
+        follows = training.follows(best)
+        follow_factors = item_factors(follows)
+    counts = [_relative(popularity, popularity, 1), np.log((totals.events + 1) / (popularity + 1))]
+    if training.scale.graded:
+        likes = training.likes[1]
+        counts.append((likes + 3 * likes.sum() / popularity.sum()) / (popularity + 3))
+    # For the next item, held-out events lie all over the log's span, so they cannot judge a trend.
+    period = log_period(training.over_times) if timed and not goal.next_item else None
+    trends, recent = np.empty((0, items)), popularity.astype(np.float64)
+    if period:
+        faded, age = training.total(partial(_faded_counts, period), _merged)
+        trends = [*(_relative(each, popularity, 0.3) for each in faded), np.log(age + 0.005)]
+        recent = faded[1]
+    share = recent / max(recent.max(), 1e-9)
+    rise = (recent + 3) / (popularity * (recent.sum() / popularity.sum()) + 3)
+    return Statistics(
+        ordered,
+        training.scale.graded,
+        goal.repeats,
+        period,
+        weights,
+        follows,
+        neighbours.first(_VECTOR_SIZE).normalized(),
+        *terms,
+        _kin(*terms, popularity) if ordered else Links.empty(items),
+        item_factors(weights),
+        follow_factors,
+        *map(_by_item, (counts, trends, [share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15])),
+        item_bias(totals.rating_surplus),
+    )
+
+
+def attribute_terms(catalog: Catalog | None, items: int) -> tuple[Links, Codes]:
+    """`Statistics.terms` and `.attribute`, for the finest categories and term lists, finest first."""
+    found = []
+    for name, kind in catalog.kinds.items() if catalog else ():
+        if catalog and kind in ("category", "terms"):
+            column = catalog.attributes.select(pl.concat_list(name)).to_series()
+            rows, values = term_rows(column)
+            found += [(len(values), rows.normalized())] * (len(values) > 1)
+    found = sorted(found, key=lambda each: -each[0])[:_MOST_ATTRIBUTES]
+    if not found:
+        return Links.empty(items), np.empty(0, np.int32)
+    firsts = offsets_of(np.array([size for size, _ in found]))
+    offsets, order = group(np.concatenate([row_of_each(rows.offsets) for _, rows in found]), items)
+    term = np.concatenate(
+        [rows.item + np.int32(at) for at, (_, rows) in zip(firsts, found, strict=False)]
+    )
+    weight = np.concatenate([rows.weight for _, rows in found])
+    return Links(offsets, term[order], weight[order]), row_of_each(firsts)
+
+
+def _kin(terms: Links, attribute: Codes, popularity: Longs) -> Links:
+    if not len(attribute):
+        return terms
+    holders = terms.where(attribute[terms.item] == 0).transposed(len(attribute))
+    holders = holders.where(popularity[holders.item] > 0)
+    order = np.lexsort((-popularity[holders.item], row_of_each(holders.offsets)))
+    item = holders.item[order]
+    best = Links(holders.offsets, item, popularity[item].astype(np.float32) ** 0.3).first(_KIN)
+    # Each item goes by the first of its values, so that it has no more than `_KIN` links.
+    first = np.where(np.diff(terms.offsets) > 0, np.append(terms.item, 0)[terms.offsets[:-1]], -1)
+    offsets, entries = spans(best.offsets, first)
+    return Links(offsets, best.item[entries], best.normalized().weight[entries])
+
+
+def _relative(count: Any, popularity: Longs, smoothing: float) -> Doubles:
+    """The log of a count over its mean, which keeps its scale as the log grows."""
+    mean = count.sum() / np.count_nonzero(popularity)
+    return np.log((count + smoothing) / (mean + smoothing))  # type: ignore[no-any-return]
+
+
+def _by_item(columns: Any) -> Floats:
+    return np.ascontiguousarray(np.transpose(columns), np.float32)
+
+
+def _faded_counts(period: Period, training: Training) -> tuple[Doubles, Doubles]:
+    """A row for each half-life of first uses, then of all uses; and each item's age."""
+    faded, age = np.zeros((training.items, 2, len(HALF_LIVES))), np.zeros(training.items)
+    for offsets, item, _, time in training.sequences, training.lone_guests:
+        _add_faded(offsets, item, time, *period, _FADED, faded, age)
+    return faded.reshape(training.items, -1).T / _FADED[0, 0], age
+
+
+def _merged(first: tuple[Doubles, Doubles], second: tuple[Doubles, Doubles]) -> Any:
+    return first[0] + second[0], np.maximum(first[1], second[1])
+
+
+@kernel
+def _add_faded(
+    offsets: Longs,
+    item: Codes,
+    time: Longs,
+    start: int,
+    end: int,
+    by_age: Doubles,
+    faded: Doubles,
+    oldest: Doubles,
+) -> None:
+    last_row = np.full(len(oldest), -1)
+    for row in range(len(offsets) - 1):
+        for event in range(offsets[row], offsets[row + 1]):
+            used, when = item[event], time[event]
+            age = (end - when) / max(end - start, 1) if start <= when <= end else 1.0
+            oldest[used], first = max(oldest[used], age), last_row[used] != row
+            for half_life in range(by_age.shape[1]):
+                count = by_age[int(age * _AGES), half_life]
+                faded[used, 0, half_life] += count * first
+                faded[used, 1, half_life] += count
+            last_row[used] = row
