@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.kernels.compile import fused_kernel
-from offbeat.kernels.types import Flags, Floats
+from offbeat.kernels.types import Flags, Floats, Longs
 
-_RATE = 0.03
-_CANDIDATES_IN_A_STEP = 6_000
+_RATE = 0.025
+_CANDIDATES_IN_A_STEP = 12_000
 #: Added to a feature's spread, so that one that hardly varies is not blown up.
 _LEAST_SPREAD = 0.02
 #: How much the logistic loss counts beside the softmax loss, which leaves a list's level open.
@@ -27,11 +27,12 @@ class Network(NamedTuple):
     bias: Floats  #: by unit
     output: Floats  #: each unit's weight in the log odds
 
-    def __call__(self, features: Floats) -> Floats:
-        """The log odds: lists × candidates. A candidate's do not depend on the others."""
-        odds = np.empty((len(features), features.shape[2]), np.float32)
+    def __call__(self, features: Floats, lists: Longs | None = None) -> Floats:
+        """The log odds of all lists, or of some. A candidate's do not depend on the others."""
+        lists = np.arange(len(features)) if lists is None else lists
+        odds = np.empty((len(lists), features.shape[2]), np.float32)
         units = np.empty((1, len(self.bias), features.shape[2]), np.float32)
-        _forward(*self, features, units, odds)
+        _forward(*self, features, lists, units, odds)
         return odds
 
     @classmethod
@@ -100,7 +101,7 @@ def train(
     order = np.concatenate([random.permutation(used) for _ in range(1 + steps * size // len(used))])
     for step, batch in enumerate(order[: steps * size].reshape(steps, size), 1):
         inputs, wanted, counted = features[batch], hit[batch], present[batch]
-        _forward(*network(), inputs, units, odds)
+        _forward(*network(), features, batch, units, odds)
         error = (chances(odds) - wanted) * counted
         if ranking:
             error *= _LEVEL_WEIGHT / hits.mean()
@@ -143,12 +144,18 @@ def _gradient(inputs: Floats, units: Floats, error: Floats, output: Floats) -> F
 
 @fused_kernel
 def _forward(
-    weights: Floats, bias: Floats, output: Floats, features: Floats, units: Floats, odds: Floats
+    weights: Floats,
+    bias: Floats,
+    output: Floats,
+    features: Floats,
+    lists: Longs,
+    units: Floats,
+    odds: Floats,
 ) -> None:
     """Fill `odds`, and `units` (lists × units × candidates). If that has one list, it is reused."""
     width, size = features.shape[1:]
-    for row in range(len(features)):
-        inputs, total = features[row], odds[row]
+    for row in range(len(lists)):
+        inputs, total = features[lists[row]], odds[row]
         for at in range(size):
             total[at] = 0
         for unit in range(len(bias)):

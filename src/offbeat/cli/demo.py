@@ -38,7 +38,7 @@ def demo(
         "The listeners and the music are invented."
     )
     recommender = Recommender().fit(sample.plays, sample.tracks)
-    for line in recommender.tuning.summary() if recommender.tuning else ():
+    for line in recommender.fitted.summary():
         say(line)
     lists = recommender.recommend_all(_LENGTH, users=_LISTENERS, explain=True)
     artists = sample.tracks.select("item", "artist")

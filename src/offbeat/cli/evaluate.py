@@ -25,7 +25,7 @@ def evaluate(
     output: Output = None,
     model: Annotated[str | None, option("NAME", "The model under test.", "--model")] = None,
     settings: Annotated[list[str] | None, option("KEY=VALUE", "Its settings.", "--set")] = None,
-    accuracy_budget: Annotated[str | None, option("1%|none", "Its budget; by default 1%.")] = None,
+    accuracy_budget: Annotated[str | None, option("3%|none", "Its budget; by default 3%.")] = None,
     against: Annotated[
         list[str] | None, option("NAME", "A model to compare with; by default the baselines.")
     ] = None,
@@ -112,12 +112,11 @@ def _models(
     against: list[str] | None,
 ) -> list[Any] | None:
     from offbeat.evaluation.protocols.rated import UNDER_TEST
-    from offbeat.recommender import Recommender
 
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
-    usual = UNDER_TEST if protocol == "rated" else Recommender().model
-    first = make_recommender(name or usual.name, settings or [], budget or "1%")
+    name = name or (UNDER_TEST.name if protocol == "rated" else None)
+    first = make_recommender(name, settings or [], budget or "3%")
     return [first, *(against or ["baselines"])]
 
 

@@ -14,7 +14,10 @@ from offbeat.errors import SettingsError
 if TYPE_CHECKING:
     from offbeat.recommender import Recommender
 
-_MODELS = "learned-context, usage-context, popular, item-knn, user-knn, biased-mf or svd."
+_MODELS = (
+    "blend (the default), learned-context (the default without a budget), usage-context, popular, "
+    "item-knn, user-knn, biased-mf or svd."
+)
 
 
 @reads_log
@@ -27,17 +30,15 @@ def fit(
         list[Path] | None,
         typer.Option("--events", metavar="FILE", help="Live events, from `offbeat export-events`."),
     ] = None,
-    model: Annotated[
-        str, typer.Option("--model", metavar="NAME", help=_MODELS)
-    ] = "learned-context",
+    model: Annotated[str | None, typer.Option("--model", metavar="NAME", help=_MODELS)] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model or the weighting."),
     ] = None,
     accuracy_budget: Annotated[
         str,
-        typer.Option(metavar="1%|none", help="The share of nDCG to spend on showing more items."),
-    ] = "1%",
+        typer.Option(metavar="3%|none", help="The share of nDCG to spend on showing more items."),
+    ] = "3%",
     n: Annotated[int, typer.Option("-n", help="The list length that the budget holds for.")] = 10,
     repeats: Annotated[
         bool, typer.Option("--repeats", help="Fit for lists that may hold a user's own items.")
@@ -69,12 +70,12 @@ def fit(
     else:
         _fit_here(recommender, source, exports)
     recommender.save(output)
-    if recommender.tuning:
-        for line in recommender.tuning.summary():
-            say(line)
+    for line in recommender.fitted.summary():
+        say(line)
     users = "" if spark else f"{len(recommender.users):,} users and "
     seconds = perf_counter() - started
-    say(f"Fitted {model} for {users}{len(recommender.items):,} items in {seconds:.1f} s: {output}")
+    size = f"{users}{len(recommender.items):,} items"
+    say(f"Fitted {recommender.fitted.model.name} for {size} in {seconds:.1f} s: {output}")
 
 
 def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path] | None) -> None:
@@ -104,15 +105,23 @@ def _fit_on_spark(
         fit_recommender(recommender, source.log, listed, options)
 
 
-def make_recommender(name: str, settings: list[str], budget: str, **goal: Any) -> "Recommender":
+def make_recommender(
+    name: str | None, settings: list[str], budget: str, **goal: Any
+) -> "Recommender":
     from offbeat.models import model_named
+    from offbeat.models.learned_context import LearnedContext
     from offbeat.models.weighting import Weighting
     from offbeat.recommender import Recommender
 
     values = dict(map(parse_setting, settings))
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
-    model = model_named(name).from_dict(values)
-    return Recommender(model, parse_budget(budget), **goal, weighting=Weighting(**weighting))
+    share, weighted = parse_budget(budget), Weighting(**weighting)
+    kind = model_named(name) if name else type(Recommender(None, share, weighting=weighted).model)
+    if not name and values.keys() & set(LearnedContext.__struct_fields__) - set(
+        kind.__struct_fields__
+    ):
+        kind = LearnedContext  # a setting that only the plain model has asks for that model
+    return Recommender(kind.from_dict(values), share, **goal, weighting=weighted)
 
 
 def parse_budget(text: str) -> float | None:
@@ -124,5 +133,5 @@ def parse_budget(text: str) -> float | None:
         share = -1
     # A bare 1 could mean one percent or everything.
     if not (0 <= share < 1 or (share == 1 and "%" in text)):
-        raise SettingsError(f"--accuracy-budget takes a share such as 1%, or none; not {text!r}")
+        raise SettingsError(f"--accuracy-budget takes a share such as 3%, or none; not {text!r}")
     return share

@@ -8,10 +8,9 @@ from offbeat.cooccurrence.counting import Counts
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, unsigned, unsigned_code
-from offbeat.kernels.grouping import group, offsets_of, row_of_each
+from offbeat.kernels.grouping import group, row_of_each
 from offbeat.kernels.simd import prefetch
-from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
-from offbeat.kernels.types import Bytes, Codes, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Longs
 
 WINDOW = 8
 #: What a pair counts at a distance of 1. Whole numbers add up alike in any order.
@@ -61,10 +60,7 @@ def strongest_follows(counts: Counts, start: int, events: Longs, k: int) -> Link
     """Each item's `k` best followers, by count / (its events + 3) / (the follower's + 1)^0.2."""
     own = _UNIT * (events[start + row_of_each(counts.offsets)] + 3.0)
     score = (counts.count / own / (events[counts.item] + 1.0) ** 0.2).astype(np.float32)
-    offsets = offsets_of(np.minimum(np.diff(counts.offsets), k))
-    best = Links(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
-    _best_of_rows(counts.offsets, counts.item, score, k, *best)
-    return best
+    return Links(counts.offsets, counts.item, score).best(k)
 
 
 @kernel
@@ -123,19 +119,3 @@ def _count(
         for found in range(offsets[row], np.int64(filled)):
             count[found], tally[other[found]] = tally[other[found]], 0
         offsets[row + 1] = filled
-
-
-@kernel
-def _best_of_rows(
-    starts: Longs, other: Codes, score: Floats, k: int, offsets: Longs, item: Codes, weight: Floats
-) -> None:
-    keys, best = key_buffer(k), np.empty(k, np.int64)
-    for row in range(len(starts) - 1):
-        span = slice(starts[row], starts[row + 1])
-        size = top_k(score[span], other[span], np.float32(0), k, keys)
-        sort_best(keys, size, best)
-        for at in range(size):
-            item[offsets[row] + at], weight[offsets[row] + at] = (
-                item_of(best[at]),
-                score_of(best[at]),
-            )

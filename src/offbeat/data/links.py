@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
 from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 
@@ -89,6 +90,18 @@ class Links(NamedTuple):
         place = np.arange(len(self.item)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
         return self.where(place < k)
 
+    def best(self, k: int) -> "Links":
+        """The `k` heaviest links of each row, heaviest first. No weight is negative."""
+        offsets = offsets_of(np.minimum(np.diff(self.offsets), k))
+        best = Links(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
+
+        def block(start: int, stop: int) -> None:
+            rows = slice(start, stop + 1)
+            _best(self.offsets[rows], self.item, self.weight, k, offsets[rows], *best[1:])
+
+        run_blocks(block, self.offsets, 3e5)
+        return best
+
     def where(self, kept: Flags) -> "Links":
         """Only the flagged links."""
         return Links(offsets_of(kept)[self.offsets], self.item[kept], self.weight[kept])
@@ -98,6 +111,20 @@ class Links(NamedTuple):
         unit = np.empty_like(self.weight)
         _normalize(self.offsets, self.weight, unit)
         return self._replace(weight=unit)
+
+
+@kernel
+def _best(
+    starts: Longs, target: Codes, link: Floats, k: int, offsets: Longs, item: Codes, weight: Floats
+) -> None:
+    keys, best = key_buffer(k), np.empty(k, np.int64)
+    for row in range(len(starts) - 1):
+        span = slice(starts[row], starts[row + 1])
+        size = top_k(link[span], target[span], np.float32(0), k, keys)
+        sort_best(keys, size, best)
+        for at in range(size):
+            item[offsets[row] + at] = item_of(best[at])
+            weight[offsets[row] + at] = score_of(best[at])
 
 
 @kernel

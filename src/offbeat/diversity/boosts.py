@@ -14,7 +14,7 @@ import numpy as np
 from offbeat.diversity.base import Reranker, ScoredCandidates
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.top_k import item_of, key_buffer, sort_best, top_k
-from offbeat.kernels.types import Codes, Floats
+from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.parallel import progress, run_blocks
 from offbeat.settings import NonNegative
 
@@ -23,8 +23,14 @@ STRENGTHS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _ROUNDS = 12
 
 
-def candidate_depth(n: int) -> int:
-    return max(300, 3 * n)
+def rough_boosts(popularity: Longs) -> Floats:
+    """Factors that favour rare items about as strong boosts do.
+
+    Candidates are drawn with these before any boost is known. Boosts that were solved without the
+    rare candidates would show them far too often.
+    """
+    factors: Floats = (popularity / popularity.max() + 1e-3).astype(np.float32) ** -0.4
+    return factors
 
 
 def solve_boosts(
@@ -107,7 +113,7 @@ class Boosts(Reranker, frozen=True, kw_only=True):
     hit_rate: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.2
 
     def _usual_depth(self, n: int, rows: int, items: int) -> int:
-        return candidate_depth(n)
+        return max(300, 3 * n)
 
     def _choose(self, candidates: ScoredCandidates, chosen: Codes) -> None:
         item, n = candidates.item, chosen.shape[1]

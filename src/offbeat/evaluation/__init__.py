@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from offbeat.errors import SettingsError
-from offbeat.evaluation.next_item import evaluate_next_item
 from offbeat.evaluation.protocols.catalog import evaluate_catalog
 from offbeat.evaluation.protocols.contexts import evaluate_contexts
+from offbeat.evaluation.protocols.next_item import evaluate_next_item
 from offbeat.evaluation.protocols.paper import reproduce_paper
 from offbeat.evaluation.protocols.rated import evaluate_rated
 from offbeat.evaluation.result import Evaluation

@@ -23,6 +23,8 @@ class Trial(NamedTuple):
     #: On the scale where boosts add; -inf where the model has no score.
     log_score: Floats
     chance: Floats
+    #: Makes the lists under a boost for each item.
+    lists: Callable[[Floats], Codes]
 
 
 class _Outcome(NamedTuple):
@@ -37,14 +39,14 @@ class _Outcome(NamedTuple):
 
 def spend(
     trials: list[Trial],
+    users: list[float],
     method: str,
     budget: float,
     n: int,
     items: int,
     slope: float,
-    users: list[float],
 ) -> Tuning:
-    """The strongest boosts that the budget pays for, unless weaker ones find more distinct items.
+    """The strongest boosts that the budget pays for.
 
     `slope` is the rise of log chance with log score. A list of each trial stands for so many `users`.
     """
@@ -57,14 +59,9 @@ def spend(
     tuning = Tuning(method, sum(len(trial.item) for trial in trials), points, points[0])
     if not (budget and points[0].ndcg):
         return tuning
-    measured = [1 - point.ndcg / points[0].ndcg for point in points]
-    loss = np.maximum.accumulate(np.maximum(measured, _feared_loss(outcomes)))
-    widest = int(np.argmax([point.aggregate_diversity for point in points]))
-    adventure = min(
-        np.floor(1000 * np.interp(budget, loss + 1e-9 * _ADVENTURES, _ADVENTURES)) / 1000,
-        _ADVENTURES[widest],
-    )
-    while True:  # between two strengths, the measured loss need not be a straight line
+    feared = np.maximum.accumulate(_feared_loss(outcomes)) + 1e-9 * _ADVENTURES
+    adventure = np.floor(1000 * np.interp(budget, feared, _ADVENTURES)) / 1000
+    while True:  # the measured loss must be within the budget too
         chosen = _point(adventure, [measure(adventure) for measure in measures])
         if chosen.ndcg >= (1 - budget) * points[0].ndcg:
             return tuning._replace(chosen=chosen)
@@ -74,12 +71,12 @@ def spend(
 def _measure(
     trial: Trial, n: int, items: int, slope: float, users: float
 ) -> Callable[[float], _Outcome]:
-    holdout, item, log_score, chance = trial
+    holdout, item, log_score, chance, make_lists = trial
     boosts = solve_boosts(item, log_score, chance, slope, n, items, users)
 
     def at(adventure: float) -> _Outcome:
-        place = pick(item, log_score, boosts_at(boosts, adventure), n)
-        lists = np.where(place < 0, -1, np.take_along_axis(item, place, 1))
+        boost = boosts_at(boosts, adventure)
+        lists, place = make_lists(boost), pick(item, log_score, boost, min(n, items))
         hits = holdout.hits(lists)
         gain = np.take_along_axis(chance, place, 1) * (place >= 0) @ hits.discounts
         counts = (

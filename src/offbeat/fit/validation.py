@@ -22,7 +22,8 @@ from offbeat.models.training import Training
 #: With fewer lists to judge than this, what validation measures is mostly noise.
 FEWEST_LISTS = 100
 MOST_LISTS = 12_000
-_HELD_OUT, _CUTS = 0.2, 2
+#: The share held out at random or for the next item; and by each of the cuts in time.
+_HELD_OUT, _CUT_OFF, _CUTS = 0.2, 0.15, 2
 #: For the next item: the events held out of a history, at least; and those before each, at most.
 _SHORTEST_ENDING, _LONGEST_HISTORY = 8, 200
 
@@ -65,7 +66,7 @@ def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterato
         return
     folds, earlier = [], events
     while len(folds) < _CUTS and spans_time(earlier):
-        test = time_split(earlier, _HELD_OUT)
+        test = time_split(earlier, _CUT_OFF)
         earlier, later = earlier.take(~test), earlier.take(test)
         folds.append(_fold(Training(earlier, scale), later, goal, MOST_LISTS // _CUTS))
     yield Validation("the latest events", folds)

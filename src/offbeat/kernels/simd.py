@@ -33,20 +33,23 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 def add_scaled(
     typing: Any, to: Any, at: Any, values: Any, start: Any, scale: Any, size: Any
 ) -> Any:
-    """`to[at : at + size] += scale * values[start : start + size]`, for a constant `size`."""
+    """`to[at : at + size] += scale * values[start : start + size]`.
+
+    `size` is a constant: 4, or a multiple of 8.
+    """
     if not isinstance(size, numba.types.IntegerLiteral):
         return None
-    vector = ir.VectorType(ir.FloatType(), size.literal_value)
+    vector = ir.VectorType(ir.FloatType(), min(size.literal_value, 8))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target = _address(context, builder, to, *arguments[:2], vector)
         source = _address(context, builder, values, *arguments[2:4], vector)
         one = builder.insert_element(vector(None), arguments[4], cgutils.int32_t(0))
-        everywhere = ir.VectorType(cgutils.int32_t, vector.count)(None)
-        scaled = builder.fmul(
-            builder.load(source, align=4), builder.shuffle_vector(one, one, everywhere)
-        )
-        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+        scale = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, vector.count)(None))
+        for part in map(cgutils.int32_t, range(size.literal_value // vector.count)):
+            place, value = builder.gep(target, [part]), builder.gep(source, [part])
+            scaled = builder.fmul(builder.load(value, align=4), scale)
+            builder.store(builder.fadd(builder.load(place, align=4), scaled), place, align=4)
 
     return numba.void(to, numba.int64, values, numba.int64, numba.float32, size), generate
 

@@ -23,13 +23,16 @@ _NAMED = 3
 # A model that is no sum of parts is asked again without each of this many history items.
 _TRIALS = 32
 _ENTRIES_AT_ONCE = 20_000
-_LIKED = -1
+_LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-4, 0)
 _OPENINGS = {
     MODEL: "Because of ",
     NEW: "New, and like what goes with ",
     REPEAT: "Played or bought before",
     FALLBACK: "Popular, and nothing in the history points elsewhere",
     _LIKED: "Widely liked",
+    _LIKED_TOO: "Widely liked, and goes with ",
+    _TRENDING: "Trending",
+    _TRENDING_TOO: "Trending, and goes with ",
 }
 
 
@@ -42,6 +45,8 @@ class Explanations(NamedTuple):
     #: The history items that add most to the score, then -1s; and what they add.
     named: Codes
     shares: Floats
+    #: What the item's recent sales add; NaN for nothing.
+    trend: Doubles
     #: The rest of the score; NaN if nothing else adds to it.
     rest: Doubles
     lifted: Flags
@@ -52,9 +57,11 @@ class Explanations(NamedTuple):
     def reasons(self) -> list[Reason]:
         ids, endings, reasons = self.fitted.items.labels, self._endings(), []
         columns = (column.tolist() for column in self[1:-1])
-        for opening, named, shares, rest, lifted, row in zip(*columns, strict=True):
+        for opening, named, shares, trend, rest, lifted, row in zip(*columns, strict=True):
             parts = [pair for pair in zip(named, shares, strict=True) if pair[0] >= 0]
             because = [Contribution("history", ids[item], share) for item, share in parts]
+            if not math.isnan(trend):
+                because.append(Contribution("trending", None, trend))
             if not math.isnan(rest):
                 because.append(Contribution(_cause_of_rest(opening), None, rest))
             names = "; ".join(name_of(self.fitted, item) for item, _ in parts)
@@ -77,6 +84,7 @@ class Explanations(NamedTuple):
             _part("history", ids.gather(codes), np.where(codes.is_null(), np.nan, shares))
             for codes, shares in zip(named, self.shares.T, strict=True)
         ]
+        parts.append(_part("trending", ids.clear(len(cause)), self.trend))
         parts.append(_part(cause, ids.clear(len(cause)), self.rest))
         because = pl.concat_list(parts).list.drop_nulls()
         return pl.select(reason=text, because=because, lifted=pl.Series(self.lifted))
@@ -114,8 +122,10 @@ def explain(pipeline: Pipeline, batch: Batch, query: Query, lists: Lists) -> Ite
     fitted, unboosted = pipeline.fitted, lists.item
     if fitted.boosts is not None and query.adventure != 0:
         unboosted = pipeline.lists(batch, replace(query, adventure=0)).item
-    # A model without hops scores the whole catalogue for each list.
-    step = 1 + _ENTRIES_AT_ONCE // lists.item.shape[1] // (1 if fitted.scorer.hops else 100)
+    # A list costs more with signals, and far more without hops: all items are scored many times.
+    step = 1 + _ENTRIES_AT_ONCE // lists.item.shape[1] // (
+        100 if not fitted.scorer.hops else 10 if pipeline.scoring.two_stage else 1
+    )
     starts = range(0, max(len(batch.rows), 1), step)
     with progress("Explaining", len(starts)) as advance:
         for start, stop in ((start, start + step) for start in starts):
@@ -130,26 +140,37 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
     named = np.full((*shown.shape, _NAMED), -1, np.int32)
     shares, causes = np.zeros(named.shape, np.float32), np.zeros(shown.shape, np.int64)
     scored = (lists.source == MODEL) | (lists.source == NEW)
+    from_history, trend = np.zeros((2, *shown.shape))
+    if (two_stage := pipeline.scoring.two_stage) and len(shown):
+        by_entry, trend[:] = two_stage.causes(*batch.of_rows(batch.rows), lists.item)
     for row in np.flatnonzero(scored.any(axis=1)).tolist():
         profile, items = profiles.block(row, row + 1), lists.item[row]
-        if fitted.scorer.hops:
+        if two_stage:
+            parts = by_entry[profiles.offsets[row] : profiles.offsets[row + 1]]
+        elif fitted.scorer.hops:
             parts = pipeline.scoring.contributions(profile, items)
         else:
             parts = _by_leaving_out(fitted, profile, items, lists.score[row])
         largest = (-parts).argsort(axis=0, kind="stable")[:_NAMED]
         named[row, :, : len(largest)] = profile.item[largest].T
         shares[row, :, : len(largest)] = parts[largest, np.arange(len(items))].T
-        causes[row] = (parts != 0).sum(axis=0)
+        causes[row], from_history[row] = (parts != 0).sum(axis=0), parts.sum(axis=0)
     unnamed = ~((shares > 0) & scored[..., None])
     named[unnamed], shares[unnamed] = -1, 0
     count = _NAMED - unnamed.sum(axis=2)
-    rest = lists.score - shares.sum(axis=2, dtype=np.float64)
+    trend *= scored
+    rest = lists.score - shares.sum(axis=2, dtype=np.float64) - trend
     filler = (lists.source == FALLBACK) & (lists.score == 0)
-    rest[filler | ((count > 0) & (count == causes))] = np.nan
+    rest[filler | ((count > 0) & (count == causes) & (not two_stage))] = np.nan
     opening = np.where(scored & (count == 0), _LIKED, lists.source.astype(np.int64))
+    if two_stage:  # the text opens with whichever of the three causes gave the most
+        lead = np.argmax([from_history, lists.score - from_history - trend, trend], axis=0)
+        other = np.where(lead == 1, _LIKED, _TRENDING) + (count > 0)
+        opening = np.where((lists.source == MODEL) & (lead > 0), other, opening)
+    trend[trend == 0] = np.nan
     apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix
     lifted = ~np.isin(lists.item + apart, unboosted + apart)
-    columns = (column[shown] for column in (opening, named, shares, rest, lifted))
+    columns = (column[shown] for column in (opening, named, shares, trend, rest, lifted))
     contexts = _current_contexts(fitted, batch.histories, batch.rows)
     return Explanations._make((fitted, *columns, np.nonzero(shown)[0], contexts))
 

@@ -10,6 +10,7 @@ import numpy as np
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
 from offbeat.diversity.base import Reranker
+from offbeat.diversity.boosts import rough_boosts
 from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Candidates
 from offbeat.parallel import progress
@@ -57,10 +58,20 @@ class Pipeline:
             lists = self._reranked(reranker, batch, candidates, boost, n)
         return self._fill(lists, batch, candidates)
 
-    def scored(self, batch: Batch, n: int) -> Lists:
-        """Each list's `n` best items by the model's score alone, for solving boosts."""
-        candidates = self._candidates(batch, Query())
-        return self._best(batch, candidates, self._booster(0, None), min(n, self._items))
+    def boostable(self, batch: Batch, n: int) -> Lists:
+        """For a fit: `n` items for each list that boosts might bring in, in order of plain score."""
+        boost = (
+            rough_boosts(self.fitted.popularity)
+            if self.scoring.two_stage
+            else self._booster(0, None)
+        )
+        return self._best(batch, self._candidates(batch, Query()), boost, min(n, self._items))
+
+    def boosted_by(self, batch: Batch, boosts: Floats) -> Codes:
+        """For a fit: the items of each list under one row of boosts, without re-ranking."""
+        candidates, n = self._candidates(batch, Query()), min(self.fitted.goal.n, self._items)
+        boost = np.exp(boosts) if self._booster.multiplies else boosts
+        return self._fill(self._best(batch, candidates, boost, n), batch, candidates).item
 
     def with_boosts(self, tuning: Tuning, boosts: Floats) -> "Pipeline":
         boosted = Pipeline(replace(self.fitted, tuning=tuning, boosts=boosts), self._profiles)

@@ -12,7 +12,7 @@ from offbeat.query.lists import SOURCES, Lists
 
 
 class Contribution(NamedTuple):
-    """A part of a score: from one `history` item, from being a `repeat`, or from all `others`."""
+    """A part of a score: from one `history` item, from `trending`, a `repeat`, or all `others`."""
 
     cause: str
     item: Id | None

@@ -17,10 +17,12 @@ from pyspark import RDD
 
 from offbeat.cooccurrence import ContextIndex, Significance
 from offbeat.cooccurrence.counting import Counts
+from offbeat.cooccurrence.follows import WINDOW, FollowIndex
 from offbeat.cooccurrence.ridge import Equations, Rows, cell_offsets
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Longs
+from offbeat.models.training import Training
 from offbeat.spark.cluster import keep_to_task_cores, to_partitions
 from offbeat.spark.shards import IndexShard, add_counts, narrowed, rounds
 
@@ -148,6 +150,21 @@ def regress(
         return _stacked(to_partitions(dealt, len(targets)).mapPartitionsWithIndex(solve))
     finally:
         shared.destroy()
+
+
+def follows(parts: RDD[Training], events: Longs, select: Callable[[Counts, int], Links]) -> Links:
+    """`Training.follows`. An event has only a few followers, so here the counts themselves travel."""
+    items, context = len(events), parts.context
+    blocks = _cut(np.minimum(WINDOW * events, items), TASK_SUMS / _SLICES)
+
+    def count(part: Training) -> Iterator[tuple[int, Counts]]:
+        index = FollowIndex.of(part.sequences, items)
+        return ((start, index.count(start, stop)) for start, stop, _ in blocks)
+
+    add = partial(add_counts, items=items, dtype=np.int64)
+    tasks = max(context.defaultParallelism, len(blocks) // _SLICES)
+    summed = parts.flatMap(count).reduceByKey(add, tasks)
+    return _stacked(summed.map(lambda block: (block[0], select(block[1], block[0]))))
 
 
 def _on_blocks(

@@ -11,11 +11,13 @@ import polars as pl
 from pyspark import RDD, StorageLevel
 
 from offbeat.cooccurrence import ContextIndex, Cooccurrences
+from offbeat.cooccurrence.counting import Counts
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
 from offbeat.data.joins import with_catalog
-from offbeat.data.recency import Period, recent_period
+from offbeat.data.links import Links
+from offbeat.data.recency import Period
 from offbeat.data.sampling import Sample
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners
@@ -23,13 +25,14 @@ from offbeat.errors import SettingsError
 from offbeat.fit import steps
 from offbeat.io.items import read_items
 from offbeat.io.tables.files import file_mode_of
-from offbeat.kernels.types import Codes
+from offbeat.kernels.types import Codes, Longs
+from offbeat.models.blend import Blend
 from offbeat.models.learned_context import LearnedContext
 from offbeat.models.training import Training
 from offbeat.models.usage_context import UsageContext
 from offbeat.recommender import Recommender
 from offbeat.spark.cluster import keep_to_task_cores, plain_errors
-from offbeat.spark.counting import SparkCooccurrences
+from offbeat.spark.counting import SparkCooccurrences, follows
 from offbeat.spark.reading import Log, Options, Ordering
 from offbeat.spark.summary import LogSummary, Sums
 
@@ -65,9 +68,9 @@ def fit_recommender(
     recommender: Recommender, events: Any, listed: Catalog | None, options: Options
 ) -> Recommender:
     """`fit`, for a recommender that is already set up."""
-    if not isinstance(recommender.model, LearnedContext | UsageContext):
+    if not isinstance(recommender.model, Blend | LearnedContext | UsageContext):
         raise SettingsError(
-            f"Spark fits learned-context and usage-context, not {recommender.model.name}"
+            f"Spark fits blend, learned-context and usage-context, not {recommender.model.name}"
         )
     with plain_errors():
         log = Log(events, options, listed)
@@ -100,15 +103,25 @@ class SparkTraining(Training):
         scale: tuple[float, float] | None,
     ) -> None:
         self._log, self._summary, self.rating_counts = log, summary, summary.ratings
-        times = log.parts.map(log.ordering.times)
-        recent = None
-        if outline.time is not None:
-            recent = recent_period(lambda measure, add: times.map(measure).treeReduce(add))
-        super().__init__(outline, scale, recent)
+        super().__init__(outline, scale)
+        recent = self.recent
         self.parts = log.parts.map(partial(_part, log.ordering, outline.items, self.scale, recent))
         sums = self.parts.map(Sums.of).treeReduce(Sums.plus)
         self.totals, self.popularity, self.likes = sums[:3]
         self.mean_rating = sums.mean_rating
+
+    def total(
+        self, measure: Callable[[Training], _Value], add: Callable[[_Value, _Value], _Value]
+    ) -> _Value:
+        return self.parts.map(measure).treeReduce(add)
+
+    def over_times(
+        self, measure: Callable[[Longs], _Value], add: Callable[[_Value, _Value], _Value]
+    ) -> _Value:
+        return self._log.parts.map(self._log.ordering.times).map(measure).treeReduce(add)
+
+    def follows(self, select: Callable[[Counts, int], Links]) -> Links:
+        return follows(self.parts, self.totals.events, select)
 
     def sample(self) -> Sample:
         return self._summary.sample(self._log, self.events.items)

@@ -60,6 +60,16 @@ class Fitted:
             return None
         return pl.DataFrame(list(self.signal_losses.items()), ["signals", "loss"], orient="row")
 
+    def summary(self) -> list[str]:
+        """What the budget bought and which signals mattered, in lines for a person to read."""
+        lines = self.tuning.summary() if self.tuning else []
+        if self.signal_losses:
+            lines.append("The accuracy that validation loses without each group of signals:")
+            lines += [
+                f"  {group:<24}{max(loss, 0):>8.1%}" for group, loss in self.signal_losses.items()
+            ]
+        return lines
+
     @property
     def has_attributes(self) -> bool:
         return self.catalog is not None and not set(self.catalog.kinds.values()) <= {"text"}

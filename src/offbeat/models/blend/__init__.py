@@ -25,8 +25,8 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
     with too little to hold out gets `LearnedContext`.
 
     Args:
-        candidates: How many items are scored for a list; by default the fewest of 64, 128 and 192
-            that validation finds enough.
+        candidates: How many items are scored for a list; by default 128, or 64 where the log's
+            events have no order.
         ridge: The penalty on a profile link, in users; by default 30, or 100 for the coming weeks
             of a log with times.
         contexts: The usage contexts of the profile links; by default profiles and, for the next
@@ -45,11 +45,14 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
     ridge: Positive | None = None  # type: ignore[assignment]
 
     def for_goal(self, goal: Goal, timed: bool, sessions: bool) -> Self:
-        """With the link settings that were left open."""
+        """With the settings that were left open."""
         # Links that must hold for weeks to come are shrunk more, and sessions say little of those.
         contexts = ("profiles", "sessions")[: 1 + (sessions and goal.next_item)]
         ridge = 100 if timed and not goal.next_item else 30
-        return self.replace(contexts=self.contexts or contexts, ridge=self.ridge or ridge)
+        candidates = self.candidates or (128 if timed or goal.next_item else 64)
+        return self.replace(
+            contexts=self.contexts or contexts, ridge=self.ridge or ridge, candidates=candidates
+        )
 
     def plain(self) -> LearnedContext:
         """The model that stands in on a small log."""

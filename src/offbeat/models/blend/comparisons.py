@@ -10,7 +10,7 @@ from offbeat.kernels.compile import kernel, unsigned, unsigned_code
 from offbeat.kernels.simd import add_scaled, dot, prefetch
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.models.blend.factors import RANK
-from offbeat.models.blend.recency import EVENTS_SINCE
+from offbeat.models.blend.recency import EVENTS_SINCE, FAINTEST
 
 if TYPE_CHECKING:
     from offbeat.models.blend.signals import Evidence
@@ -30,14 +30,14 @@ def shared_entries(
 ) -> Floats:
     """`scale` × the dot product of a candidate's sparse vector with the sum of its history's.
 
-    There is a result for each of up to four `columns` of the history's weights, and for each group
+    There is a result for each of `columns` of the history's weights, and for each group
     of dimensions if `group_of` gives them groups.
     """
     _, profiles, recency, (item, _, _) = evidence
     group_of = _NO_GROUPS if group_of is None else group_of
     dimensions, groups = len(group_of) or vectors.rows, group_of[-1] + 1 if len(group_of) else 1
     if len(getattr(_local, "sums", ())) < dimensions:
-        _local.sums = np.zeros((dimensions, 4), np.float32)
+        _local.sums = np.zeros(dimensions, np.float32)
     shared = np.zeros((len(item), groups * len(columns), item.shape[1]), np.float32)
     own = profiles.offsets, profiles.item, recency.weights
     _shared_entries(vectors[:], group_of, own, np.array(columns), scale, item, _local.sums, shared)
@@ -73,33 +73,40 @@ def _shared_entries(
     sums: Floats,
     shared: Floats,
 ) -> None:
-    """`sums` (dimensions × 4) comes and leaves as zeros."""
+    """`sums` has an entry for each dimension, and comes and leaves as zeros."""
     (starts, dimension, value), (offsets, owned, weights) = vectors, own
-    groups = shared.shape[1] // len(columns)
-    strength, total = np.zeros(4, np.float32), np.zeros((groups, 4), np.float32)
     for row in range(len(item)):
-        for at in range(offsets[row], offsets[row + 1]):
-            for lane in range(len(columns)):
-                strength[lane] = scale * weights[at, columns[lane]]
-            for entry in range(unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])):
-                add_scaled(sums, 4 * dimension[entry], strength, 0, value[entry], 4)
         for place in range(item.shape[1]):
-            each, ahead = item[row, place], starts[item[row, min(place + 4, item.shape[1] - 1)]]
-            prefetch(dimension, ahead), prefetch(value, ahead)
-            if each < 0:
-                break
-            for entry in range(unsigned(starts[each]), unsigned(starts[each + 1])):
-                group = group_of[dimension[entry]] if len(group_of) else 0
-                add_scaled(total, 4 * group, sums, 4 * dimension[entry], value[entry], 4)
-            for group in range(groups):
-                for lane in range(len(columns)):
-                    shared[row, group * len(columns) + lane, place] = total[group, lane]
-                for lane in range(4):
-                    total[group, lane] = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            for entry in range(unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])):
-                for lane in range(4):
-                    sums[unsigned_code(dimension[entry]), lane] = 0
+            start = starts[max(item[row, place], 0)]
+            prefetch(dimension, start), prefetch(value, start)
+        for lane, column in enumerate(columns):
+            least = np.float32(0)
+            for at in range(offsets[row], offsets[row + 1]):
+                least = max(least, FAINTEST * weights[at, column])
+            for at in range(offsets[row], offsets[row + 1]):
+                if weights[at, column] > least:
+                    weight = np.float32(scale) * weights[at, column]
+                    for entry in range(
+                        unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])
+                    ):
+                        sums[unsigned_code(dimension[entry])] += weight * value[entry]
+            for place in range(item.shape[1]):
+                each, total = max(item[row, place], 0), np.float32(0)
+                for entry in range(unsigned(starts[each]), unsigned(starts[each + 1])):
+                    product = sums[unsigned_code(dimension[entry])] * value[entry]
+                    if len(group_of):
+                        shared[row, group_of[dimension[entry]] * len(columns) + lane, place] += (
+                            product
+                        )
+                    else:
+                        total += product
+                shared[row, lane, place] += total
+            for at in range(offsets[row], offsets[row + 1]):
+                if weights[at, column] > least:
+                    for entry in range(
+                        unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])
+                    ):
+                        sums[unsigned_code(dimension[entry])] = 0
 
 
 @kernel
@@ -107,22 +114,23 @@ def _cosines(
     factors: Floats, own: tuple[Longs, Codes, Floats], columns: Longs, item: Codes, found: Floats
 ) -> None:
     offsets, owned, weights = own
-    sums = np.empty(RANK, np.float32)
+    sums = np.empty((len(columns), RANK), np.float32)
     for row in range(len(item)):
         for place in range(item.shape[1]):
             for line in range(0, RANK, 16):
                 prefetch(factors, item[row, place] * np.int64(RANK) + line)
         for lane in range(len(columns)):
+            mean = lane * RANK
             for factor in range(RANK):
-                sums[factor] = 0
+                sums[lane, factor] = 0
             for at in range(offsets[row], offsets[row + 1]):
                 weight = weights[at, columns[lane]]
-                if weight:
-                    add_scaled(sums, 0, factors, owned[at] * np.int64(RANK), weight, RANK)
-            scale = np.float32(1 / (np.sqrt(dot(sums, 0, sums, 0, RANK)) + 1e-9))
+                if weight > 1e-3:
+                    add_scaled(sums, mean, factors, owned[at] * np.int64(RANK), weight, RANK)
+            scale = np.float32(1 / (np.sqrt(dot(sums, mean, sums, mean, RANK)) + 1e-9))
             for place in range(item.shape[1]):
                 start = max(item[row, place], 0) * np.int64(RANK)
-                found[row, lane, place] = scale * dot(sums, 0, factors, start, RANK)
+                found[row, lane, place] = scale * dot(sums, mean, factors, start, RANK)
 
 
 @kernel

@@ -12,7 +12,7 @@ from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.parallel import run_blocks
 
 RANK = 48
-_ROUNDS = 3
+_ROUNDS = 2
 
 
 def item_factors(links: Links) -> Floats:

@@ -20,6 +20,8 @@ COUNT, COUNT_SLOW, COUNT_FAST, COUNT_DAYS, COUNT_WEEKS, EVENTS_SINCE, TIME_SINCE
 #: each, and the time since the last event.
 ITEMS, POPULARITY, REUSE, SILENCE = range(4)
 
+#: An item that weighs less than this share of the heaviest is not worth following.
+FAINTEST = np.float32(0.05)
 #: By twice the number of later events.
 _DECAYS = (np.array([0.95, 0.7, 0.99, 0.9]) ** (np.arange(1024)[:, None] / 2)).astype(np.float32)
 _DECAYS[_DECAYS < 1e-6] = 0  # arithmetic on denormal numbers is slow
@@ -46,7 +48,9 @@ class Recency(NamedTuple):
         events = histories.offsets, histories.item, histories.time
         own = profiles.offsets, profiles.item, profiles.weight
         switches = statistics.ordered, statistics.rated, statistics.repeats
-        _measure(events, own, switches, start, end, statistics.counts, _DECAYS, *found)
+        _measure(
+            events, own, switches, start, end, statistics.counts, statistics.rarity, _DECAYS, *found
+        )
         return found
 
 
@@ -58,6 +62,7 @@ def _measure(
     start: int,
     end: int,
     counts: Floats,
+    rarity: Floats,
     decays: Floats,
     weights: Floats,
     uses: Floats,
@@ -116,13 +121,13 @@ def _measure(
                 counts[owned[at], 0],
             )
             weights[at, WHOLE] = liked * liked if rated else liked
-            weights[at, RARE] = liked * np.exp(np.float32(-0.5) * popularity)
+            weights[at, RARE] = liked * rarity[owned[at]]
             weights[at, SLOW], weights[at, FAST] = (
                 liked * decays[later, 0],
                 liked * decays[later, 1],
             )
             weights[at, LAST] = liked * (later == 0)
-            users[row, POPULARITY] += popularity / len(items)
+            users[row, POPULARITY] += popularity
             for column in range(5):
                 totals[column] += weights[at, column]
         for column in range(5):
@@ -130,5 +135,6 @@ def _measure(
         for at in range(entry, offsets[row + 1]):
             for column in range(5):
                 weights[at, column] *= totals[column]
+        users[row, POPULARITY] /= len(items)
         users[row, ITEMS], users[row, REUSE] = np.log(len(items)), np.log(size / len(items))
         users[row, SILENCE] = np.log(((now - max(latest, start)) / span if timed else 0) + 0.003)

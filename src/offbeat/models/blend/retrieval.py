@@ -16,20 +16,26 @@ from offbeat.models.blend.recency import (
     COUNT,
     COUNT_FAST,
     COUNT_SLOW,
+    FAINTEST,
     FAST,
-    LAST,
     SLOW,
     WHOLE,
     Recency,
 )
 from offbeat.models.blend.statistics import Statistics
 
-#: What is summed for each item reached. The first four lanes take the profile links, weighted as
-#: the first four of `Recency.weights`; the next three the follow links, weighted as the last three.
+#: Each item that a history reaches has eight sums. Lanes 0 to 3 take the profile links, weighted by
+#: the first four of `Recency.weights`; 4 to 6 the follow links, by the last three; 7 the `kin`.
 _LANES, _FOLLOWS, _KIN = 8, 4, 7
-#: An event that weighs less than this share of the latest is not worth following.
-_FAINTEST = 0.05
+#: A long history follows only the heaviest links of each item: about so many in all.
+_MOST_LINKS, _FEWEST_EACH = 16_000, 12
+_LEAST = np.float32(1e-30)
+
 _Links = tuple[Longs, Codes, Floats]
+#: Offsets and items of the profiles, then `Recency.weights` and `.uses`.
+_Own = tuple[Longs, Codes, Floats, Floats]
+#: The offsets and items of the allowed sets, the same of the denied, and `Candidates.repeats`.
+_Filters = tuple[Longs, Codes, Longs, Codes, bool]
 
 
 class Shortlists(NamedTuple):
@@ -38,8 +44,7 @@ class Shortlists(NamedTuple):
     item: Codes
     #: The entry of the profiles that holds the item, or -1.
     entry: Codes
-    #: Lists × 8 × depth: the seven sums of links, each over its typical size, and the retrieval
-    #: score before boosts.
+    #: Lists × 8 × depth: lanes 0 to 6, and the retrieval score before boosts.
     sums: Floats
 
 
@@ -47,14 +52,11 @@ class Retrieval:
     """Safe to share between threads."""
 
     def __init__(self, statistics: Statistics, links: Links) -> None:
-        """`links` are the ridge weights, with a row for each item of a history."""
-        self.links, self.follows = (
-            _over_typical(each, statistics) for each in (links, statistics.follows)
-        )
-        self._fixed = self.links[:], self.follows[:], statistics.kin[:], statistics.prior
-        best_first = np.argsort(-statistics.prior[:, 0], kind="stable").astype(np.int32)
-        self._best_sellers = best_first[: np.count_nonzero(statistics.prior[:, 0])]
-        self._local = threading.local()
+        """`links` stand in for `statistics.links`."""
+        popularity, self._local = statistics.prior[:, 0], threading.local()
+        order = np.argsort(-popularity, kind="stable")[: np.count_nonzero(popularity)]
+        self._links = (links[:], statistics.follows[:], statistics.kin[:])
+        self._priors = statistics.prior, order.astype(np.int32)
 
     def __call__(
         self,
@@ -67,9 +69,10 @@ class Retrieval:
         """`boost` multiplies each item's retrieval score, and NaN bars the item."""
         if not hasattr(self._local, "scratch"):
             slots = len(boost) + 2
+            maps = np.zeros((5, slots), np.int32)
+            maps[2], maps[3] = np.arange(1, slots + 1), np.arange(-1, slots - 1)
             self._local.scratch = (
-                np.zeros(slots, np.int32),
-                np.zeros(slots, np.int32),
+                maps,
                 np.zeros((slots, _LANES), np.float32),
                 np.zeros((3, slots), np.float32),
             )
@@ -78,172 +81,196 @@ class Retrieval:
         own = profiles.offsets, profiles.item, recency.weights, recency.uses
         filters = *candidates.allowed, *candidates.denied, candidates.repeats
         _retrieve(
-            *self._fixed,
-            self._best_sellers,
-            own,
-            filters,
-            boost,
-            self._local.scratch,
-            item,
-            entry,
-            sums,
+            self._links, *self._priors, own, filters, boost, *self._local.scratch, item, entry, sums
         )
         return Shortlists(item, entry, sums)
 
 
-def _over_typical(links: Links, statistics: Statistics) -> Links:
-    """Scaled so that a typical link weighs 4, however large the log."""
-    weight = links.weight * np.repeat(np.exp(statistics.counts[:, 0]), np.diff(links.offsets))
-    typical = (weight * links.weight).sum(dtype=np.float64) / max(
-        weight.sum(dtype=np.float64), 1e-30
-    )
-    return links._replace(weight=links.weight * np.float32(4 / (typical or 1)))
-
-
 @kernel
 def _retrieve(
-    links: _Links,
-    follows: _Links,
-    kin: _Links,
+    links: tuple[_Links, _Links, _Links],
     prior: Floats,
     best_sellers: Codes,
-    own: tuple[Longs, Codes, Floats, Floats],
-    filters: tuple[Longs, Codes, Longs, Codes, bool],
+    own: _Own,
+    filters: _Filters,
     boost: Floats,
-    scratch: tuple[Codes, Codes, Floats, Floats],
+    maps: Codes,
+    lanes: Floats,
+    scores: Floats,
     item: Codes,
     entry: Codes,
     sums: Floats,
 ) -> None:
-    """Each item that a history reaches gets the next free *slot*, from 1 on, and its own come first.
+    """Each item that a history reaches gets a *slot*, from 1 on, so that later passes skip the rest.
 
-    So all later passes run over consecutive memory. `slot_of` and `lanes` come and leave as zeros.
+    `maps` has five rows: the slot of each item and the item in each slot, filled as items are
+    reached; the same with a fixed slot for every item, which is quicker for a history that will
+    reach most of them; and for each slot, 1 + the profile's entry that holds its item. The first
+    and the last come and leave as zeros, as `lanes` does.
     """
     offsets, owned, weights, uses = own
     allowed_offsets, allowed, denied_offsets, denied, repeats = filters
-    slot_of, item_in, lanes, scores = scratch
-    plain, by_follows, boosted = scores[0], scores[1], scores[2]
-    depth, strength, keys = item.shape[1], np.zeros(4, np.float32), key_buffer(item.shape[1])
+    entry_in, plain, spare, boosted = maps[4], scores[0], scores[1], scores[2]
+    depth, keys = item.shape[1], key_buffer(item.shape[1])
     for row in range(len(item)):
-        first, last, slots, latest = offsets[row], offsets[row + 1], signed(1), np.float32(0)
+        first, last = offsets[row], offsets[row + 1]
+        fixed = (last - first) * 200 > len(boost)
+        slot_of, item_in = maps[2 * fixed], maps[2 * fixed + 1]
+        slots = _follow_links(links, own, first, last, slot_of, item_in, lanes, fixed)
+        likes = slots > 0
+        slots = len(boost) + 1 if fixed else max(slots, 1)
         for at in range(first, last):
             slots = _reach(owned[at], slot_of, item_in, slots)
-            latest = max(latest, weights[at, SLOW])
-        others = slots
-        for at in range(first, last):
-            ahead = links[0][unsigned_code(owned[min(at + 3, last - 1)])]
-            for line in range(0, 64, 16):
-                prefetch(links[1], ahead + line), prefetch(links[2], ahead + line)
-            if weights[at, WHOLE] > 0:
-                for lane in range(4):
-                    strength[lane] = weights[at, lane]
-                slots = _spread(links, owned[at], strength, signed(0), scratch, slots)
-            if weights[at, SLOW] > _FAINTEST * latest:
-                strength[0], strength[1] = weights[at, SLOW], weights[at, FAST]
-                strength[2], strength[3] = weights[at, LAST], 0
-                slots = _spread(follows, owned[at], strength, signed(_FOLLOWS), scratch, slots)
-            if weights[at, FAST] > _FAINTEST * latest:
-                strength[0], strength[1], strength[2], strength[3] = 0, 0, 0, weights[at, FAST]
-                slots = _spread(kin, owned[at], strength, signed(_FOLLOWS), scratch, slots)
-        if len(allowed_offsets):
-            for each in allowed[allowed_offsets[row] : allowed_offsets[row + 1]]:
-                slots = _reach(each, slot_of, item_in, slots)
-        wanted = depth + (denied_offsets[row + 1] - denied_offsets[row] if len(denied) else 0)
-        for each in best_sellers[: 0 if len(allowed_offsets) else len(best_sellers)]:
+            entry_in[slot_of[owned[at]]] = at + 1
+        permitted = (
+            allowed[allowed_offsets[row] : allowed_offsets[row + 1]]
+            if len(allowed_offsets)
+            else best_sellers
+        )
+        barred = denied[denied_offsets[row] : denied_offsets[row + 1]] if len(denied) else denied
+        wanted = len(permitted) if len(allowed_offsets) else depth + len(barred) + last - first
+        for each in permitted[: 0 if fixed else len(permitted)]:
             if not np.isnan(boost[unsigned_code(each)]):
-                slots = _reach(each, slot_of, item_in, slots)
-                wanted -= slot_of[unsigned_code(each)] >= others
+                slots, wanted = _reach(each, slot_of, item_in, slots), wanted - 1
                 if not wanted:
                     break
 
-        # The mean of the link scores, each over its highest; plus recent popularity and own use.
-        by_links = by_followers = by_kin = by_use = np.float32(1e-9)
-        for slot in range(unsigned(1), unsigned(slots)):
-            plain[slot] = lanes[slot, WHOLE] + lanes[slot, SLOW] + lanes[slot, FAST]
-            by_follows[slot] = lanes[slot, 4] + lanes[slot, 5] + lanes[slot, 6]
-            if slot >= others:
-                by_links, by_followers = (
-                    _larger(by_links, plain[slot]),
-                    _larger(by_followers, by_follows[slot]),
-                )
-                by_kin = _larger(by_kin, lanes[slot, _KIN])
-        by_links, by_followers, by_kin = 1 / by_links, 1 / by_followers, np.float32(0.3) / by_kin
-        for slot in range(unsigned(1), unsigned(slots)):
-            each = unsigned_code(item_in[slot])
-            score = (
-                plain[slot] * by_links
-                + by_follows[slot] * by_followers
-                + lanes[slot, _KIN] * by_kin
-            )
-            plain[slot] = (score + prior[each, 0]) * prior[each, 1]
-            boosted[slot] = plain[slot] * boost[each]
+        _mix(lanes, slots, item_in, entry_in, prior, boost, scores)
+        most_used = np.float32(1e-9)
         for at in range(first, last):
-            by_use = max(by_use, _use(uses, at))
+            most_used = max(most_used, _use(uses, at))
         for at in range(first, last):
-            slot = 1 + at - first
-            plain[slot] = min(plain[slot], 3) + 3 * np.sqrt(_use(uses, at) / by_use) + 1e-6
-            returns = repeats and weights[at, WHOLE] > 0
-            boosted[slot] = plain[slot] * boost[owned[at]] if returns else np.nan
-        if len(denied):
-            for each in denied[denied_offsets[row] : denied_offsets[row + 1]]:
-                boosted[slot_of[each]] = np.nan
+            slot, boosted[slot_of[owned[at]]] = slot_of[owned[at]], np.nan
+            if repeats and weights[at, WHOLE] > 0:
+                plain[slot] = min(plain[slot], 3) + np.sqrt(_use(uses, at) / most_used) + 1e-6
+                boosted[slot] = plain[slot] * boost[owned[at]]
+        for each in barred:
+            boosted[slot_of[each]] = np.nan
         if len(allowed_offsets):
             for slot in range(slots):
-                by_follows[slot], boosted[slot] = boosted[slot], np.nan
-            for each in allowed[allowed_offsets[row] : allowed_offsets[row + 1]]:
-                boosted[slot_of[each]] = by_follows[slot_of[each]]
+                spare[slot], boosted[slot] = boosted[slot], np.nan
+            for each in permitted:
+                boosted[slot_of[each]] = spare[slot_of[each]]
 
-        reached = slots if latest > 0 else 1  # a history that likes nothing has no candidates
-        size = top_k(boosted[1:reached], item_in[1:reached], np.float32(1e-30), depth, keys)
+        reached = slots if likes else 1
+        # The best half by plain score are sure of a place, so that boosts cannot crowd them out.
+        for slot in range(reached):
+            spare[slot] = plain[slot] + np.float32(0) * boosted[slot]
+        for place in range(top_k(spare[1:reached], item_in[1:reached], _LEAST, depth // 2, keys)):
+            boosted[slot_of[item_of(keys[place])]] = np.inf
+        size = top_k(boosted[1:reached], item_in[1:reached], _LEAST, depth, keys)
         for place in range(depth):
             item[row, place] = entry[row, place] = -1
         for place in range(size):
-            item[row, place] = item_of(keys[place])
-            slot = slot_of[item_of(keys[place])]
-            entry[row, place] = first + slot - 1 if slot < others else -1
+            slot = unsigned_code(slot_of[item_of(keys[place])])
+            item[row, place], entry[row, place] = item_of(keys[place]), entry_in[slot] - 1
             for lane in range(_KIN):
                 sums[row, lane, place] = lanes[slot, lane]
             sums[row, _KIN, place] = plain[slot]
-        for slot in range(unsigned(slots)):
+        for at in range(first, last):
+            entry_in[slot_of[owned[at]]] = 0
+        for slot in range(1, 0 if fixed else slots):
             slot_of[unsigned_code(item_in[slot])] = 0
+        for slot in range(slots):
             for lane in range(_LANES):
                 lanes[slot, lane] = 0
 
 
+@kernel
+def _follow_links(
+    links: tuple[_Links, _Links, _Links],
+    own: _Own,
+    first: int,
+    last: int,
+    slot_of: Codes,
+    item_in: Codes,
+    lanes: Floats,
+    fixed: bool,
+) -> int:
+    """Sum the links of the entries from `first` to `last`. Return the next free slot, or 0 if the
+    history likes nothing."""
+    _, owned, weights, _ = own
+    slots, latest, strength = signed(1), np.float32(0), np.zeros(4, np.float32)
+    for at in range(first, last):
+        latest = max(latest, weights[at, SLOW])
+    for kind in range(3):
+        offsets, target, weight = links[kind]
+        column, lane = (WHOLE, SLOW, FAST)[kind], _FOLLOWS if kind else 0
+        least = FAINTEST * latest if kind else 0
+        most = len(target) if kind else max(_MOST_LINKS // max(last - first, 1), _FEWEST_EACH)
+        for at in range(first, last if len(target) else first):
+            if weights[at, column] <= least:
+                continue
+            ahead = offsets[unsigned_code(owned[min(at + 2, last - 1)])]
+            for line in range(0, 64, 16):
+                prefetch(target, ahead + line), prefetch(weight, ahead + line)
+            for place in range(4):
+                strength[place] = weights[at, place] if kind == 0 else 0
+            for place in range(3 if kind == 1 else 0):
+                strength[place] = weights[at, SLOW + place]
+            strength[3] += weights[at, FAST] * (kind == 2)
+            start = offsets[unsigned_code(owned[at])]
+            span = range(unsigned(start), unsigned(min(offsets[owned[at] + 1], start + most)))
+            if fixed:
+                for link in span:
+                    add_scaled(
+                        lanes, (target[link] + 1) * _LANES + lane, strength, 0, weight[link], 4
+                    )
+            else:
+                for link in span:
+                    slots = _reach(target[link], slot_of, item_in, slots)
+                    slot = slot_of[unsigned_code(target[link])]
+                    add_scaled(lanes, slot * _LANES + lane, strength, 0, weight[link], 4)
+    return slots if latest > 0 else 0
+
+
+@kernel
+def _mix(
+    lanes: Floats,
+    slots: int,
+    item_in: Codes,
+    entry_in: Codes,
+    prior: Floats,
+    boost: Floats,
+    scores: Floats,
+) -> None:
+    """Each slot's retrieval score, plain in `scores[0]` and boosted in `scores[2]`.
+
+    Each kind of link counts relative to its highest sum, the history's own items aside.
+    """
+    by_links = by_follows = by_kin = np.float32(1e-9)
+    for slot in range(unsigned(1), unsigned(slots)):
+        linked = lanes[slot, WHOLE] + lanes[slot, SLOW] + lanes[slot, FAST]
+        follows = lanes[slot, _FOLLOWS] + lanes[slot, _FOLLOWS + 1] + lanes[slot, _FOLLOWS + 2]
+        scores[0, slot], scores[1, slot], kin = linked, follows, lanes[slot, _KIN]
+        if (linked > by_links or follows > by_follows or kin > by_kin) and not entry_in[slot]:
+            by_links, by_follows, by_kin = (
+                max(by_links, linked),
+                max(by_follows, follows),
+                max(by_kin, kin),
+            )
+    by_links, by_follows = np.float32(1) / by_links, np.float32(1) / by_follows
+    by_kin = np.float32(0.3) / by_kin
+    for slot in range(unsigned(1), unsigned(slots)):
+        each = unsigned_code(item_in[slot])
+        score = (
+            scores[0, slot] * by_links + scores[1, slot] * by_follows + lanes[slot, _KIN] * by_kin
+        )
+        scores[0, slot] = score = (score + prior[each, 0]) * prior[each, 1]
+        scores[2, slot] = score * boost[each]
+
+
 @kernel_step
 def _reach(item: int, slot_of: Codes, item_in: Codes, slots: int) -> int:
-    """Give an item the next slot, unless it has one. It has no branch, which would mispredict."""
+    """Give an item the next slot, unless it has one. A branch here would often mispredict."""
     slot = slot_of[unsigned_code(item)]
     slot_of[unsigned_code(item)], item_in[unsigned(slots)] = slot + slots * (slot == 0), item
     return int(slots + (slot == 0))
 
 
 @kernel_step
-def _spread(
-    links: _Links,
-    source: int,
-    strength: Floats,
-    lane: int,
-    scratch: tuple[Codes, Codes, Floats, Floats],
-    slots: int,
-) -> int:
-    """Add `strength` × each of an item's links to four lanes of the link's target."""
-    (offsets, target, weight), (slot_of, item_in, lanes, _) = links, scratch
-    for link in range(unsigned(offsets[source]), unsigned(offsets[source + 1])):
-        each = unsigned_code(target[link])
-        known = slot_of[each]
-        slot_of[each] = slot = known + slots * (known == 0)
-        item_in[unsigned(slots)] = each
-        slots += known == 0
-        add_scaled(lanes, slot * _LANES + lane, strength, 0, weight[link], 4)
-    return slots
-
-
-@kernel_step
 def _use(uses: Floats, at: int) -> np.float32:
-    return uses[at, COUNT_SLOW] + uses[at, COUNT_FAST] + np.float32(0.05) * uses[at, COUNT]  # type: ignore[no-any-return]
-
-
-@kernel_step
-def _larger(first: np.float32, second: np.float32) -> np.float32:
-    return first if first > second else second
+    use: np.float32 = (
+        uses[at, COUNT_SLOW] + uses[at, COUNT_FAST] + np.float32(0.05) * uses[at, COUNT]
+    )
+    return use

@@ -34,14 +34,12 @@ _FROM_HISTORY = (
 _NETWORK = ("network.weights", "network.bias", "network.output")
 
 
-class BlendScorer(LearnedWeights, TwoStageScorer):
+class BlendScorer(TwoStageScorer):
     """Predicted ratings and similar items come from the profile links alone."""
 
     def __init__(self, statistics: Statistics, network: Network | None, depth: int) -> None:
         """Without a `network`, it can only give features, for one to be trained on."""
-        super().__init__(
-            statistics.weights, np.ones(len(statistics.bias), np.float32), statistics.bias
-        )
+        self.hops = (statistics.links,)
         self.statistics, self._network, self._depth = statistics, network, depth
         self.now = statistics.period.until if statistics.period else 0
 
@@ -58,9 +56,25 @@ class BlendScorer(LearnedWeights, TwoStageScorer):
         return type(self), (self.statistics, self._network, self._depth)
 
     def with_new_items(self, neighbours: Links | None) -> Self:
-        borrowing = copy(self) if neighbours else self
-        borrowing.hops = with_borrowed_links(self.hops, neighbours)
+        if neighbours is None:
+            return self
+        borrowing, (links,) = copy(self), with_borrowed_links(self.hops, neighbours)
+        borrowing.hops = (links.best(int(np.diff(links.offsets).max())),)
         return borrowing
+
+    @property
+    def vectors(self) -> Links:
+        return self.statistics.vectors
+
+    def predict(self, profiles: Profiles, row: Codes, item: Codes) -> Floats:
+        return self._plain.predict(profiles, row, item)
+
+    def similar(self, item: int) -> tuple[Codes, Floats]:
+        return self._plain.similar(item)
+
+    def depth(self, n: int) -> int:
+        """How many candidates a list of `n` gets."""
+        return max(self._depth, n, min(3 * n, 128))
 
     def evidence(
         self,
@@ -83,8 +97,7 @@ class BlendScorer(LearnedWeights, TwoStageScorer):
         n: int,
     ) -> tuple[Codes, Floats]:
         assert self._network
-        depth = max(self._depth, min(n + n // 2, len(boost)))
-        evidence = self.evidence(histories, profiles, candidates, boost, depth)
+        evidence = self.evidence(histories, profiles, candidates, boost, self.depth(n))
         item, entry, _ = evidence.shortlists
         odds = self._network(Features.of(evidence).values)
         if candidates.repeats and not self.statistics.repeats and len(profiles.item):
@@ -121,6 +134,12 @@ class BlendScorer(LearnedWeights, TwoStageScorer):
         return Causes(links * by_history[profiles.row_of_each()], by_trend)
 
     @cached_property
+    def _plain(self) -> LearnedWeights:
+        links, bias = self.statistics.links, self.statistics.bias
+        weights = links._replace(weight=links.weight * self.statistics.unit[0]).transposed()
+        return LearnedWeights(weights, np.ones(len(bias), np.float32), bias)
+
+    @cached_property
     def _retrieval(self) -> Retrieval:
         return Retrieval(self.statistics, self.hops[0])
 
@@ -133,8 +152,8 @@ class BlendScorer(LearnedWeights, TwoStageScorer):
         keys = (np.arange(len(items))[:, None] * (size + 1) + items).ravel()
         order, parts = np.argsort(keys), np.zeros((len(row), items.shape[1]), np.float32)
         for links, columns in (
-            (self._retrieval.links, [WHOLE, SLOW, FAST]),
-            (self._retrieval.follows, [SLOW, FAST, LAST]),
+            (self.hops[0], [WHOLE, SLOW, FAST]),
+            (self.statistics.follows, [SLOW, FAST, LAST]),
             (self.statistics.kin, [FAST]),
         ):
             offsets, entries = spans(links.offsets, profiles.item)

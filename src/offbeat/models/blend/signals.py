@@ -148,12 +148,14 @@ SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
     user: "the user",
 }
 
+#: Which features each signal gave.
+Columns = dict[Callable[[Evidence], Floats | None], slice]
+
 
 class Features(NamedTuple):
     #: Lists × features × candidates.
     values: Floats
-    #: Which features each signal gave.
-    columns: dict[Callable[[Evidence], Floats | None], slice]
+    columns: Columns
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Features":

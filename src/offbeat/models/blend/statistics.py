@@ -1,7 +1,7 @@
 """What the blend learns from a log before its network: links, factors and counts for each item."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,13 @@ from offbeat.similarity.packing import term_rows
 
 #: Of the recent counts, as shares of the log's span.
 HALF_LIVES = (0.01, 0.04, 0.17)
-_FOLLOWERS, _VECTOR_SIZE, _KIN = 64, 16, 20
+_LINKS_OUT, _FOLLOWERS, _VECTOR_SIZE, _KIN = 256, 64, 16, 20
 _MOST_ATTRIBUTES = 4
 _AGES = 1024
 #: What an event counts, by its age in `_AGES` steps. Whole numbers add up alike in any order.
 _FADED = np.rint(4096 * 0.5 ** np.outer(np.arange(_AGES + 1) / _AGES, np.reciprocal(HALF_LIVES)))
-_LINKS = ("weights", "follows", "vectors", "kin", "terms")
-_TABLES = ("factors", "follow_factors", "counts", "trends", "prior", "attribute", "bias")
+_LINKS = ("links", "follows", "vectors", "kin", "terms")
+_TABLES = ("factors", "follow_factors", "counts", "trends", "prior", "attribute", "bias", "unit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,9 @@ class Statistics:
     repeats: bool
     #: From the log's first event to its last, where time is a signal.
     period: Period | None
-    #: The ridge weights, with a row for each item predicted.
-    weights: Links
+    #: The ridge weights, with a row for each item of a history; and what follows it. Both have the
+    #: heaviest first, and are scaled so that a typical link weighs 4, however large the log.
+    links: Links
     follows: Links
     #: UC-BCF's unit vectors of significant co-occurrences.
     vectors: Links
@@ -60,8 +61,14 @@ class Statistics:
     trends: Floats
     #: Items × 2: what retrieval adds to an item's link score, and then multiplies it by.
     prior: Floats
-    #: For predicted ratings.
+    #: For predicted ratings: each item's bias, and the ridge weight that a link of 1 stands for.
     bias: Doubles
+    unit: Floats
+
+    @cached_property
+    def rarity(self) -> Floats:
+        """One over the square root of each item's relative popularity."""
+        return np.exp(self.counts[:, 0] / -2)
 
     def to_arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in _TABLES}
@@ -104,13 +111,15 @@ def learn_statistics(
         recent = faded[1]
     share = recent / max(recent.max(), 1e-9)
     rise = (recent + 3) / (popularity * (recent.sum() / popularity.sum()) + 3)
+    links = weights.transposed().best(_LINKS_OUT)
+    unit = _unit(links, popularity)
     return Statistics(
         ordered,
         training.scale.graded,
         goal.repeats,
         period,
-        weights,
-        follows,
+        links._replace(weight=links.weight / unit),
+        follows._replace(weight=follows.weight / _unit(follows, popularity)),
         neighbours.first(_VECTOR_SIZE).normalized(),
         *terms,
         _kin(*terms, popularity) if ordered else Links.empty(items),
@@ -118,20 +127,21 @@ def learn_statistics(
         follow_factors,
         *map(_by_item, (counts, trends, [share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15])),
         item_bias(totals.rating_surplus),
+        np.array([unit]),
     )
 
 
-def attribute_terms(catalog: Catalog | None, items: int) -> tuple[Links, Codes]:
+def attribute_terms(catalog: Catalog) -> tuple[Links, Codes] | None:
     """`Statistics.terms` and `.attribute`, for the finest categories and term lists, finest first."""
-    found = []
-    for name, kind in catalog.kinds.items() if catalog else ():
-        if catalog and kind in ("category", "terms"):
+    found, items = [], len(catalog)
+    for name, kind in catalog.kinds.items():
+        if kind in ("category", "terms"):
             column = catalog.attributes.select(pl.concat_list(name)).to_series()
             rows, values = term_rows(column)
             found += [(len(values), rows.normalized())] * (len(values) > 1)
     found = sorted(found, key=lambda each: -each[0])[:_MOST_ATTRIBUTES]
     if not found:
-        return Links.empty(items), np.empty(0, np.int32)
+        return None
     firsts = offsets_of(np.array([size for size, _ in found]))
     offsets, order = group(np.concatenate([row_of_each(rows.offsets) for _, rows in found]), items)
     term = np.concatenate(
@@ -141,14 +151,19 @@ def attribute_terms(catalog: Catalog | None, items: int) -> tuple[Links, Codes]:
     return Links(offsets, term[order], weight[order]), row_of_each(firsts)
 
 
+def _unit(links: Links, popularity: Longs) -> np.float32:
+    """A quarter of the weight of a typical link, as histories meet them."""
+    share = links.weight * np.repeat(popularity.astype(np.float32), np.diff(links.offsets))
+    typical = (share * links.weight).sum(dtype=np.float64) / (share.sum(dtype=np.float64) or 1)
+    return np.float32(typical / 4 or 1)
+
+
 def _kin(terms: Links, attribute: Codes, popularity: Longs) -> Links:
     if not len(attribute):
         return terms
     holders = terms.where(attribute[terms.item] == 0).transposed(len(attribute))
     holders = holders.where(popularity[holders.item] > 0)
-    order = np.lexsort((-popularity[holders.item], row_of_each(holders.offsets)))
-    item = holders.item[order]
-    best = Links(holders.offsets, item, popularity[item].astype(np.float32) ** 0.3).first(_KIN)
+    best = holders._replace(weight=popularity[holders.item].astype(np.float32) ** 0.3).best(_KIN)
     # Each item goes by the first of its values, so that it has no more than `_KIN` links.
     first = np.where(np.diff(terms.offsets) > 0, np.append(terms.item, 0)[terms.offsets[:-1]], -1)
     offsets, entries = spans(best.offsets, first)

@@ -1,0 +1,190 @@
+"""Fitting one model: first to the folds, to learn its chances of a hit, and then to the whole log."""
+
+import logging
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offbeat.data.catalog import Catalog
+from offbeat.data.histories import Histories
+from offbeat.data.links import Links
+from offbeat.data.sampling import Sample
+from offbeat.data.splits import spans_time
+from offbeat.fit.blend import Trained, train_blend
+from offbeat.fit.budget import Trial
+from offbeat.fit.calibration import Calibration
+from offbeat.fit.validation import FEWEST_LISTS, Fold, Validation
+from offbeat.kernels.types import Codes, Floats
+from offbeat.models.base import Model, Scorer
+from offbeat.models.blend import Blend
+from offbeat.models.blend.scorer import BlendScorer
+from offbeat.models.blend.statistics import attribute_terms, learn_statistics
+from offbeat.models.cold_start import content_neighbours
+from offbeat.models.goal import Goal
+from offbeat.models.popular import best_sellers
+from offbeat.models.training import Training
+from offbeat.models.weighting import Weighting
+from offbeat.query.lists import FALLBACK
+from offbeat.query.pipeline import Pipeline
+from offbeat.stored.fitted import Fitted
+
+if TYPE_CHECKING:
+    from offbeat.dance import Dance
+
+logger = logging.getLogger("offbeat")
+
+
+class Learner:
+    """Holds what the folds have taught: the blend's network, or another model's calibration."""
+
+    def __init__(
+        self, model: Model, weighting: Weighting, goal: Goal, catalog: Catalog | None
+    ) -> None:
+        self._model, self._weighting, self._goal, self._catalog = model, weighting, goal, catalog
+        self._blend: Trained | None = None
+        self._calibration: Calibration | None = None
+        self._timed = False
+
+    def learn_chances(self, validation: Validation | None) -> list[Trial]:
+        """Each fold's candidates with their chances; none if the log is too small to tell."""
+        given, trials = self._model, []
+        if validation and isinstance(given, Blend):
+            trials = self._train_blend(given, validation.folds)
+        elif validation:
+            trials = self._calibrate(validation.folds)
+        if not trials:
+            self._model = given.plain() if isinstance(given, Blend) else given
+            cause = (
+                f"The log is too small to validate on (that takes {FEWEST_LISTS} returning users)"
+            )
+            cause = "Too few held-out events could be foreseen" if validation else cause
+            logger.info(f"{cause}, so the model is {self._model.name}, without boosts.")
+        return trials
+
+    def fit(self, training: Training, sample: Sample | None = None) -> Pipeline:
+        """On the whole log."""
+        neighbours = content_neighbours(self._catalog, training.popularity == 0)
+        pipeline = self._pipeline(training, neighbours, sample)
+        if not self._goal.repeats and not all(len(hop.item) for hop in pipeline.fitted.scorer.hops):
+            logger.warning(_why_no_links(training))
+        return pipeline
+
+    @property
+    def slope(self) -> float:
+        """The rise of log chance with log score."""
+        return self._calibration.slope if self._calibration else 1.0
+
+    def candidates(self, pipeline: Pipeline, histories: Histories) -> tuple[Codes, Floats, Floats]:
+        """The items that boosts might bring into each list, their log scores, and their chances."""
+        item, log_score = _log_scores(pipeline, histories, self._depth)
+        chance = self._calibration.chances(log_score) if self._calibration else np.exp(log_score)
+        return item, log_score, chance
+
+    @property
+    def _depth(self) -> int:
+        """How many candidates a list has in a fit: more than in a query, for the rare ones."""
+        usual = 2 * (self._model.candidates or 0) if isinstance(self._model, Blend) else 300
+        return max(usual, 3 * self._goal.n)
+
+    def _train_blend(self, model: Blend, folds: list[Fold]) -> list[Trial]:
+        self._timed = all(spans_time(fold.training.events) for fold in folds)
+        sessions = folds[0].training.events.session is not None
+        self._model = model.for_goal(self._goal, self._timed, sessions)
+        pipelines = [self._pipeline(fold.training) for fold in folds]
+        self._blend = train_blend(folds, pipelines, self._depth)
+        return self._blend.trials if self._blend else []
+
+    def _calibrate(self, folds: list[Fold]) -> list[Trial]:
+        pipelines, n = [self._pipeline(fold.training) for fold in folds], self._goal.n
+        ranked = [
+            _log_scores(each, fold.histories, self._depth)
+            for fold, each in zip(folds, pipelines, strict=True)
+        ]
+        hit = [
+            fold.holdout.are_hits(item[:, : 3 * n])
+            for fold, (item, _) in zip(folds, ranked, strict=True)
+        ]
+        scores = np.vstack([log_score[:, : 3 * n] for _, log_score in ranked])
+        self._calibration = calibration = Calibration.of(scores, np.vstack(hit), n)
+        return [
+            Trial(
+                fold.holdout,
+                *its,
+                calibration.chances(its[1]),
+                partial(each.boosted_by, each.batch(fold.histories)),
+            )
+            for fold, each, its in zip(folds, pipelines, ranked, strict=True)
+            if calibration
+        ]
+
+    def _pipeline(
+        self, training: Training, neighbours: Links | None = None, sample: Sample | None = None
+    ) -> Pipeline:
+        model, weighting, events = self._model, self._weighting, training.events
+        dance = self._dance(training, sample)
+        if dance and "detected" in model.context_kinds:
+            training = training.with_detected(dance.context_ids)
+        # The blend reads a history in time order, so it keeps them sorted.
+        histories = training.sequences if isinstance(model, Blend) else training.histories
+        fitted = Fitted(
+            model=model,
+            weighting=weighting,
+            goal=self._goal,
+            scorer=self._scorer(training),
+            scale=training.scale,
+            mean_rating=training.mean_rating,
+            users=events.users,
+            items=events.items,
+            catalog=self._catalog,
+            histories=histories.block(0, len(events.users)),
+            knows_users=training.in_memory,
+            popularity=training.popularity,
+            fallback=best_sellers(training.likes),
+            content_neighbours=neighbours,
+            dance=dance,
+            signal_losses=self._blend.importance if self._blend else None,
+            file_mode=events.file_mode,
+        )
+        plain = not weighting.follows_order and weighting.emphasis == 1
+        return Pipeline(fitted, training.profiles.block(0, len(events.users)) if plain else None)
+
+    def _scorer(self, training: Training) -> Scorer:
+        if not isinstance(model := self._model, Blend):
+            return model.fit(training)
+        terms = self._terms or (Links.empty(training.items), np.empty(0, np.int32))
+        statistics = learn_statistics(model, training, terms, self._goal, self._timed)
+        return BlendScorer(
+            statistics, self._blend.network if self._blend else None, model.candidates or 0
+        )
+
+    @cached_property
+    def _terms(self) -> tuple[Links, Codes] | None:
+        return attribute_terms(self._catalog) if self._catalog else None
+
+    def _dance(self, training: Training, sample: Sample | None) -> "Dance | None":
+        follows = self._weighting.follows_context or self._weighting.change_diversity
+        if not (follows or "detected" in self._model.context_kinds):
+            return None
+        from offbeat.dance import Dance
+
+        return Dance().fit((sample or training.sample()).events, self._catalog)
+
+
+def _log_scores(pipeline: Pipeline, histories: Histories, depth: int) -> tuple[Codes, Floats]:
+    """Each history's candidates, and their scores on the scale where boosts add; -inf for none."""
+    item, score, source = pipeline.boostable(pipeline.batch(histories), depth)
+    if not pipeline.fitted.scorer.nonnegative:
+        return item, np.where(source != FALLBACK, score, -np.inf)
+    return item, np.log(score, out=np.full_like(score, -np.inf), where=source != FALLBACK)
+
+
+def _why_no_links(training: Training) -> str:
+    (low, high), ratings = training.scale, training.rating_counts
+    cause = "no two items are used together more often than by chance"
+    if ratings.times[ratings.rating < (low + high) / 2].sum() > ratings.times.sum() / 2:
+        cause = (
+            f"most ratings lie in the lower half of the scale {low:g} to {high:g}, and so count as "
+            "dislikes; check the ratings, or --set scale=LOW,HIGH"
+        )
+    return f"The model learned no link, so every list is best-sellers: {cause}."
