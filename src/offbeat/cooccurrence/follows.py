@@ -47,13 +47,10 @@ class FollowIndex(NamedTuple):
         """For the items from `start` to `stop`: each follower, weighted by 1 / distance^0.7."""
         items = len(self.offsets) - 1
         reach = np.diff(self.offsets[start : stop + 1]) * (2 * WINDOW + _LARGEST_STEP)
-        room, offsets = (
-            int(np.minimum(reach, items).sum()) + 1,
-            np.zeros(stop - start + 1, np.int64),
-        )
+        room, offsets = np.minimum(reach, items).sum() + 1, np.zeros(stop - start + 1, np.int64)
         other, count = np.empty(room, np.int32), np.empty(room, np.int64)
         _count(self[:], start, _BY_DISTANCE, np.zeros(items, np.int64), offsets, other, count)
-        return Counts(offsets, other[: offsets[-1]], count[: offsets[-1]])  # type: ignore[arg-type]
+        return Counts(offsets, other[: offsets[-1]], count[: offsets[-1]])
 
 
 def strongest_follows(counts: Counts, start: int, events: Longs, k: int) -> Links:
@@ -95,12 +92,9 @@ def _count(
     for row in range(len(offsets) - 1):
         for use in range(starts[start + row], starts[start + row + 1]):
             ahead, event = events[min(use + 6, len(events) - 1)], np.int64(events[use])
-            (
-                prefetch(item, ahead),
-                prefetch(step, ahead),
-                prefetch(left, ahead),
-                prefetch(last, ahead),
-            )
+            for column in step, left, last:
+                prefetch(column, ahead)
+            prefetch(item, ahead)
             size, end = np.int64(step[event]), event + left[event]
             at = end - size if 1 < size <= WINDOW else end
             while size <= _LARGEST_STEP and (at < end or not last[at - 1]):

@@ -133,7 +133,7 @@ def _as_queried(
 
     boosted = np.where(among_best(retrieved, depth // 2), np.inf, retrieved * np.exp(boost)[item])
     kept = np.argsort(~among_best(boosted, depth), axis=1, kind="stable")[:, :depth]
-    item, log_chance = (np.take_along_axis(each, kept, 1) for each in (item, log_chance))
+    item, log_chance = np.take_along_axis(item, kept, 1), np.take_along_axis(log_chance, kept, 1)
     place = pick(item, log_chance, boost, min(n, len(boost)))
     return np.where(place < 0, -1, np.take_along_axis(item, place, 1))
 
@@ -147,7 +147,8 @@ def _calibrated(
     the user, so each of the user's signals gets a term.
     """
     user = examples.features[:, columns[signals.user], :1]
-    top, hit, present = (np.take_along_axis(each, best, 1) for each in (odds, *examples[1:]))
+    top = np.take_along_axis(odds, best, 1)
+    hit, present = (np.take_along_axis(each, best, 1) for each in examples[1:])
     inputs = np.hstack([np.where(present, top, 0)[:, None], user.repeat(best.shape[1], 2)])
     (slopes,), (intercept,), _ = train(Examples(inputs, hit, present), decay=1e-3, steps=100)
     slope = max(slopes[0], np.float32(0.1))  # the order must survive a log with little to learn

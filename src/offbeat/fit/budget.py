@@ -48,7 +48,8 @@ def spend(
 ) -> Tuning:
     """The strongest boosts that the budget pays for.
 
-    `slope` is the rise of log chance with log score. A list of each trial stands for so many `users`.
+    A list of each trial stands for so many `users`. `slope` is the rise of log chance with log
+    score.
     """
     measures = [
         _measure(trial, n, items, slope, weight)
@@ -102,16 +103,17 @@ def _feared_loss(outcomes: list[list[_Outcome]]) -> Doubles:
     low. So the predicted loss is scaled by how far the measured one exceeds it over all strengths,
     plus one standard error of that ratio: from the number of lists, and from how the folds differ.
     """
-    measured, predicted = [], []
-    for fold in zip(*outcomes, strict=True):
-        for losses, values in (
-            (measured, [o.accuracy for o in fold]),
-            (predicted, [o.expected for o in fold]),
-        ):
-            losses.append((values[0] - np.array(values)) / max(values[0].mean(), 1e-9))
+    folds = list(zip(*outcomes, strict=True))
+    measured = [_losses([each.accuracy for each in fold]) for fold in folds]
+    predicted = [_losses([each.expected for each in fold]) for fold in folds]
     shape: Doubles = np.hstack(predicted).mean(axis=1)
     ratios = [losses.sum(axis=0) / max(shape.sum(), 1e-9) for losses in measured]
     each = np.concatenate(ratios)
     between = np.var([fold.mean() for fold in ratios], ddof=1) if len(ratios) > 1 else 0
     error = np.sqrt(each.var() / len(each) + between / len(ratios))
-    return shape * max(each.mean() + error, 1)  # type: ignore[no-any-return]
+    return shape * max(each.mean() + error, 1)
+
+
+def _losses(accuracy: list[Doubles]) -> Doubles:
+    """Adventures × lists: each list's loss, as a share of the mean accuracy without boosts."""
+    return (accuracy[0] - np.array(accuracy)) / max(float(accuracy[0].mean()), 1e-9)

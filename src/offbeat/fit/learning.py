@@ -1,4 +1,4 @@
-"""Fitting one model: first to the folds, to learn its chances of a hit, and then to the whole log."""
+"""Fitting one model: first to the folds, to learn its chances of a hit, then to the whole log."""
 
 import logging
 from functools import cached_property, partial

@@ -64,7 +64,8 @@ def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterato
                 "each next item", [fold._replace(training=Training(events.take(~test), scale))]
             )
         return
-    folds, earlier = [], events
+    folds: list[Fold] = []
+    earlier = events
     while len(folds) < _CUTS and spans_time(earlier):
         test = time_split(earlier, _CUT_OFF)
         earlier, later = earlier.take(~test), earlier.take(test)

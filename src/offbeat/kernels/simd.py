@@ -11,7 +11,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, place: Any, to: Any) -> Any:
+    array, index = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
@@ -21,7 +22,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """`prefetch(array, index)` starts to load that entry. Any index is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments, cgutils.int8_t)
+        address = _address(context, builder, array, arguments, cgutils.int8_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
@@ -42,8 +43,8 @@ def add_scaled(
     vector = ir.VectorType(ir.FloatType(), min(size.literal_value, 8))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _address(context, builder, to, *arguments[:2], vector)
-        source = _address(context, builder, values, *arguments[2:4], vector)
+        target = _address(context, builder, to, arguments[:2], vector)
+        source = _address(context, builder, values, arguments[2:4], vector)
         one = builder.insert_element(vector(None), arguments[4], cgutils.int32_t(0))
         scale = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, vector.count)(None))
         for part in map(cgutils.int32_t, range(size.literal_value // vector.count)):
@@ -62,7 +63,7 @@ def dot(typing: Any, left: Any, at: Any, right: Any, start: Any, size: Any) -> A
     vector, lanes = ir.VectorType(ir.FloatType(), 8), ir.VectorType(cgutils.int32_t, 8)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sides = (left, *arguments[:2]), (right, *arguments[2:4])
+        sides = (left, arguments[:2]), (right, arguments[2:4])
         addresses = [_address(context, builder, *side, vector) for side in sides]
         total = vector(None)
         for part in map(cgutils.int32_t, range(size.literal_value // 8)):

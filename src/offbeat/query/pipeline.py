@@ -59,7 +59,7 @@ class Pipeline:
         return self._fill(lists, batch, candidates)
 
     def boostable(self, batch: Batch, n: int) -> Lists:
-        """For a fit: `n` items for each list that boosts might bring in, in order of plain score."""
+        """For a fit: `n` items for each list that boosts might bring in, by plain score."""
         boost = (
             rough_boosts(self.fitted.popularity)
             if self.scoring.two_stage

@@ -153,7 +153,7 @@ def regress(
 
 
 def follows(parts: RDD[Training], events: Longs, select: Callable[[Counts, int], Links]) -> Links:
-    """`Training.follows`. An event has only a few followers, so here the counts themselves travel."""
+    """`Training.follows`. An event has few followers, so here the counts themselves travel."""
     items, context = len(events), parts.context
     blocks = _cut(np.minimum(WINDOW * events, items), TASK_SUMS / _SLICES)
 

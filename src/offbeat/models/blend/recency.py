@@ -68,21 +68,15 @@ def _measure(
     uses: Floats,
     users: Floats,
 ) -> None:
-    """Events at one time share the mean of their places, so their order in the log plays no part."""
-    (starts, item, time), (offsets, owned, preference), (ordered, rated, repeats) = (
-        events,
-        own,
-        switches,
-    )
+    """Events at one time share the mean of their places, so their order plays no part."""
+    (starts, item, time), (offsets, owned, preference) = events, own
+    ordered, rated, repeats = switches
     longest = 0
     for row in range(len(users)):
         longest = max(longest, starts[row + 1] - starts[row])
     order, scratch = np.arange(longest), np.empty(longest + 257, np.int64)
-    timed, span, totals = (
-        end > start and len(time) > 0,
-        max(end - start, 1),
-        np.empty(5, np.float32),
-    )
+    timed, span = end > start and len(time) > 0, max(end - start, 1)
+    totals = np.empty(5, np.float32)
     for row in range(len(users)):
         first, size, entry = starts[row], starts[row + 1] - starts[row], offsets[row]
         items = owned[entry : offsets[row + 1]]
@@ -115,19 +109,13 @@ def _measure(
         for column in range(5):
             totals[column] = 1e-9
         for at in range(entry, offsets[row + 1]):
-            liked, later, popularity = (
-                preference[at],
-                int(2 * uses[at, EVENTS_SINCE]),
-                counts[owned[at], 0],
-            )
+            liked, later = preference[at], int(2 * uses[at, EVENTS_SINCE])
             weights[at, WHOLE] = liked * liked if rated else liked
             weights[at, RARE] = liked * rarity[owned[at]]
-            weights[at, SLOW], weights[at, FAST] = (
-                liked * decays[later, 0],
-                liked * decays[later, 1],
-            )
+            weights[at, SLOW] = liked * decays[later, 0]
+            weights[at, FAST] = liked * decays[later, 1]
             weights[at, LAST] = liked * (later == 0)
-            users[row, POPULARITY] += popularity
+            users[row, POPULARITY] += counts[owned[at], 0]
             for column in range(5):
                 totals[column] += weights[at, column]
         for column in range(5):

@@ -80,9 +80,8 @@ class Retrieval:
         sums = np.zeros((profiles.rows, _LANES, depth), np.float32)
         own = profiles.offsets, profiles.item, recency.weights, recency.uses
         filters = *candidates.allowed, *candidates.denied, candidates.repeats
-        _retrieve(
-            self._links, *self._priors, own, filters, boost, *self._local.scratch, item, entry, sums
-        )
+        scratch = self._local.scratch
+        _retrieve(self._links, *self._priors, own, filters, boost, scratch, item, entry, sums)
         return Shortlists(item, entry, sums)
 
 
@@ -94,21 +93,19 @@ def _retrieve(
     own: _Own,
     filters: _Filters,
     boost: Floats,
-    maps: Codes,
-    lanes: Floats,
-    scores: Floats,
+    scratch: tuple[Codes, Floats, Floats],
     item: Codes,
     entry: Codes,
     sums: Floats,
 ) -> None:
-    """Each item that a history reaches gets a *slot*, from 1 on, so that later passes skip the rest.
+    """Each item that a history reaches gets a *slot*, from 1 on; later passes skip the rest.
 
     `maps` has five rows: the slot of each item and the item in each slot, filled as items are
     reached; the same with a fixed slot for every item, which is quicker for a history that will
     reach most of them; and for each slot, 1 + the profile's entry that holds its item. The first
     and the last come and leave as zeros, as `lanes` does.
     """
-    offsets, owned, weights, uses = own
+    (offsets, owned, weights, uses), (maps, lanes, scores) = own, scratch
     allowed_offsets, allowed, denied_offsets, denied, repeats = filters
     entry_in, plain, spare, boosted = maps[4], scores[0], scores[1], scores[2]
     depth, keys = item.shape[1], key_buffer(item.shape[1])
@@ -244,11 +241,8 @@ def _mix(
         follows = lanes[slot, _FOLLOWS] + lanes[slot, _FOLLOWS + 1] + lanes[slot, _FOLLOWS + 2]
         scores[0, slot], scores[1, slot], kin = linked, follows, lanes[slot, _KIN]
         if (linked > by_links or follows > by_follows or kin > by_kin) and not entry_in[slot]:
-            by_links, by_follows, by_kin = (
-                max(by_links, linked),
-                max(by_follows, follows),
-                max(by_kin, kin),
-            )
+            by_links, by_follows = max(by_links, linked), max(by_follows, follows)
+            by_kin = max(by_kin, kin)
     by_links, by_follows = np.float32(1) / by_links, np.float32(1) / by_follows
     by_kin = np.float32(0.3) / by_kin
     for slot in range(unsigned(1), unsigned(slots)):

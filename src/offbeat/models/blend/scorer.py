@@ -123,7 +123,7 @@ class BlendScorer(TwoStageScorer):
             usual = values[:, columns[signals.popularity].start, None]
             for each in no_trend, neither:
                 each[:, recent.start : recent.start + 2 * len(HALF_LIVES)] = usual
-        odds, *without, floor = map(self._network, (values, no_history, no_trend, neither))
+        odds, *without, floor = (self._network(x) for x in (values, no_history, no_trend, neither))
         falls = np.maximum(odds - np.stack(without), 0)
         shares = np.maximum(chances(odds) - chances(floor), 0) * falls / (falls.sum(axis=0) + 1e-9)
         by_history, by_trend = np.zeros((2, *items.shape), np.float32)
@@ -173,7 +173,7 @@ class BlendScorer(TwoStageScorer):
 
 
 def _with_repeats(odds: Floats, item: Codes, entry: Codes, profiles: Profiles) -> Floats:
-    """A network that never saw a repeat cannot judge one, so `repeat_weight` applies to the odds."""
+    """A network that never saw a repeat cannot judge one, so `repeat_weight` raises its odds."""
     use = np.where(entry < 0, 0, profiles.total_weight[entry])
     best = odds.max(axis=1, keepdims=True, where=item >= 0, initial=-30)
     gain = Weighting().repeat_weight * use / np.maximum(use.max(axis=1, keepdims=True), 1e-30)

@@ -51,7 +51,8 @@ def follow_links(evidence: Evidence) -> Floats | None:
 
 def retrieval_score(evidence: Evidence) -> Floats:
     """The fixed mix by which candidates are chosen. A small log needs such a head start."""
-    return np.log(evidence.shortlists.sums[:, 7:] + np.float32(1e-3))
+    score: Floats = np.log(evidence.shortlists.sums[:, 7:] + np.float32(1e-3))
+    return score
 
 
 def usage_similarity(evidence: Evidence) -> Floats:
@@ -173,4 +174,5 @@ class Features(NamedTuple):
 
 def _log1p(values: Floats) -> Floats:
     shifted = values + np.float32(1)  # NumPy's own log1p has no vector instructions
-    return np.log(shifted, out=shifted)
+    np.log(shifted, out=shifted)
+    return shifted

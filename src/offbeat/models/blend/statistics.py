@@ -104,7 +104,8 @@ def learn_statistics(
         counts.append((likes + 3 * likes.sum() / popularity.sum()) / (popularity + 3))
     # For the next item, held-out events lie all over the log's span, so they cannot judge a trend.
     period = log_period(training.over_times) if timed and not goal.next_item else None
-    trends, recent = np.empty((0, items)), popularity.astype(np.float64)
+    trends: Any = np.empty((0, items))
+    recent = popularity.astype(np.float64)
     if period:
         faded, age = training.total(partial(_faded_counts, period), _merged)
         trends = [*(_relative(each, popularity, 0.3) for each in faded), np.log(age + 0.005)]
@@ -114,25 +115,28 @@ def learn_statistics(
     links = weights.transposed().best(_LINKS_OUT)
     unit = _unit(links, popularity)
     return Statistics(
-        ordered,
-        training.scale.graded,
-        goal.repeats,
-        period,
-        links._replace(weight=links.weight / unit),
-        follows._replace(weight=follows.weight / _unit(follows, popularity)),
-        neighbours.first(_VECTOR_SIZE).normalized(),
-        *terms,
-        _kin(*terms, popularity) if ordered else Links.empty(items),
-        item_factors(weights),
-        follow_factors,
-        *map(_by_item, (counts, trends, [share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15])),
-        item_bias(totals.rating_surplus),
-        np.array([unit]),
+        ordered=ordered,
+        rated=training.scale.graded,
+        repeats=goal.repeats,
+        period=period,
+        links=links._replace(weight=links.weight / unit),
+        follows=follows._replace(weight=follows.weight / _unit(follows, popularity)),
+        vectors=neighbours.first(_VECTOR_SIZE).normalized(),
+        terms=terms[0],
+        attribute=terms[1],
+        kin=_kin(*terms, popularity) if ordered else Links.empty(items),
+        factors=item_factors(weights),
+        follow_factors=follow_factors,
+        counts=_by_item(counts),
+        trends=_by_item(trends),
+        prior=_by_item([share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15]),
+        bias=item_bias(totals.rating_surplus),
+        unit=np.array([unit]),
     )
 
 
 def attribute_terms(catalog: Catalog) -> tuple[Links, Codes] | None:
-    """`Statistics.terms` and `.attribute`, for the finest categories and term lists, finest first."""
+    """`Statistics.terms` and `.attribute`, for categories and term lists, the finest first."""
     found, items = [], len(catalog)
     for name, kind in catalog.kinds.items():
         if kind in ("category", "terms"):
