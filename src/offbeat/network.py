@@ -12,7 +12,8 @@ import numpy as np
 from offbeat.kernels.compile import fused_kernel
 from offbeat.kernels.types import Flags, Floats, Longs
 
-_RATE = 0.025
+#: Adam's step, with hidden units and without. A convex loss bears longer steps.
+_RATE, _CONVEX_RATE = 0.025, 0.15
 _CANDIDATES_IN_A_STEP = 12_000
 #: Added to a feature's spread, so that one that hardly varies is not blown up.
 _LEAST_SPREAD = 0.02
@@ -95,6 +96,7 @@ def train(
         weights = learned[:, :-2] / spread
         return Network(weights, learned[:, -2] - weights @ centre, learned[:, -1].copy())
 
+    longest = _RATE if hidden else _CONVEX_RATE
     mean, square = np.zeros((2, *learned.shape), np.float32)
     units = np.empty((size, 1 + hidden, hit.shape[1]), np.float32)
     odds = np.empty((size, hit.shape[1]), np.float32)
@@ -112,7 +114,7 @@ def train(
         gradient += penalised * learned
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient - square)
-        length = _RATE * min(1, 2 * (1 - step / steps)) / (1 - 0.9**step)
+        length = longest * min(1, 2 * (1 - step / steps)) / (1 - 0.9**step)
         learned -= length * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
     return network()
 

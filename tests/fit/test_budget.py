@@ -1,27 +1,26 @@
-import logging
-
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from small_logs import two_groups
 
 import offbeat
-from offbeat import LearnedContext, Recommender
+from offbeat import Blend, LearnedContext, Recommender
 from offbeat.data import sampling
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
-from offbeat.diversity.boosts import Calibration, pick
+from offbeat.diversity.boosts import pick
+from offbeat.fit.calibration import Calibration
 from offbeat.fit.holdout import HoldOut
 
 
-def test_the_budget_buys_exposure_and_holds_on_unseen_events(music):
+@pytest.mark.parametrize("model", [Blend(), LearnedContext()], ids=lambda model: model.name)
+def test_the_budget_buys_exposure_and_holds_on_unseen_events(music, model):
     events = offbeat.read(music.plays.select("user", "item"))
     test = random_split(events, seed=5)
     holdout = HoldOut(events.take(~test), events.take(test), Scale(0, 0))
     scores = {
         budget: holdout.score(
-            Recommender(accuracy_budget=budget).fit(events.take(~test)).rank(holdout.users, 10).item
+            Recommender(model, budget).fit(events.take(~test)).rank(holdout.users, 10).item
         )
         for budget in (0, 0.01, 0.05)
     }
@@ -68,25 +67,9 @@ def test_the_default_fit_ignores_row_order_and_threads(default, music):
     assert_frame_equal(again.recommend_all(), default.recommend_all(), check_exact=True)
 
 
-def test_given_settings_are_not_tuned(music):
-    model = LearnedContext(ridge=0.001, popularity_penalty=1)
-    tuned = Recommender(model).fit(music.plays).fitted.model
-    assert (tuned.ridge, tuned.popularity_penalty) == (0.001, 1)
-    assert tuned.exponent is not None
-
-
-def test_fitting_for_the_next_item_learns_to_forget(music):
+def test_the_next_item_is_validated_on_next_items(music):
     recommender = Recommender(next_item=True, repeats=True).fit(music.plays, music.tracks)
     assert recommender.tuning.method == "each next item"
-    assert recommender.fitted.weighting.decay < 0.95
-
-
-def test_a_small_log_gets_safe_settings_and_a_note(caplog):
-    with caplog.at_level(logging.INFO, "offbeat"):
-        recommender = Recommender().fit(two_groups())
-    assert "too small to validate" in caplog.text
-    assert recommender.tuning is None
-    assert recommender.fitted.model.ridge == 30
 
 
 def test_a_large_log_is_sampled_by_id_alone(music, monkeypatch):
@@ -101,11 +84,15 @@ def test_a_large_log_is_sampled_by_id_alone(music, monkeypatch):
 
 def test_calibration_recovers_planted_chances():
     random = np.random.default_rng(0)
-    level = -np.sort(random.exponential(0.4, (20_000, 10))) + random.normal(0, 0.5, (20_000, 1))
-    level, planted = level.astype(np.float32), Calibration(-2.5, 2.0, 0.5)
-    found = Calibration.of(level, random.random(level.shape) < planted.chances(level, 5), 5)
-    np.testing.assert_allclose(found, planted, atol=0.08)
-    assert Calibration.of(level, random.random(level.shape) < np.linspace(0.1, 0.5, 10), 5) is None
+    level = random.normal(0, 0.5, (20_000, 1))
+    log_score = (level - np.sort(random.exponential(0.4, (20_000, 10)))).astype(np.float32)
+    usual = log_score[:, :5].mean(axis=1, keepdims=True)
+    planted = 1 / (1 + np.exp(2.5 - 2 * (log_score - usual) - 0.5 * usual))
+    found = Calibration.of(log_score, random.random(planted.shape) < planted, 5)
+    assert found.slope == pytest.approx(2, abs=0.1)
+    np.testing.assert_allclose(found.chances(log_score), planted, atol=0.02)
+    backwards = random.random(planted.shape) < np.linspace(0.1, 0.5, 10)
+    assert Calibration.of(log_score, backwards, 5) is None
 
 
 @pytest.mark.parametrize("n", [1, 7, 60])

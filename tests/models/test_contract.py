@@ -16,7 +16,7 @@ from offbeat.errors import SettingsError
 from offbeat.models import MODELS
 from offbeat.models.base import Model
 
-EVENTS = two_groups()
+EVENTS = two_groups(users=300)  # enough for the blend to learn from
 
 
 @pytest.fixture(scope="module", params=MODELS.values(), ids=MODELS)
@@ -26,7 +26,9 @@ def model(request):
 
 @pytest.fixture(scope="module")
 def fitted(model):
-    return Recommender(model, None).fit(EVENTS)
+    fitted = Recommender(model, None).fit(EVENTS)
+    assert fitted.fitted.model.name == model.name
+    return fitted
 
 
 def test_no_model_escapes_this_suite():
@@ -52,7 +54,7 @@ def test_settings_are_frozen_checked_and_plain(model):
 def test_lists_are_full_distinct_unseen_and_finite(fitted):
     lists = fitted.recommend_all(5)
     assert lists.columns == ["user", "item", "rank", "score", "source"]
-    assert lists["rank"].to_list() == [1, 2, 3, 4, 5] * 60
+    assert lists["rank"].to_list() == [1, 2, 3, 4, 5] * 300
     assert lists.join(EVENTS, on=["user", "item"]).is_empty()
     assert not lists.select("user", "item").is_duplicated().any()
     assert lists["score"].is_finite().all()
@@ -112,7 +114,7 @@ def test_a_single_event_and_a_log_without_ratings(model):
         .fit(EVENTS.filter(pl.col("rating") > 3).drop("rating"))
         .recommend_all(3)
     )
-    assert lists.height == 180
+    assert lists.height == 900
     assert lists["score"].is_finite().all()
 
 

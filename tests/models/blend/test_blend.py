@@ -1,0 +1,151 @@
+"""The blend as a user meets it: planted answers, chances, reasons and filters."""
+
+import logging
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from small_logs import log, two_groups
+
+import offbeat
+from offbeat import Blend, LearnedContext, Recommender, Weighting
+from offbeat.data.interactions import DAY
+from offbeat.data.splits import random_split, time_split
+from offbeat.errors import SettingsError
+
+
+@pytest.fixture(scope="module")
+def series():
+    """People watch a few episodes in a row, from anywhere in a ring of 200."""
+    random = np.random.default_rng(0)
+    rows = [
+        (user, (first + step) % 200, None, user * DAY + step)
+        for user, first in enumerate(random.integers(200, size=1500).tolist())
+        for step in range(6)
+    ]
+    return Recommender(accuracy_budget=0, next_item=True).fit(log(rows))
+
+
+@pytest.fixture(scope="module")
+def news():
+    """A story appears each day and is read for a week or two, by anybody. Story 0 was huge."""
+    random = np.random.default_rng(0)
+    day = random.integers(200, size=12_000)
+    story = (day - random.geometric(0.15, len(day)) + 1).clip(0)
+    rows = zip(random.integers(600, size=len(day)), story, day, strict=True)
+    events = log([(int(u), int(s), None, int(d) * DAY) for u, s, d in rows])
+    return Recommender(accuracy_budget=0).fit(events)
+
+
+def test_it_tells_what_comes_next_from_what_came_before(series):
+    assert series.recommend(history=[50, 51], n=1).items == [52]
+    assert series.recommend(history=[50, 120], n=1).items == [121]
+    assert series.recommend(history=[120, 50], n=1).items == [51]
+    assert series.recommend(history=[50]).scores[0] > 0.8
+
+
+def test_the_reason_names_the_item_that_led_there(series):
+    (reason,) = series.recommend(history=[120, 7, 50], n=1, explain=True).reasons
+    assert reason.text.startswith("Because of 50")
+
+
+def test_a_trend_lifts_items_that_no_link_leads_to(news):
+    result = news.recommend(history=[20, 21], n=5, explain=True)
+    assert news.fitted.popularity.argmax() == news.items.code(0)
+    assert min(result.items) > 185
+    assert all(reason.text.startswith("Trending") for reason in result.reasons)
+    for score, reason in zip(result.scores, result.reasons, strict=True):
+        assert max(reason.because, key=lambda part: part.share).cause == "trending"
+        assert sum(part.share for part in reason.because) == pytest.approx(score, abs=1e-5)
+
+
+def test_importance_names_the_signals_that_mattered(series, news):
+    assert series.fitted.importance["signals"][0] == "what follows"
+    losses = dict(news.fitted.importance.rows())
+    assert losses["trend"] > 0.04 > losses["used together"]
+    assert "trend" not in series.fitted.importance["signals"]
+    assert "attributes" not in news.fitted.importance["signals"]
+    assert any(line.split()[0] == "trend" for line in news.fitted.summary())
+
+
+def test_it_learns_which_items_are_bought_again():
+    random, rows = np.random.default_rng(0), []
+    for user in range(500):
+        staple, lamps = f"milk{random.integers(30)}", random.permutation(60)
+        rows += [
+            (user, staple, None, week * 7 * DAY) for week in range(20) if random.random() < 0.7
+        ]
+        rows += [(user, f"lamp{lamps[at]}", None, at * 14 * DAY + 1) for at in range(10)]
+    shop = Recommender(accuracy_budget=0, repeats=True).fit(log(rows))
+    result = shop.recommend(history=["milk3", "lamp1", "milk3", "lamp2"], explain=True)
+    assert (result.items[0], result.sources[0]) == ("milk3", "repeat")
+    assert "bought before" in result.reasons[0].text
+    assert not {"lamp1", "lamp2"} & set(result.items)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_scores_are_chances(music, timed):
+    events = offbeat.read(music.plays.select("user", "item", *["time"] * timed))
+    test = time_split(events, 0.15) if timed else random_split(events, seed=3)
+    later = events.take(test).to_polars().select("user", "item").unique()
+    lists = Recommender(accuracy_budget=0).fit(events.take(~test)).recommend_all()
+    lists = lists.filter(pl.col("user").is_in(later["user"].implode()), source="model")
+    judged = lists.join(later.with_columns(hit=1), ["user", "item"], "left").fill_null(0)
+    halves = judged.group_by(pl.col("score") > pl.col("score").median())
+    halves = halves.agg(pl.col("hit").mean(), chance=pl.col("score").mean())
+    np.testing.assert_allclose(halves["hit"], halves["chance"], rtol=0.3)
+
+
+def test_filters_reach_past_the_usual_candidates(default):
+    everything = default.recommend(1, n=1000, adventure=0)
+    best, worst = everything.items[:400], everything.items[500:505]
+    allowed = default.recommend(1, allow=worst, adventure=0)
+    assert (allowed.items, allowed.scores) == (worst, everything.scores[500:505])
+    table = pl.DataFrame({"user": [1] * 5 + [2], "item": [*worst, best[0]]})
+    assert default.recommend_all(users=[1], allow=table, adventure=0)["item"].to_list() == worst
+    for deny in best, pl.DataFrame({"user": 1, "item": best}):
+        rest = default.recommend(1, deny=deny)
+        assert not set(rest.items) & set(best)
+        assert len(rest.items) == 10
+        assert "fallback" not in rest.sources
+
+
+def test_a_list_does_not_depend_on_the_lists_before_it(default):
+    lists = default.recommend_all()
+    for user in 700, 3, 350:
+        expected = lists.filter(user=user).drop("user")
+        assert_frame_equal(default.recommend(user).to_polars(), expected, check_exact=True)
+
+
+def test_new_events_count_as_the_latest(series):
+    assert series.recommend(3, [77], n=1).items == [78]
+
+
+def test_repeats_can_be_asked_of_a_model_fitted_without_them(default):
+    result = default.recommend(history=["t5", "t5", "t9"], repeats=True)
+    assert (result.items[0], result.sources[0]) == ("t5", "repeat")
+
+
+def test_a_new_item_is_reached_through_items_like_it(music):
+    newcomer = music.plays["item"].mode().min()
+    plays = music.plays.filter(pl.col("item") != newcomer)
+    lists = Recommender().fit(plays, music.tracks).recommend_all(50)
+    assert lists.filter(item=newcomer)["source"].unique().to_list() == ["new"]
+
+
+def test_a_small_log_gets_the_plain_model_and_a_note(caplog):
+    with caplog.at_level(logging.INFO, "offbeat"):
+        recommender = Recommender(Blend(ridge=7)).fit(two_groups())
+    assert "too small to validate" in caplog.text
+    assert "learned-context" in caplog.text
+    assert (recommender.fitted.model, recommender.tuning) == (LearnedContext(ridge=7), None)
+
+
+def test_the_plain_model_is_the_default_without_a_budget_or_with_a_repeat_weight():
+    by_hand = Weighting(repeat_weight=3)
+    assert Recommender().model == Blend()
+    assert Recommender(accuracy_budget=None).model == LearnedContext()
+    assert Recommender(weighting=by_hand).model == LearnedContext()
+    with pytest.raises(SettingsError, match="leave out repeat_weight"):
+        Recommender(Blend(), weighting=by_hand)
