@@ -1,4 +1,4 @@
-"""Run benchmarks and print their tables as Markdown."""
+"""Run benchmarks and print their tables. A full run also rewrites its page in `results/`."""
 
 import argparse
 import pkgutil
@@ -19,5 +19,10 @@ arguments = parser.parse_args()
 if unknown := set(arguments.topics) - set(TOPICS):
     parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
 for topic in arguments.topics or TOPICS:
-    for table in import_module(f"benchmarks.{topic}").run(arguments.quick):
+    module = import_module(f"benchmarks.{topic}")
+    page = [f"# {topic}\n\n{module.__doc__.strip()}\n"]
+    for table in module.run(arguments.quick):
         print(table, flush=True)
+        page.append(str(table))
+    if not arguments.quick:
+        (FOLDER / "results" / f"{topic}.md").write_text("\n".join(page))

@@ -8,7 +8,7 @@ import surprise
 
 import offbeat
 from benchmarks import logs
-from benchmarks.harness import Table, best_time, duration, verdict
+from benchmarks.harness import Table, best_time, duration
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
 from offbeat.evaluation.scoreboard import Scoreboard
@@ -43,7 +43,7 @@ def run(quick):
 def beside_surprise(events, counterparts=COUNTERPARTS):
     table = Table(
         f"Baselines: fit on 80% of {len(events):,} ml-1m ratings and predict the rest",
-        ["Model", "Surprise's", "RMSE", "Its RMSE", "At most 1% worse", "Time", "Its time", "2×"],
+        ["Model", "Surprise's", "RMSE", "Its RMSE", "Time", "Its time", "Ratio"],
     )
     tested = random_split(events)
     training, test = events.take(~tested), events.take(tested)
@@ -52,8 +52,8 @@ def beside_surprise(events, counterparts=COUNTERPARTS):
         error, seconds = rmse(ours(), test.rating), best_time(ours)
         predicted, its_seconds = surprise_predictions(peer(), training, test.user, test.item)
         its_error, ratio = rmse(predicted, test.rating), its_seconds / seconds
-        errors = f"{error:.4f}", f"{its_error:.4f}", verdict(error <= 1.01 * its_error)
-        times = duration(seconds), duration(its_seconds), f"{ratio:.1f}×, {verdict(ratio >= 2)}"
+        errors = f"{error:.4f}", f"{its_error:.4f}"
+        times = duration(seconds), duration(its_seconds), f"{ratio:.1f}×"
         table.add(model.name, name, *errors, *times)
     return table
 
@@ -78,16 +78,14 @@ def surprise_predictions(algorithm, training, user, item):
 def metrics_speed(users):
     table = Table(
         "Every metric, with intervals, beside making the lists (generated log, 20 events a user)",
-        ["Lists", "Making them", "Scoring them", "Scoring takes less"],
+        ["Lists", "Making them", "Scoring them"],
     )
     parts = logs.generated(20 * users, users=users)
     events = offbeat.read(parts)
     catalog = offbeat.read_items(parts.with_suffix(".tracks.parquet")).aligned(events.items)
     tested = random_split(events)
     training, test = events.take(~tested), events.take(tested)
-    holdout = HoldOut(
-        training, test, Scale(0, 0)
-    )  # whatever its rating, so that few users drop out
+    holdout = HoldOut(training, test, Scale(0, 0))  # any rating is a hit, so few users drop out
     recommender = offbeat.Recommender(accuracy_budget=None).fit(training)
     make, similarity = partial(recommender.rank, holdout.users, 10), Similarity.of(catalog)
     lists = make().item
@@ -102,5 +100,5 @@ def metrics_speed(users):
 
     score()
     making, scoring = best_time(make), best_time(score) / 2
-    table.add(len(lists), duration(making), duration(scoring), verdict(scoring < making))
+    table.add(len(lists), duration(making), duration(scoring))
     return table

@@ -34,7 +34,7 @@ BY_TIME = [
     "groceries, repeats",
 ]
 AT_RANDOM = ["ml-1m", "anime", "amazon-music", "citeulike"]
-NEXT_ITEM = ["beauty", "ml-1m", "diginetica", "eshop", "listening"]
+NEXT_ITEM = ["beauty", "ml-1m", "diginetica", "eshop", "listening", "ml-1m, with times"]
 _LIKED = {"ml-1m": 4, "anime": 8}
 
 
@@ -108,9 +108,11 @@ def next_item(name):
             return _both(events.user > events.user.max() - sessions)
 
         return Case(offbeat.read(pl.concat(parts)), last_sessions, True, True, 20)
-    if name in ("beauty", "ml-1m"):
-        events = replace(logs.load(name), rating=None, catalog=None)
+    if (log := name.removesuffix(", with times")) in ("beauty", "ml-1m"):
+        events = replace(logs.load(log), rating=None, catalog=None)
         events = events.take(np.bincount(events.item)[events.item] >= 5).compact()
+        if log == name:  # the papers' models get sequences, in which equal times keep their order
+            events = replace(events.take(sequences(events)[1]), time=None)
         return Case(events, _last_event, next_item=True)
     if name == "eshop":
         clicks = {"user_col": "session", "session_col": "none", "time_col": "none"}

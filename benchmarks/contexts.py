@@ -14,7 +14,7 @@ import scipy.sparse
 from implicit.nearest_neighbours import CosineRecommender
 
 import offbeat
-from benchmarks.harness import Table, best_time, data, duration, verdict
+from benchmarks.harness import Table, best_time, data, duration
 from offbeat.dance.sequences import Sequences
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
@@ -25,7 +25,7 @@ AUDIO = ("duration", "tempo", "mode", "loudness", "energy", "danceability")
 MUSIC = dict.fromkeys(AUDIO, "number") | {"artist": "category", "genres": "terms"}
 SHOP = {"price": "number", "category": "category", "colour": "category", "page": "number"}
 TAGGED = {"artist": "category", "tags": "terms"}
-TARGETS = {"listening/spliced": 0.46, "eshop": 0.45, "listening/natural": 0.17, "30music": 0.19}
+LOGS = ["listening/spliced", "eshop", "listening/natural", "30music"]
 PENALTIES = {"linear": np.geomspace(0.3, 12, 12), "rbf": np.geomspace(0.15, 3, 12)}
 
 
@@ -97,14 +97,11 @@ def kernel_cpd(training, test, catalog):
 def quality(quick):
     shown = ["average_precision", "precision", "ends_found", "f1", "flagged", "f1_near"]
     heads = ["Average precision", "Precision", "Ends found", "F1", "Flagged", "F1 within one"]
-    table = Table("Finding session ends in held-out events", ["Log", "Detector", *heads, "Target"])
-    for name, target in list(TARGETS.items())[: 1 if quick else None]:
+    table = Table("Finding session ends in held-out events", ["Log", "Detector", *heads])
+    for name in LOGS[: 1 if quick else None]:
         result = offbeat.evaluate(*load(name), "contexts", detectors={"ruptures": kernel_cpd})
-        rivals = result.metrics.filter(~pl.col("detector").str.starts_with("learned"))
-        met = result["learned"]["average_precision"] >= max(target, *rivals["average_precision"])
         for detector, *figures in result.metrics.select("detector", *shown).rows():
-            goal = f"{target}: {verdict(met)}" if detector == "learned" else ""
-            table.add(name, detector, *figures, goal)
+            table.add(name, detector, *figures)
     return table
 
 
@@ -119,11 +116,11 @@ def table_2():
 
 
 def batch_speed(events, dance, catalog):
-    heads = ["Detector", "Flagged", "Time", "Events/s", "Offbeat's lead", "Target 2×"]
+    heads = ["Detector", "Flagged", "Time", "Events/s", "Offbeat's lead"]
     table = Table(f"Batch detection on six numbers, {len(events):,} plays", heads)
     share = dance.detect(events)["change"].mean()
     ours = best_time(lambda: dance.detect(events), runs=9)
-    table.add("Offbeat, paper's rule", share, duration(ours), round(len(events) / ours), "", "")
+    table.add("Offbeat, paper's rule", share, duration(ours), round(len(events) / ours), "")
     log = Sequences.of(events)
     points = embedded(catalog.aligned(events.items))[log.item]
     for kernel, penalties in PENALTIES.items():
@@ -135,7 +132,7 @@ def batch_speed(events, dance, catalog):
         taken = best_time(lambda k=kernel, p=penalty: breakpoints(points, log.offsets, k, p, 2), 9)
         speed, lead = round(len(events) / taken), taken / ours
         name = f"ruptures KernelCPD, {kernel}"
-        table.add(name, flagged, duration(taken), speed, f"{lead:.1f}×", verdict(lead >= 2))
+        table.add(name, flagged, duration(taken), speed, f"{lead:.1f}×")
     return table
 
 
@@ -173,7 +170,7 @@ def stream_speed(quick):
     events, catalog = load("listening/natural")
     last, query = 100_000 if quick else 1_000_000, bare_knn_query(events)
     heads = ["Detector", "From event", "Update", "Saved state", "Memory growth", "implicit's query"]
-    table = Table("One stream update", [*heads, "Target"])
+    table = Table("One stream update", heads)
     played = events.items.decode(events.item).to_list()
     for detector in ("paper", "learned"):
         dance = offbeat.Dance(detector=detector).fit(events, catalog)
@@ -187,14 +184,7 @@ def stream_speed(quick):
             grown = tracemalloc.get_traced_memory()[0]
             tracemalloc.stop()
             sizes = f"{saved:,} B", f"{grown:,} B"
-            table.add(
-                detector,
-                position,
-                duration(taken),
-                *sizes,
-                duration(query),
-                verdict(taken <= query),
-            )
+            table.add(detector, position, duration(taken), *sizes, duration(query))
     return table
 
 

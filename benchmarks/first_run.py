@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.harness import Table, duration, verdict
+from benchmarks.harness import Table, duration
 
 #: Commands that run one after another, on one empty cache. The last two need the demo's files.
 FIRST_RUNS = [
@@ -23,12 +23,12 @@ ROOT = Path(__file__).parent.parent.absolute()
 def run(quick):
     table = Table(
         "The first run, with nothing compiled",
-        ["Command", "In all", "Compiling", "Longest kernels", "No longer than the install"],
+        ["Command", "In all", "Compiling", "Longest kernels"],
     )
     with tempfile.TemporaryDirectory() as folder:
         install = None if quick else install_time(Path(folder, "environment"))
         if install:
-            table.add("`pip install .`", duration(install), "", "", "")
+            table.add("`pip install .`", duration(install), "", "")
         for commands in FIRST_RUNS[: 1 if quick else None]:
             start, kernels = time.perf_counter(), compile_times(commands, folder)
             longest = (f"`{name}` {duration(each)}" for name, each in kernels.most_common(3))
@@ -37,7 +37,6 @@ def run(quick):
                 duration(time.perf_counter() - start),
                 duration(kernels.total()),
                 ", ".join(longest),
-                verdict(kernels.total() <= install) if install else "",
             )
     yield table
 

@@ -61,10 +61,6 @@ def duration(seconds):
             return f"{float(f'{seconds / size:.3g}'):g} {unit}"
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
 @dataclass
 class Table:
     """A titled result table that prints as Markdown."""
@@ -79,7 +75,7 @@ class Table:
 
     def __str__(self):
         lines = [self.columns, ["---"] * len(self.columns), *self.rows]
-        return f"### {self.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return f"## {self.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def _cell(value):

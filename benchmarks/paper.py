@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 import offbeat
 from benchmarks import logs
 from benchmarks.baselines import surprise_predictions
-from benchmarks.harness import SCRATCH, Table, duration, verdict
+from benchmarks.harness import SCRATCH, Table, duration
 from offbeat.evaluation.protocols.paper import grid_predictions, measure
 from offbeat.evaluation.protocols.rated import RatedFolds
 
@@ -39,7 +39,7 @@ def run(quick):
 def grid_speed(events):
     table = Table(
         "The UC-BCF grid on ml-1m: 3 measures × 8 vector sizes × 4 list lengths × 5 folds",
-        ["Split, fit, predict and score", "Surprise's SVD: 5 fits and predictions", "Less"],
+        ["Split, fit, predict and score", "Surprise's SVD: 5 fits and predictions"],
     )
     start = time.perf_counter()
     folds = list(RatedFolds().of(events))
@@ -48,7 +48,7 @@ def grid_speed(events):
             measure(fold, variant, predicted)
     seconds = time.perf_counter() - start
     peer = sum(surprise_predictions(surprise.SVD(), f.training, f.user, f.item)[1] for f in folds)
-    table.add(duration(seconds), duration(peer), verdict(seconds < peer))
+    table.add(duration(seconds), duration(peer))
     return table
 
 

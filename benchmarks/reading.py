@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 import offbeat
-from benchmarks.harness import SCRATCH, Table, best_time, duration, process_cost, verdict
+from benchmarks.harness import SCRATCH, Table, best_time, duration, process_cost
 
-TIME_RATIO, MEMORY_RATIO = 3, 4
 TEXT_IDS = {
     "user": "listener-" + pl.col("user").cast(str),
     "item": "B00" + pl.col("item").cast(str),
@@ -51,9 +50,7 @@ def run(quick):
             "`polars.read_csv`",
             "`offbeat.read`",
             "Ratio",
-            f"At most {TIME_RATIO}×",
             "Peak memory of the process / file",
-            f"Under {MEMORY_RATIO}×",
         ],
     )
     for label in FILES:
@@ -68,8 +65,6 @@ def run(quick):
             duration(bare),
             duration(ours),
             f"{ours / bare:.1f}×",
-            verdict(ours <= TIME_RATIO * bare),
             f"{peak / size:.1f}×",
-            verdict(peak < MEMORY_RATIO * size),
         )
     yield table

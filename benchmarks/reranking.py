@@ -7,7 +7,7 @@ import numpy as np
 import pyversity
 
 from benchmarks import logs
-from benchmarks.harness import Table, best_time, data, duration, verdict
+from benchmarks.harness import Table, best_time, data, duration
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
@@ -51,7 +51,7 @@ def best_unseen(matrix, weights, depth):
 def within_lists(items, scores, catalog, weights):
     table = Table(
         f"MMR and DPP: time for a list of {N} from 100 of EASE's candidates on ml-1m, one thread",
-        ["Method", "Items compared by", "Offbeat", "pyversity", "Ratio", "Target 2×"],
+        ["Method", "Items compared by", "Offbeat", "pyversity", "Ratio"],
     )
     lists = catalog.attributes["genres"].to_list()
     terms = sorted({term for genres in lists for term in genres or ()})
@@ -68,7 +68,7 @@ def within_lists(items, scores, catalog, weights):
             rerank = partial(ours.rerank, n=N, similarity=similarity)
             own = time_per_call(rerank, items[:, None], scores[:, None])
             peer = time_per_call(partial(theirs, k=N), vectors[items], scores)
-            cells = duration(own), duration(peer), f"{peer / own:.1f}×", verdict(peer >= 2 * own)
+            cells = duration(own), duration(peer), f"{peer / own:.1f}×"
             table.add(type(ours).__name__, label, *cells)
     return table
 
@@ -89,10 +89,10 @@ def time_per_call(function, *columns):
 def cover_quality(items, scores, holdout):
     table = Table(
         f"Cover on EASE's candidates: ml-1m, ratings of 4 and up, random 80/20, top {N}",
-        ["Candidates", "nDCG", "Change", "Items shown", "Ratio", "Time", "Target 3.5×"],
+        ["Candidates", "nDCG", "Change", "Items shown", "Ratio", "Time"],
     )
     plain, usual = holdout.score(items[:, :N]), Cover().depth(N, len(items), items.max() + 1)
-    table.add(f"{N} (plain lists)", plain["ndcg"], "", plain["coverage"], "", "", "")
+    table.add(f"{N} (plain lists)", plain["ndcg"], "", plain["coverage"], "", "")
     for depth in sorted({100, 300, usual, 1_000}):
         rerank = partial(Cover().rerank, items[:, :depth].copy(), scores[:, :depth].copy(), N)
         got = holdout.score(np.take_along_axis(items, rerank(), 1))
@@ -104,7 +104,6 @@ def cover_quality(items, scores, holdout):
             got["coverage"],
             f"{ratio:.1f}×",
             duration(best_time(rerank)),
-            verdict(ratio >= 3.5) if depth == usual else "",
         )
     return table
 

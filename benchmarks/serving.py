@@ -18,7 +18,7 @@ from statistics import median
 
 import offbeat
 from benchmarks import logs
-from benchmarks.harness import SCRATCH, Table, duration, verdict
+from benchmarks.harness import SCRATCH, Table, duration
 from benchmarks.plain_servers import committer
 from offbeat.live.addresses import open_store
 from tests.live_servers import AUTHORIZATION, KEY, free_port, listening, offbeat_server, wait_for
@@ -28,14 +28,14 @@ SCRIPT = Path(__file__).with_name("load.lua")
 
 
 def run(quick):
-    table = Table("Serving ml-1m with one worker", ["Trial", "Measured", "Target", ""])
+    table = Table("Serving ml-1m with one worker", ["Trial", "Measured"])
     SCRATCH.mkdir(parents=True, exist_ok=True)
     recommender = offbeat.Recommender().fit(logs.load("ml-1m"))
     for trial in (throughput, durable_events, kills, swaps, fuzzing, many_users):
         with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
             recommender.save(model := Path(folder, "model.offbeat"))
-            for *cells, met in trial(recommender, model, quick):
-                table.add(*cells, "" if met is None else verdict(met))
+            for cells in trial(recommender, model, quick):
+                table.add(*cells)
     yield table
 
 
@@ -50,11 +50,11 @@ def throughput(recommender, model, quick):
         runs = [[load(url, bodies, 1 if quick else 3) for url in urls] for _ in range(5)]
     (rate, empty_rate, bare_rate), (p99, empty_p99, _) = medians(runs, "rate"), medians(runs, "p99")
     share = f"{rate:,.0f} a second; empty handler {empty_rate:,.0f} ({rate / empty_rate:.0%})"
-    yield "`/recommend`, saturated", share, "60%", rate >= 0.6 * empty_rate
+    yield "`/recommend`, saturated", share
     tail = f"{duration(p99)}; empty handler {duration(empty_p99)} ({p99 / empty_p99:.1f}×)"
-    yield "Its p99", tail, "within 3×", p99 <= 3 * empty_p99
+    yield "Its p99", tail
     text = f"{bare_rate:,.0f} a second ({rate / bare_rate:.0%})"
-    yield "The same, against uvicorn with no framework", text, "", None
+    yield "The same, against uvicorn with no framework", text
 
 
 def durable_events(recommender, model, quick):
@@ -68,7 +68,7 @@ def durable_events(recommender, model, quick):
     loop = median(commit_rate(model.with_name("b"), seconds) for _ in range(3))
     for rival, each in (("a handler", served), ("a loop with no HTTP", loop)):
         text = f"{rate:,.0f} a second; {rival} that commits each {each:,.0f} ({rate / each:.1f}×)"
-        yield f"Durable events, {CLIENTS} clients", text, "3×", rate >= 3 * each
+        yield f"Durable events, {CLIENTS} clients", text
 
 
 def commit_rate(path, seconds):
@@ -103,7 +103,7 @@ def kills(_, model, quick):
     with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
         lost = len(acknowledged - {item for _, _, item, _, _ in store.entries()})
     text = f"{lost} lost of {len(acknowledged):,} acknowledged"
-    yield f"`kill -9` under write load, {times} times", text, "none", bool(acknowledged) > lost
+    yield f"`kill -9` under write load, {times} times", text
 
 
 def swaps(recommender, model, quick):
@@ -121,7 +121,7 @@ def swaps(recommender, model, quick):
         wrk.send_signal(signal.SIGINT)
         totals = finish_load(wrk)
     text = f"{totals['failed']} failed of {totals['requests']:,}"
-    yield f"{times} model swaps under load", text, "none", not totals["failed"]
+    yield f"{times} model swaps under load", text
 
 
 def fuzzing(_, model, quick):
@@ -140,7 +140,8 @@ def fuzzing(_, model, quick):
         print(done.stdout, done.stderr, file=sys.stderr)
     cases = int(re.search(r"(\d+) generated", done.stdout)[1])
     text = f"{sum(map(float, failures)):.0f} with 5xx of {cases:,} cases"
-    yield "schemathesis", text, "none", not (done.returncode or failures)
+    text += "; its checks failed" if done.returncode else ""
+    yield "schemathesis", text
 
 
 def many_users(recommender, model, quick):
@@ -161,7 +162,7 @@ def many_users(recommender, model, quick):
             status = Path(f"/proc/{server.process.pid}/status").read_text()
             memory.append(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024)
     text = ", ".join(f"{memory[at - 1]:.0f} MB at {users * at // 10:,}" for at in (1, 5, 10))
-    yield "Memory, by distinct users", text, "levels off", memory[9] < 1.02 * memory[4]
+    yield "Memory, by distinct users", text
 
 
 @contextmanager

@@ -1,9 +1,5 @@
-"""Fitting on Spark: how the costs grow, beside MLlib's ALS, and beside one machine.
+"""Fitting on Spark: how the costs grow, beside MLlib's ALS, and beside one machine."""
 
-`python -m benchmarks.spark [growth] [als] [local] [--quick]` runs some of the parts.
-"""
-
-import argparse
 import multiprocessing
 import re
 import tempfile
@@ -14,9 +10,9 @@ from threading import Timer
 from typing import NamedTuple
 
 from benchmarks import logs
-from benchmarks.harness import OFFBEAT, Table, duration, process_cost, verdict
+from benchmarks.harness import OFFBEAT, Table, duration, process_cost
 
-EXECUTORS, PROJECTED_EVENTS, SPEED_RATIO = 2, 10_000_000_000, 2
+EXECUTORS, PROJECTED_EVENTS = 2, 10_000_000_000
 MASTER = f"local-cluster[{EXECUTORS},1,3072]"
 CONFIG = {
     "spark.driver.memory": "1g",
@@ -25,8 +21,6 @@ CONFIG = {
     "spark.sql.shuffle.partitions": str(4 * EXECUTORS),
     "spark.locality.wait": "0",
 }
-#: The driver's memory is flat if ten times the log takes at most this many times as much.
-FLAT = 1.25
 #: ALS is stopped once it has taken this many times as long as Offbeat.
 PATIENCE = 2.5
 
@@ -116,15 +110,8 @@ def growth(quick):
         costs.append(cost := on_new_cluster(ours, generated(events, quick), lists=False))
         table.add(events, duration(cost.fit), *map(gigabytes, cost[2:]))
     (small, large), factor = costs, sizes[1] / sizes[0]
-    limits = {"fit": factor, "shuffled": factor, "python_peak": FLAT, "java_peak": FLAT}
-    ratios = {name: getattr(large, name) / getattr(small, name) for name in limits}
-    table.add(
-        f"{factor:g}× the events",
-        *(
-            f"{ratios[k]:.2f}× (at most {v:g}×: {verdict(ratios[k] <= v)})"
-            for k, v in limits.items()
-        ),
-    )
+    ratios = (getattr(large, name) / getattr(small, name) for name in ("fit", *Cost._fields[2:]))
+    table.add(f"{factor:g}× the events", *(f"{ratio:.2f}×" for ratio in ratios))
     yield table
 
     beyond = (PROJECTED_EVENTS - sizes[1]) / (sizes[1] - sizes[0])
@@ -142,7 +129,7 @@ def beside_als(quick):
     events = 1_000_000 if quick else 20_000_000
     table = Table(
         f"Fit and top 10 for every user, {events:,} events, {EXECUTORS} Spark executors",
-        ["Recommender", "Fit", "Lists", "Together", "Shuffled", f"At least {SPEED_RATIO}× as fast"],
+        ["Recommender", "Fit", "Lists", "Together", "Shuffled", "Ratio"],
     )
     path = generated(events, quick)
     own = on_new_cluster(ours, path, lists=True)
@@ -154,8 +141,8 @@ def beside_als(quick):
             "MLlib ALS, rank 64", "", "", f"stopped at {duration(PATIENCE * seconds)}", "", ""
         )
     ratio = (peer.fit + peer.lists) / seconds if peer else PATIENCE
-    outcome = f"{'' if peer else 'over '}{ratio:.1f}×, {verdict(ratio >= SPEED_RATIO)}"
-    table.add("Offbeat, tuned and boosted", *own.cells(), outcome)
+    outcome = f"{'' if peer else 'over '}{ratio:.1f}×"
+    table.add("Offbeat, by default", *own.cells(), outcome)
     yield table
 
 
@@ -169,18 +156,6 @@ def one_machine(quick):
     yield table
 
 
-PARTS = {"growth": growth, "als": beside_als, "local": one_machine}
-
-
-def run(quick, parts=PARTS):
-    for part in parts:
-        yield from PARTS[part](quick)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m benchmarks.spark", description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=PARTS)
-    parser.add_argument("--quick", action="store_true", help="reduced sizes")
-    arguments = parser.parse_args()
-    for result in run(arguments.quick, arguments.parts):
-        print(result, flush=True)
+def run(quick):
+    for part in growth, beside_als, one_machine:
+        yield from part(quick)

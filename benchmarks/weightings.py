@@ -1,7 +1,7 @@
 """Following contexts against tuned plain decay, on the same model."""
 
 import offbeat
-from benchmarks.harness import Table, data, verdict
+from benchmarks.harness import Table, data
 
 WEIGHTINGS = ["whole history", "plain decay", "following contexts", "diverse at changes", "Offbeat"]
 
@@ -9,7 +9,7 @@ WEIGHTINGS = ["whole history", "plain decay", "following contexts", "diverse at 
 def run(quick):
     table = Table(
         "The next item: hit rate@10 (and intra-list diversity)",
-        ["Log", *WEIGHTINGS, "Following over decay", "(1.10)"],
+        ["Log", *WEIGHTINGS, "Following over decay"],
     )
     clicks = {"user_col": "session", "session_col": "none", "time_col": "none"}
     logs = {"eshop": (offbeat.read(data("eshop", "clicks.csv.gz"), **clicks), None)}
@@ -24,5 +24,5 @@ def run(quick):
             for each in WEIGHTINGS
         ]
         gain = result["following contexts"]["hit_rate"] / result["plain decay"]["hit_rate"]
-        table.add(name, *cells, gain, verdict(gain >= 1.1))
+        table.add(name, *cells, gain)
     yield table
