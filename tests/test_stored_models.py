@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import offbeat
+from offbeat.models import MODELS
 from offbeat.stored.migrations import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
@@ -37,5 +38,8 @@ def test_a_stored_model_answers_as_it_did(path):
 
 
 def test_the_current_format_is_stored():
-    whole = offbeat.load(STORED / f"models-{FORMAT_VERSION}" / "learned-context.offbeat").fitted
-    assert all(part is not None for part in (whole.tuning, whole.lifts, whole.dance, whole.donors))
+    folder = STORED / f"models-{FORMAT_VERSION}"
+    assert {path.stem for path in folder.glob("*.offbeat")} == set(MODELS)
+    whole = offbeat.load(folder / "blend.offbeat").fitted
+    parts = whole.tuning, whole.boosts, whole.dance, whole.content_neighbours, whole.signal_losses
+    assert all(part is not None for part in parts)

@@ -90,11 +90,11 @@ def test_similar_predict_and_rerank(run):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("fit log.csv --model ease -o m", "choose from learned-context"),
+        ("fit log.csv --model ease -o m", "choose from blend"),
         ("fit log.csv --set k=5 -o m", "no setting 'k'"),
         ("fit log.csv --set ridge -o m", "KEY=VALUE"),
         ("fit log.csv --set ridge=-1 -o m", "ridge"),
-        ("fit log.csv --accuracy-budget 1 -o m", "such as 1%"),
+        ("fit log.csv --accuracy-budget 1 -o m", "such as 3%"),
         ("fit log.csv -o log.csv", "also an input"),
         ("recommend log.csv", "not a model file"),
         ("recommend model -n 0", "at least 1"),

@@ -14,7 +14,7 @@ def test_a_moment_holds_only_the_events_before_it():
         [("u", item, None, time) for item, time in zip("ecabd", (5, 3, 1, 2, 4), strict=True)]
         + [("v", "a", None, 9)]
     )
-    before, following = next_item_cases(events, latest_share(events, 0.4))
+    before, following = next_item_cases(events, latest_share(events, 0.4), 10)
     assert following.to_polars()["item"].to_list() == ["d", "e"]
     assert "".join(before.to_polars()["item"]) == "abc" + "abcd"
     assert np.bincount(before.user).tolist() == [3, 4]

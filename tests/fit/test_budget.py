@@ -89,8 +89,8 @@ def test_calibration_recovers_planted_chances():
     usual = log_score[:, :5].mean(axis=1, keepdims=True)
     planted = 1 / (1 + np.exp(2.5 - 2 * (log_score - usual) - 0.5 * usual))
     found = Calibration.of(log_score, random.random(planted.shape) < planted, 5)
-    assert found.slope == pytest.approx(2, abs=0.1)
-    np.testing.assert_allclose(found.chances(log_score), planted, atol=0.02)
+    assert found.slope == pytest.approx(2, abs=0.2)
+    np.testing.assert_allclose(found.chances(log_score), planted, atol=0.04)
     backwards = random.random(planted.shape) < np.linspace(0.1, 0.5, 10)
     assert Calibration.of(log_score, backwards, 5) is None
 

@@ -258,15 +258,17 @@ def test_a_best_seller_that_the_user_has_is_a_repeat():
 
 def test_a_threshold_is_in_the_models_scores(default):
     for user in range(1, 40):
-        plain = default.recommend(user, n=15, adventure=0)
-        rerank = offbeat.ReversePopularity(threshold=plain.scores[-1])
-        assert set(default.recommend(user, adventure=1, rerank=rerank).items) <= set(plain.items)
+        least = default.recommend(user, n=15, adventure=0).scores[-1]
+        rerank = offbeat.ReversePopularity(threshold=least)
+        assert min(default.recommend(user, adventure=1, rerank=rerank).scores) >= 0.999 * least
 
 
 def test_cover_gives_up_no_more_of_the_models_score_than_it_may(default):
     usual = default.recommend_all(1, adventure=1)
     most = usual["score"].median() / 4
-    covered = default.recommend_all(1, adventure=1, rerank=offbeat.Cover(max_loss=most))
+    # A blend asked for more candidates than its own would start from other lists.
+    cover = offbeat.Cover(max_loss=most, candidates=default.fitted.model.candidates)
+    covered = default.recommend_all(1, adventure=1, rerank=cover)
     assert covered["item"].n_unique() > usual["item"].n_unique()
     assert (usual["score"] - covered["score"]).max() <= most
 

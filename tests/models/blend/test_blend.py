@@ -11,7 +11,7 @@ from small_logs import log, two_groups
 import offbeat
 from offbeat import Blend, LearnedContext, Recommender, Weighting
 from offbeat.data.interactions import DAY
-from offbeat.data.splits import random_split, time_split
+from offbeat.data.splits import time_split
 from offbeat.errors import SettingsError
 
 
@@ -84,10 +84,9 @@ def test_it_learns_which_items_are_bought_again():
     assert not {"lamp1", "lamp2"} & set(result.items)
 
 
-@pytest.mark.parametrize("timed", [False, True])
-def test_scores_are_chances(music, timed):
-    events = offbeat.read(music.plays.select("user", "item", *["time"] * timed))
-    test = time_split(events, 0.15) if timed else random_split(events, seed=3)
+def test_scores_are_chances(music):
+    events = offbeat.read(music.plays.select("user", "item", "time"))
+    test = time_split(events, 0.13)  # as many events as the fit itself holds out
     later = events.take(test).to_polars().select("user", "item").unique()
     lists = Recommender(accuracy_budget=0).fit(events.take(~test)).recommend_all()
     lists = lists.filter(pl.col("user").is_in(later["user"].implode()), source="model")
@@ -149,3 +148,17 @@ def test_the_plain_model_is_the_default_without_a_budget_or_with_a_repeat_weight
     assert Recommender(weighting=by_hand).model == LearnedContext()
     with pytest.raises(SettingsError, match="leave out repeat_weight"):
         Recommender(Blend(), weighting=by_hand)
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats", "floor"),
+    [
+        ("online-retail/orders.csv.gz", False, 0.15),
+        ("online-retail/orders.csv.gz", True, 0.36),
+        ("foursquare/checkins.csv.gz", False, 0.058),
+    ],
+)
+def test_accuracy_on_real_logs_by_time(real_data, name, repeats, floor):
+    models = {"blend": Recommender(accuracy_budget=0, repeats=repeats)}
+    result = offbeat.evaluate(real_data / name, models=models, repeats=repeats)
+    assert result["blend"]["ndcg_returning"] > floor
