@@ -37,7 +37,7 @@ class OwnItems(Model, frozen=True, kw_only=True):
 
 
 class Lineup:
-    """Named recommenders, the one under test first. A bare model runs untuned and unboosted."""
+    """Named recommenders, the one under test first. A bare model runs without boosts."""
 
     def __init__(
         self, models: Models, default: Entry, baselines: Mapping[str, Model], **goal: object

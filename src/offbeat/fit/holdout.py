@@ -1,4 +1,4 @@
-"""The one hold-out scorer, for tuning a recommender and for evaluating one."""
+"""The one hold-out scorer, for validating a recommender and for evaluating one."""
 
 from copy import copy
 

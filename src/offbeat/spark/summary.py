@@ -71,7 +71,7 @@ class LogSummary(NamedTuple):
             parts = parts.map(partial(_sampled, owner, int(self.lowest[size - 1, 0])))
             if owner != "user":
                 logging.getLogger("offbeat").info(
-                    "The log has no users, so it is tuned on other baskets than on one machine."
+                    "The log has no users, so it is validated on other baskets than on one machine."
                 )
         events = log.ordering.events(in_log_order(parts.map(packed).collect()))
         sample = sampling.sample_of(events.with_items(items))

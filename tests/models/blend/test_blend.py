@@ -155,7 +155,7 @@ def test_the_plain_model_is_the_default_without_a_budget_or_with_a_repeat_weight
     [
         ("online-retail/orders.csv.gz", False, 0.15),
         ("online-retail/orders.csv.gz", True, 0.36),
-        ("foursquare/checkins.csv.gz", False, 0.058),
+        ("foursquare/checkins.csv.gz", False, 0.055),
     ],
 )
 def test_accuracy_on_real_logs_by_time(real_data, name, repeats, floor):

@@ -187,7 +187,7 @@ class _Fold:
             f"Items that they used in training {own}.",
             f"{relevant}. Of {len(self.holdout.truth.item):,} relevant user-item pairs, "
             f"{unseen:,} are of items that have no training events.",
-            "Fitting, tuning and popularity use the training events alone. "
+            "Fitting, validation and popularity use the training events alone. "
             "The baselines run at their default settings.",
         ]
 
