@@ -199,3 +199,10 @@ def test_factors_join_items_that_share_no_link():
     factors = item_factors(Links(np.arange(41), hub, np.ones(40, np.float32)))
     assert factors[2] @ factors[4] == pytest.approx(1, abs=1e-3)
     assert abs(factors[2] @ factors[5]) < 0.05
+
+
+def test_profile_links_are_the_plain_models_weights(small, fitted):
+    plain = fitted.model.plain().replace(exponent=1, popularity_penalty=0, trend=0)
+    (weights,) = Recommender(plain, None).fit(small.plays, small.tracks).fitted.scorer.hops
+    statistics = fitted.scorer.statistics
+    close(dense(statistics.links) * statistics.unit, dense(weights))
