@@ -41,10 +41,18 @@ def recent_period(over_times: OverTimes) -> Period | None:
 
 
 def log_period(over_times: OverTimes) -> Period:
-    """From the first event of a log with times to its last."""
-    # Run backwards, a log ends at its start. `NO_TIME` is its own negative.
-    start = -_end(lambda measure, add: over_times(lambda time: measure(-time), add))[0]
-    return Period(start, _end(over_times)[0])
+    """From the first event of a log with times to its last.
+
+    Misdated events do not start it: a few before four weeks of silence, or under half of all
+    before a silence of years, as placeholders such as 1970-01-01 are.
+    """
+    end, by_age = _end(over_times)
+    days, total = np.flatnonzero(by_age), int(by_age.sum())
+    silence, earlier = np.diff(days), total - np.cumsum(by_age)[days[:-1]]
+    stray = (silence > _RECENT_DAYS) & (earlier <= most_outliers(total))
+    stray |= (silence > np.maximum(days[:-1], 2 * 365)) & (2 * earlier < total)
+    since = end - DAY * (int(days[np.append(stray, True).argmax()]) + 1)
+    return Period(over_times(partial(_earliest, since), min), end)
 
 
 def _end(over_times: OverTimes) -> tuple[int, Longs]:
@@ -64,6 +72,10 @@ def _end(over_times: OverTimes) -> tuple[int, Longs]:
 
 def _latest(bound: int, time: Longs) -> int:
     return int(time.max(initial=NO_TIME, where=time <= bound))
+
+
+def _earliest(since: int, time: Longs) -> int:
+    return int(time.min(initial=np.iinfo(np.int64).max, where=time > since))
 
 
 def _count_by_age(end: int, time: Longs) -> Longs:

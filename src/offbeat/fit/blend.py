@@ -14,7 +14,7 @@ from offbeat.metrics.accuracy import ndcg
 from offbeat.metrics.hits import Hits
 from offbeat.models.base import NO_SETS, Candidates
 from offbeat.models.blend import signals
-from offbeat.models.blend.scorer import BlendScorer
+from offbeat.models.blend.scorer import BlendScorer, Judge
 from offbeat.models.blend.signals import SIGNALS, Columns, Features
 from offbeat.network import Examples, Network, chances, train
 from offbeat.parallel import run_all
@@ -25,12 +25,14 @@ _HIDDEN = 12
 #: The penalty on the weights, in lists. It keeps a small log's network nearly linear.
 _DECAY = 20
 _FEWEST_WITH_A_HIT = 50
+#: The share of lists, at each end of a signal of the user, that is too small to learn from.
+_RARE = 0.01
 _LISTS_AT_ONCE = 64
 _LISTS_FOR_IMPORTANCE = 1000
 
 
 class Trained(NamedTuple):
-    network: Network
+    judge: Judge
     #: For each fold, the candidates and their chances, from a network that did not see the list.
     trials: list[Trial]
     #: Each group of signals, and the share of nDCG that validation loses without it.
@@ -45,6 +47,9 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     """
     n, edges = pipelines[0].fitted.goal.n, np.cumsum([len(fold.holdout) for fold in folds])[:-1]
     item, (values, columns) = _shortlists(folds, pipelines, depth)
+    user = values[:, columns[signals.user]]
+    user_range = np.quantile(user[..., 0], (_RARE, 1 - _RARE), axis=0).astype(np.float32)
+    np.clip(user, *user_range[..., None], out=user)
     by_fold = zip(folds, np.split(item, edges), strict=True)
     examples = Examples(
         values, np.vstack([fold.holdout.are_hits(its) for fold, its in by_fold]), item >= 0
@@ -88,7 +93,7 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     ]
     relevant = np.concatenate([np.diff(fold.holdout.truth.offsets) for fold in folds])
     importance = _importance(network, examples, columns, relevant, n)
-    return Trained(network, trials, importance)
+    return Trained(Judge(network, user_range), trials, importance)
 
 
 def _shortlists(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> tuple[Codes, Features]:

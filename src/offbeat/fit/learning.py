@@ -56,7 +56,8 @@ class Learner:
         if not trials:
             self._model = given.plain() if isinstance(given, Blend) else given
             cause = (
-                f"The log is too small to validate on (that takes {FEWEST_LISTS} returning users)"
+                f"The log is too small to validate on (that takes {FEWEST_LISTS} returning users "
+                "with a held-out item that they like)"
             )
             cause = "Too few held-out events could be foreseen" if validation else cause
             logger.info(f"{cause}, so the model is {self._model.name}, without boosts.")
@@ -66,7 +67,8 @@ class Learner:
         """On the whole log."""
         neighbours = content_neighbours(self._catalog, training.popularity == 0)
         pipeline = self._pipeline(training, neighbours, sample)
-        if not self._goal.repeats and not all(len(hop.item) for hop in pipeline.fitted.scorer.hops):
+        linked = self._blend or all(len(hop.item) for hop in pipeline.fitted.scorer.hops)
+        if not (linked or self._goal.repeats):
             logger.warning(_why_no_links(training))
         return pipeline
 
@@ -89,8 +91,7 @@ class Learner:
 
     def _train_blend(self, model: Blend, folds: list[Fold]) -> list[Trial]:
         self._timed = all(spans_time(fold.training.events) for fold in folds)
-        sessions = folds[0].training.events.session is not None
-        self._model = model.for_goal(self._goal, self._timed, sessions)
+        self._model = model.for_goal(self._goal, folds[0].training.events, self._timed)
         pipelines = [self._pipeline(fold.training) for fold in folds]
         self._blend = train_blend(folds, pipelines, self._depth)
         return self._blend.trials if self._blend else []
@@ -155,7 +156,7 @@ class Learner:
         terms = self._terms or (Links.empty(training.items), np.empty(0, np.int32))
         statistics = learn_statistics(model, training, terms, self._goal, self._timed)
         return BlendScorer(
-            statistics, self._blend.network if self._blend else None, model.candidates or 0
+            statistics, self._blend.judge if self._blend else None, model.candidates or 0
         )
 
     @cached_property

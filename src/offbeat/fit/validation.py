@@ -26,6 +26,9 @@ MOST_LISTS = 12_000
 _HELD_OUT, _CUT_OFF, _CUTS = 0.2, 0.15, 2
 #: For the next item: the events held out of a history, at least; and those before each, at most.
 _SHORTEST_ENDING, _LONGEST_HISTORY = 8, 200
+#: The most events before each validated one, in turn. A player or a basket page also asks with
+#: short histories, which a log of long ones would never teach.
+_HISTORY_LENGTHS = (*[_LONGEST_HISTORY] * 36, 1, 2, 4, 10, 30)
 
 
 class Fold(NamedTuple):
@@ -58,7 +61,7 @@ def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterato
         events = in_fixed_order(events)
         test = _endings(events)
         if 0 < test.sum() < len(test):
-            before, after = next_item_cases(events, test, MOST_LISTS)
+            before, after = next_item_cases(events, test, MOST_LISTS, _HISTORY_LENGTHS)
             fold = _fold(Training(before, scale), after, goal, MOST_LISTS)
             yield Validation(
                 "each next item", [fold._replace(training=Training(events.take(~test), scale))]
@@ -83,9 +86,15 @@ def _fold(training: Training, test: Interactions, goal: Goal, most: int) -> Fold
 
 
 def in_fixed_order(events: Interactions) -> Interactions:
-    """With the events at each time in order of item, so that the order of rows plays no part."""
-    ratings = () if events.rating is None else (events.rating,)
-    return events if events.time is None else events.take(np.lexsort((*ratings, events.item)))
+    """With the events at each time in a seeded order, on which the order of rows has no bearing.
+
+    In order of id, a basket would seem to go from each product to the next of its kind.
+    """
+    if events.time is None:
+        return events
+    shuffled = np.random.default_rng(0).permutation(len(events.items))[events.item]
+    keys = [each for each in (events.rating, shuffled, events.session) if each is not None]
+    return events.take(np.lexsort(keys))
 
 
 def _endings(events: Interactions) -> Flags:
@@ -114,14 +123,14 @@ def _last_of_each(size: int, offsets: Longs, order: Codes, counts: Longs) -> Fla
 
 
 def next_item_cases(
-    events: Interactions, asked: Flags, most: int
+    events: Interactions, asked: Flags, most: int, longest: tuple[int, ...] = (_LONGEST_HISTORY,)
 ) -> tuple[Interactions, Interactions]:
     """Up to `most` of the `asked` events, each as a user: the events before it, and itself."""
     offsets, order = sequences(events)
     start = np.repeat(offsets[:-1], np.diff(offsets))
     at = np.flatnonzero(asked[order] & (np.arange(len(order)) > start))
     at = at[evenly_spaced(len(at), most)]
-    first = np.maximum(start[at], at - _LONGEST_HISTORY)
+    first = np.maximum(start[at], at - np.resize(longest, len(at)))
     rows = offsets_of(at - first)
     row = row_of_each(rows)
     earlier = order[(first - rows[:-1])[row] + np.arange(len(row))]

@@ -81,12 +81,14 @@ class Scorer:
 
 
 class Causes(NamedTuple):
-    """What the scores of some lists are owed to. The rest is owed to the items' popularity."""
+    """What the scores of some lists are owed to. The rest is owed to the items themselves."""
 
     #: Entries of the lists' profiles × n.
     history: Floats
-    #: Lists × n.
+    #: Lists × n: the share of an item's recent sales, if those stand out.
     trend: Floats
+    #: Lists × n: whether the rest can be put down to the item's popularity.
+    widely_liked: Flags
 
 
 class TwoStageScorer(Scorer):

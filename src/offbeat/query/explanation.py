@@ -23,12 +23,15 @@ _NAMED = 3
 # A model that is no sum of parts is asked again without each of this many history items.
 _TRIALS = 32
 _ENTRIES_AT_ONCE = 20_000
-_LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-4, 0)
+# Each of these is followed by its form with history items.
+_LONG_SHOT, _GOES_WITH, _LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-6, 0)
 _OPENINGS = {
     MODEL: "Because of ",
     NEW: "New, and like what goes with ",
     REPEAT: "Played or bought before",
     FALLBACK: "Popular, and nothing in the history points elsewhere",
+    _LONG_SHOT: "A long shot",
+    _GOES_WITH: "Goes with ",
     _LIKED: "Widely liked",
     _LIKED_TOO: "Widely liked, and goes with ",
     _TRENDING: "Trending",
@@ -141,8 +144,9 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
     shares, causes = np.zeros(named.shape, np.float32), np.zeros(shown.shape, np.int64)
     scored = (lists.source == MODEL) | (lists.source == NEW)
     from_history, trend = np.zeros((2, *shown.shape))
+    widely_liked = np.ones(shown.shape, np.bool_)
     if (two_stage := pipeline.scoring.two_stage) and len(shown):
-        by_entry, trend[:] = two_stage.causes(*batch.of_rows(batch.rows), lists.item)
+        by_entry, trend[:], widely_liked = two_stage.causes(*batch.of_rows(batch.rows), lists.item)
     for row in np.flatnonzero(scored.any(axis=1)).tolist():
         profile, items = profiles.block(row, row + 1), lists.item[row]
         if two_stage:
@@ -162,10 +166,11 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
     rest = lists.score - shares.sum(axis=2, dtype=np.float64) - trend
     filler = (lists.source == FALLBACK) & (lists.score == 0)
     rest[filler | ((count > 0) & (count == causes) & (not two_stage))] = np.nan
-    opening = np.where(scored & (count == 0), _LIKED, lists.source.astype(np.int64))
+    by_itself = np.where(widely_liked, _LIKED, _LONG_SHOT)
+    opening = np.where(scored & (count == 0), by_itself, lists.source.astype(np.int64))
     if two_stage:  # the text opens with whichever of the three causes gave the most
         lead = np.argmax([from_history, lists.score - from_history - trend, trend], axis=0)
-        other = np.where(lead == 1, _LIKED, _TRENDING) + (count > 0)
+        other = np.where(lead == 1, by_itself, _TRENDING) + (count > 0)
         opening = np.where((lists.source == MODEL) & (lead > 0), other, opening)
     trend[trend == 0] = np.nan
     apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix

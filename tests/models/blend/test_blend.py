@@ -28,14 +28,18 @@ def series():
 
 
 @pytest.fixture(scope="module")
-def news():
+def news_log():
     """A story appears each day and is read for a week or two, by anybody. Story 0 was huge."""
     random = np.random.default_rng(0)
     day = random.integers(200, size=12_000)
     story = (day - random.geometric(0.15, len(day)) + 1).clip(0)
     rows = zip(random.integers(600, size=len(day)), story, day, strict=True)
-    events = log([(int(u), int(s), None, int(d) * DAY) for u, s, d in rows])
-    return Recommender(accuracy_budget=0).fit(events)
+    return log([(int(u), int(s), None, int(d) * DAY) for u, s, d in rows])
+
+
+@pytest.fixture(scope="module")
+def news(news_log):
+    return Recommender(accuracy_budget=0).fit(news_log)
 
 
 def test_it_tells_what_comes_next_from_what_came_before(series):
@@ -162,3 +166,74 @@ def test_accuracy_on_real_logs_by_time(real_data, name, repeats, floor):
     models = {"blend": Recommender(accuracy_budget=0, repeats=repeats)}
     result = offbeat.evaluate(real_data / name, models=models, repeats=repeats)
     assert result["blend"]["ndcg_returning"] > floor
+
+
+def test_an_item_that_never_sold_is_not_taken_for_one_just_launched(news_log):
+    stories = pl.DataFrame({"item": range(300), "desk": [each % 7 for each in range(300)]})
+    recommender = Recommender(accuracy_budget=0).fit(news_log, stories.cast({"desk": pl.String}))
+    result = recommender.recommend(history=[190, 195], allow=[197, *range(200, 300)], explain=True)
+    assert (result.items[0], result.sources[1]) == (197, "new")
+    assert result.scores[1] < result.scores[0] / 3
+    assert all(part.cause != "trending" for part in result.reasons[1].because)
+
+
+def test_only_an_item_that_stands_out_is_called_trending_or_widely_liked(default):
+    lists = default.recommend_all(400, users=range(1, 20), explain=True).filter(source="model")
+    popularity = default.fitted.popularity
+    users = popularity[default.items.encode(lists["item"])]
+    liked = lists["reason"].str.starts_with("Widely liked").to_numpy()
+    assert users[liked].min() > popularity[popularity > 0].mean()
+    assert lists["reason"].str.contains("^(Goes with|A long shot)").any()
+
+
+def test_a_history_unlike_any_in_the_log_gets_no_wild_chance():
+    random = np.random.default_rng(0)
+    rows = [
+        (user, 20 * (user % 10) + item)
+        for user in range(800)
+        for item in random.choice(20, 8, replace=False).tolist()
+    ]
+    recommender = Recommender(accuracy_budget=0).fit(log(rows))
+    usual = recommender.recommend_all(1)["score"].mean()
+    for history in [0], [0, 1, 2] * 20:
+        assert usual / 4 < recommender.recommend(history=history).scores[0] < usual * 4
+
+
+@pytest.fixture(scope="module")
+def one_listener():
+    """Albums of ten tracks, each played through once or twice."""
+    albums = np.random.default_rng(0).integers(500, size=700).tolist()
+    plays = [("me", 10 * album + track) for album in albums for track in range(10)]
+    return albums[0], Recommender(accuracy_budget=0, next_item=True).fit(log(plays))
+
+
+def test_one_listener_is_enough_for_the_next_item(one_listener):
+    album, recommender = one_listener
+    assert recommender.recommend(history=[10 * album + 3], n=1).items == [10 * album + 4]
+    assert "windows" in recommender.fitted.model.contexts
+
+
+def test_a_short_history_gets_a_fair_chance_where_all_are_long(one_listener):
+    album, recommender = one_listener
+    short, longer = (
+        recommender.recommend(history=[*before, 10 * album + 3]).scores[0]
+        for before in ([], recommender.items.values[-200:])
+    )
+    assert longer / 2 < short < longer * 2
+
+
+@pytest.mark.parametrize("next_item", [False, True])
+def test_the_order_of_a_shops_rows_plays_no_part(music, next_item):
+    """With returns, several lines for one product, and several orders on one day."""
+    orders = music.plays.select(
+        customer="user",
+        sku="item",
+        date=pl.col("time").dt.date(),
+        order_id=pl.struct("user", pl.col("time").dt.truncate("10m")).hash(),
+        quantity=pl.int_range(pl.len()).hash().mod(7).cast(int).replace(0, -1),
+    )
+    first, second = (
+        Recommender(next_item=next_item).fit(rows).recommend_all()
+        for rows in (orders, orders.sample(fraction=1, shuffle=True, seed=1))
+    )
+    assert_frame_equal(first, second, check_exact=True)

@@ -55,14 +55,17 @@ def still_bought(events: Interactions, quantity: NDArray[np.float64]) -> Flags:
         return bought
     owner = owners(events)[0]
     lines = pl.DataFrame({"owner": owner, "item": events.item, "units": quantity})
-    lines = lines.with_columns(time=0 if events.time is None else pl.Series(events.time))
+    lines = lines.with_row_index().with_columns(
+        time=0 if events.time is None else pl.Series(events.time),
+        session=0 if events.session is None else pl.Series(events.session),
+    )
     pair, units = ["owner", "item"], pl.col("units")
     returns = lines.filter(units < 0, pl.col("owner") != GUEST)
-    total = units.cum_sum()
+    # Only a log without times goes by the order of its rows.
+    total, ties = units.cum_sum(), [] if events.time is None else [-units, pl.col("session")]
     cancelled = (
-        lines.with_row_index()
-        .join(returns, on=pair, how="semi")
-        .sort("time", units < 0, "index")
+        lines.join(returns, on=pair, how="semi")
+        .sort("time", units < 0, *ties, "index")
         .filter((total.cum_min(reverse=True) - (total - units)).over(pair) < 1e-9)
     )
     bought[cancelled["index"].to_numpy()] = False

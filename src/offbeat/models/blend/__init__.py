@@ -9,13 +9,17 @@ from typing import Annotated, ClassVar, Self
 
 import msgspec
 
+from offbeat.data.interactions import Interactions
 from offbeat.errors import SettingsError
 from offbeat.models.base import Arrays, Scorer
 from offbeat.models.blend.scorer import BlendScorer
 from offbeat.models.goal import Goal
 from offbeat.models.learned_context import LearnedContext, RidgeLinks
-from offbeat.models.training import Training
+from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Positive
+
+#: Fewer profiles than this say too little of which items go together.
+_FEWEST_PROFILES = 100
 
 
 class Blend(RidgeLinks, frozen=True, kw_only=True):
@@ -30,7 +34,7 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
         ridge: The penalty on a profile link, in users; by default 30, or 100 for the coming weeks
             of a log with times.
         contexts: The usage contexts of the profile links; by default profiles and, for the next
-            item, sessions.
+            item, sessions, or stretches of the histories if there are few users.
         measure, vector_size, gap_minutes, liked, damping, scale: As in `LearnedContext`.
 
     Example:
@@ -44,10 +48,14 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
     candidates: Annotated[int, msgspec.Meta(ge=8, le=1000)] | None = None
     ridge: Positive | None = None  # type: ignore[assignment]
 
-    def for_goal(self, goal: Goal, timed: bool, sessions: bool) -> Self:
+    def for_goal(self, goal: Goal, events: Interactions, timed: bool) -> Self:
         """With the settings that were left open."""
         # Links that must hold for weeks to come are shrunk more, and sessions say little of those.
-        contexts = ("profiles", "sessions")[: 1 + (sessions and goal.next_item)]
+        contexts: tuple[ContextKind, ...] = ("profiles",)
+        if goal.next_item and events.session is not None:
+            contexts += ("sessions",)
+        elif goal.next_item and len(events.users) < _FEWEST_PROFILES:
+            contexts += ("gaps" if timed else "windows",)
         ridge = 100 if timed and not goal.next_item else 30
         candidates = self.candidates or (128 if timed or goal.next_item else 64)
         return self.replace(

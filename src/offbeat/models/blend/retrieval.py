@@ -26,7 +26,13 @@ from offbeat.models.blend.statistics import Statistics
 
 #: Each item that a history reaches has eight sums. Lanes 0 to 3 take the profile links, weighted by
 #: the first four of `Recency.weights`; 4 to 6 the follow links, by the last three; 7 the `kin`.
-_LANES, _FOLLOWS, _KIN = 8, 4, 7
+_LANES, FOLLOWS, _KIN = 8, 4, 7
+#: In `Shortlists.sums`, the retrieval score takes the place of the last.
+SCORE = _KIN
+#: About how many items one item's links reach.
+_USUAL_REACH = 200
+#: The most that links count for an item of the history, beside its use, which counts up to 1.
+_MOST_FOR_OWN = 3
 #: A long history follows only the heaviest links of each item: about so many in all.
 _MOST_LINKS, _FEWEST_EACH = 16_000, 12
 _LEAST = np.float32(1e-30)
@@ -111,7 +117,7 @@ def _retrieve(
     depth, keys = item.shape[1], key_buffer(item.shape[1])
     for row in range(len(item)):
         first, last = offsets[row], offsets[row + 1]
-        fixed = (last - first) * 200 > len(boost)
+        fixed = (last - first) * _USUAL_REACH > len(boost)
         slot_of, item_in = maps[2 * fixed], maps[2 * fixed + 1]
         slots = _follow_links(links, own, first, last, slot_of, item_in, lanes, fixed)
         likes = slots > 0
@@ -139,7 +145,8 @@ def _retrieve(
         for at in range(first, last):
             slot, boosted[slot_of[owned[at]]] = slot_of[owned[at]], np.nan
             if repeats and weights[at, WHOLE] > 0:
-                plain[slot] = min(plain[slot], 3) + np.sqrt(_use(uses, at) / most_used) + 1e-6
+                use = np.sqrt(_use(uses, at) / most_used)
+                plain[slot] = min(plain[slot], _MOST_FOR_OWN) + use + 1e-6
                 boosted[slot] = plain[slot] * boost[owned[at]]
         for each in barred:
             boosted[slot_of[each]] = np.nan
@@ -152,7 +159,7 @@ def _retrieve(
         reached = slots if likes else 1
         # The best half by plain score are sure of a place, so that boosts cannot crowd them out.
         for slot in range(reached):
-            spare[slot] = plain[slot] + np.float32(0) * boosted[slot]
+            spare[slot] = plain[slot] + np.float32(0) * boosted[slot]  # NaN where barred
         for place in range(top_k(spare[1:reached], item_in[1:reached], _LEAST, depth // 2, keys)):
             boosted[slot_of[item_of(keys[place])]] = np.inf
         size = top_k(boosted[1:reached], item_in[1:reached], _LEAST, depth, keys)
@@ -161,9 +168,9 @@ def _retrieve(
         for place in range(size):
             slot = unsigned_code(slot_of[item_of(keys[place])])
             item[row, place], entry[row, place] = item_of(keys[place]), entry_in[slot] - 1
-            for lane in range(_KIN):
+            for lane in range(SCORE):
                 sums[row, lane, place] = lanes[slot, lane]
-            sums[row, _KIN, place] = plain[slot]
+            sums[row, SCORE, place] = plain[slot]
         for at in range(first, last):
             entry_in[slot_of[owned[at]]] = 0
         for slot in range(1, 0 if fixed else slots):
@@ -192,7 +199,7 @@ def _follow_links(
         latest = max(latest, weights[at, SLOW])
     for kind in range(3):
         offsets, target, weight = links[kind]
-        column, lane = (WHOLE, SLOW, FAST)[kind], _FOLLOWS if kind else 0
+        column, lane = (WHOLE, SLOW, FAST)[kind], FOLLOWS if kind else 0
         least = FAINTEST * latest if kind else 0
         most = len(target) if kind else max(_MOST_LINKS // max(last - first, 1), _FEWEST_EACH)
         for at in range(first, last if len(target) else first):
@@ -238,7 +245,7 @@ def _mix(
     by_links = by_follows = by_kin = np.float32(1e-9)
     for slot in range(unsigned(1), unsigned(slots)):
         linked = lanes[slot, WHOLE] + lanes[slot, SLOW] + lanes[slot, FAST]
-        follows = lanes[slot, _FOLLOWS] + lanes[slot, _FOLLOWS + 1] + lanes[slot, _FOLLOWS + 2]
+        follows = lanes[slot, FOLLOWS] + lanes[slot, FOLLOWS + 1] + lanes[slot, FOLLOWS + 2]
         scores[0, slot], scores[1, slot], kin = linked, follows, lanes[slot, _KIN]
         if (linked > by_links or follows > by_follows or kin > by_kin) and not entry_in[slot]:
             by_links, by_follows = max(by_links, linked), max(by_follows, follows)

@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,44 +16,46 @@ from offbeat.models.blend import signals
 from offbeat.models.blend.recency import FAST, LAST, SLOW, WHOLE, Recency
 from offbeat.models.blend.retrieval import Retrieval
 from offbeat.models.blend.signals import Evidence, Features
-from offbeat.models.blend.statistics import HALF_LIVES, Statistics
+from offbeat.models.blend.statistics import RECENT_COUNTS, Statistics
 from offbeat.models.cold_start import with_borrowed_links
 from offbeat.models.learned_context import LearnedWeights
 from offbeat.models.weighting import Weighting
 from offbeat.network import Network, chances
 
-#: The signals that speak for the history's items.
-_FROM_HISTORY = (
-    signals.profile_links,
-    signals.follow_links,
-    signals.usage_similarity,
-    signals.factors,
-    signals.follow_factors,
-    signals.attributes,
-)
 _NETWORK = ("network.weights", "network.bias", "network.output")
+
+
+class Judge(NamedTuple):
+    """What validation taught a blend."""
+
+    network: Network
+    #: The least and the most of each of the user's signals among nearly all lists of its training.
+    #: Beyond those it could only extrapolate, so a history is held to them.
+    user_range: Floats
 
 
 class BlendScorer(TwoStageScorer):
     """Predicted ratings and similar items come from the profile links alone."""
 
-    def __init__(self, statistics: Statistics, network: Network | None, depth: int) -> None:
-        """Without a `network`, it can only give features, for one to be trained on."""
+    def __init__(self, statistics: Statistics, judge: Judge | None, depth: int) -> None:
+        """Without a `judge`, it can only give features, for one to be trained on."""
         self.hops = (statistics.links,)
-        self.statistics, self._network, self._depth = statistics, network, depth
+        self.statistics, self._judge, self._depth = statistics, judge, depth
         self.now = statistics.period.until if statistics.period else 0
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "BlendScorer":
-        network = Network._make(arrays[key] for key in _NETWORK)
-        return cls(Statistics.from_arrays(arrays), network, int(arrays["depth"][0]))
+        judge = Judge(Network._make(arrays[key] for key in _NETWORK), arrays["user_range"])
+        return cls(Statistics.from_arrays(arrays), judge, int(arrays["depth"][0]))
 
     def arrays(self) -> Arrays:
-        network = dict(zip(_NETWORK, self._network or (), strict=True))
-        return {**self.statistics.to_arrays(), **network, "depth": np.array([self._depth])}
+        assert self._judge
+        network = dict(zip(_NETWORK, self._judge.network, strict=True))
+        rest = {"user_range": self._judge.user_range, "depth": np.array([self._depth])}
+        return {**self.statistics.to_arrays(), **network, **rest}
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Statistics, Network | None, int]]:
-        return type(self), (self.statistics, self._network, self._depth)
+    def __reduce__(self) -> tuple[type[Self], tuple[Statistics, Judge | None, int]]:
+        return type(self), (self.statistics, self._judge, self._depth)
 
     def with_new_items(self, neighbours: Links | None) -> Self:
         if neighbours is None:
@@ -85,6 +87,10 @@ class BlendScorer(TwoStageScorer):
         depth: int,
     ) -> Evidence:
         recency = Recency.of(self.statistics, histories, profiles)
+        if self._judge:
+            least, most = self._judge.user_range
+            users = recency.users[:, : len(least)]
+            np.minimum(np.maximum(users, least), most, out=users)
         shortlists = self._retrieval(profiles, recency, candidates, boost, depth)
         return Evidence(self.statistics, profiles, recency, shortlists)
 
@@ -96,10 +102,10 @@ class BlendScorer(TwoStageScorer):
         boost: Floats,
         n: int,
     ) -> tuple[Codes, Floats]:
-        assert self._network
+        assert self._judge
         evidence = self.evidence(histories, profiles, candidates, boost, self.depth(n))
         item, entry, _ = evidence.shortlists
-        odds = self._network(Features.of(evidence).values)
+        odds = self._judge.network(Features.of(evidence).values)
         if candidates.repeats and not self.statistics.repeats and len(profiles.item):
             odds = _with_repeats(odds, item, entry, profiles)
         return item, chances(odds)
@@ -107,23 +113,24 @@ class BlendScorer(TwoStageScorer):
     def causes(self, histories: Histories, profiles: Profiles, items: Codes) -> Causes:
         """What a score has beyond popularity goes to the history and to the trend, by how far the
         log odds fall without each. The history's part goes to its items by their links."""
-        assert self._network
+        assert self._judge
+        network = self._judge.network
         shown = ItemSets(np.arange(len(items) + 1) * items.shape[1], np.maximum(items, 0).ravel())
         everything = np.ones(len(self.statistics.bias), np.float32)
         only = Candidates(None, shown, NO_SETS, False)
         evidence = self.evidence(histories, profiles, only, everything, items.shape[1])
         values, columns = Features.of(evidence)
         no_history, no_trend = values.copy(), values.copy()
-        for signal in columns.keys() & _FROM_HISTORY:
+        for signal in columns.keys() & signals.HISTORY_SIGNALS:
             no_history[:, columns[signal]] = 0
         prior = self.statistics.prior[evidence.shortlists.item].prod(axis=2)
-        no_history[:, columns[signals.retrieval_score]] = np.log(prior + 1e-3)[:, None]
+        no_history[:, columns[signals.retrieval_score].start] = np.log(prior + signals.LEAST_SCORE)
         neither = no_history.copy()
         if recent := columns.get(signals.trend):
             usual = values[:, columns[signals.popularity].start, None]
             for each in no_trend, neither:
-                each[:, recent.start : recent.start + 2 * len(HALF_LIVES)] = usual
-        odds, *without, floor = (self._network(x) for x in (values, no_history, no_trend, neither))
+                each[:, recent][:, RECENT_COUNTS] = usual
+        odds, *without, floor = (network(x) for x in (values, no_history, no_trend, neither))
         falls = np.maximum(odds - np.stack(without), 0)
         shares = np.maximum(chances(odds) - chances(floor), 0) * falls / (falls.sum(axis=0) + 1e-9)
         by_history, by_trend = np.zeros((2, *items.shape), np.float32)
@@ -131,7 +138,11 @@ class BlendScorer(TwoStageScorer):
             _, shown_at, found_at = np.intersect1d(items[row], found, return_indices=True)
             by_history[row, shown_at], by_trend[row, shown_at] = shares[:, row, found_at]
         links = self._links_to(profiles, evidence.recency, items)
-        return Causes(links * by_history[profiles.row_of_each()], by_trend)
+        return Causes(
+            links * by_history[profiles.row_of_each()],
+            by_trend * self.statistics.trending[items],
+            self.statistics.widely_liked[items],
+        )
 
     @cached_property
     def _plain(self) -> LearnedWeights:

@@ -1,4 +1,4 @@
-"""The blend's signals. To add one, write a function and give it a line in `SIGNALS`.
+"""The blend's signals. To add one, write a function and give it a line in a table below.
 
 A signal gives lists × columns × candidates, or lists × columns × 1 if it describes the list as a
 whole. It gives None for a log that cannot have it. Its value for a candidate must not depend on
@@ -26,8 +26,10 @@ from offbeat.models.blend.recency import (
     WHOLE,
     Recency,
 )
-from offbeat.models.blend.retrieval import Shortlists
+from offbeat.models.blend.retrieval import FOLLOWS, SCORE, Shortlists
 from offbeat.models.blend.statistics import Statistics
+
+LEAST_SCORE = np.float32(1e-3)
 
 
 class Evidence(NamedTuple):
@@ -41,17 +43,19 @@ class Evidence(NamedTuple):
 
 def profile_links(evidence: Evidence) -> Floats:
     """The ridge weights from the history: whole, by rarity and, if it has an order, decayed."""
-    return _log1p(evidence.shortlists.sums[:, : 4 if evidence.statistics.ordered else 2])
+    return _log1p(evidence.shortlists.sums[:, : FOLLOWS if evidence.statistics.ordered else SLOW])
 
 
 def follow_links(evidence: Evidence) -> Floats | None:
     """How often the candidate follows the history's items: decayed, and the last alone."""
-    return _log1p(evidence.shortlists.sums[:, 4:7]) if evidence.statistics.ordered else None
+    if not evidence.statistics.ordered:
+        return None
+    return _log1p(evidence.shortlists.sums[:, FOLLOWS:SCORE])
 
 
 def retrieval_score(evidence: Evidence) -> Floats:
     """The fixed mix by which candidates are chosen. A small log needs such a head start."""
-    score: Floats = np.log(evidence.shortlists.sums[:, 7:] + np.float32(1e-3))
+    score: Floats = np.log(evidence.shortlists.sums[:, SCORE:] + LEAST_SCORE)
     return score
 
 
@@ -133,18 +137,21 @@ def user(evidence: Evidence) -> Floats:
     return evidence.recency.users[:, : SILENCE + bool(evidence.statistics.period), None]
 
 
-#: Each signal, with the group under which `fitted.importance` reports it.
-SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
+#: Each signal, with the group under which `fitted.importance` reports it. These are 0 for a
+#: candidate that the history says nothing of, and a reason credits them to the history's items.
+HISTORY_SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
     profile_links: "used together",
-    retrieval_score: "used together",
     follow_links: "what follows",
     usage_similarity: "similar usage",
     factors: "similar usage",
     follow_factors: "similar usage",
+    attributes: "attributes",
+}
+SIGNALS = HISTORY_SIGNALS | {
+    retrieval_score: "used together",
     popularity: "popularity",
     trend: "trend",
     own_use: "own use",
-    attributes: "attributes",
     diversity: "diversity",
     user: "the user",
 }

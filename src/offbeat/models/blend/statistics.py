@@ -13,7 +13,7 @@ from offbeat.data.links import Links
 from offbeat.data.recency import Period, log_period
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
-from offbeat.kernels.types import Codes, Doubles, Floats, Longs
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.models.base import Arrays
 from offbeat.models.blend.factors import item_factors
 from offbeat.models.expected_rating import item_bias
@@ -24,7 +24,9 @@ from offbeat.similarity.packing import term_rows
 
 #: Of the recent counts, as shares of the log's span.
 HALF_LIVES = (0.01, 0.04, 0.17)
-_LINKS_OUT, _FOLLOWERS, _VECTOR_SIZE, _KIN = 256, 64, 16, 20
+#: The columns of `Statistics.trends` that hold them, and that of first uses at the middle one.
+RECENT_COUNTS, _LATELY = slice(2 * len(HALF_LIVES)), 1
+_LINKS_OUT, _FOLLOWERS, _VECTOR_SIZE, _MOST_KIN = 256, 64, 16, 20
 _MOST_ATTRIBUTES = 4
 _AGES = 1024
 #: What an event counts, by its age in `_AGES` steps. Whole numbers add up alike in any order.
@@ -59,7 +61,8 @@ class Statistics:
     #: Items × signals of the item alone. The first of `counts` is log popularity.
     counts: Floats
     trends: Floats
-    #: Items × 2: what retrieval adds to an item's link score, and then multiplies it by.
+    #: Items × 2: what retrieval adds to an item's link score, so that best-sellers need no link;
+    #: and what it then multiplies that by, which favours what sells well or better than before.
     prior: Floats
     #: For predicted ratings: each item's bias, and the ridge weight that a link of 1 stands for.
     bias: Doubles
@@ -69,6 +72,19 @@ class Statistics:
     def rarity(self) -> Floats:
         """One over the square root of each item's relative popularity."""
         return np.exp(self.counts[:, 0] / -2)
+
+    @cached_property
+    def widely_liked(self) -> Flags:
+        """Which items have more users than the mean item, and are not rated below average."""
+        flags: Flags = (self.counts[:, 0] > 0) & (self.bias >= 0)
+        return flags
+
+    @cached_property
+    def trending(self) -> Flags:
+        """Which items lately sell more than the mean item, and a larger share than overall."""
+        lately = self.trends[:, _LATELY] if self.period else 0
+        flags: Flags = lately > np.maximum(self.counts[:, 0], 0)
+        return flags
 
     def to_arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in _TABLES}
@@ -108,8 +124,9 @@ def learn_statistics(
     recent = popularity.astype(np.float64)
     if period:
         faded, age = training.total(partial(_faded_counts, period), _merged)
+        age[popularity == 0] = 1  # an item that never sold must not pass for one just launched
         trends = [*(_relative(each, popularity, 0.3) for each in faded), np.log(age + 0.005)]
-        recent = faded[1]
+        recent = faded[_LATELY]
     share = recent / max(recent.max(), 1e-9)
     rise = (recent + 3) / (popularity * (recent.sum() / popularity.sum()) + 3)
     links = weights.transposed().best(_LINKS_OUT)
@@ -167,8 +184,9 @@ def _kin(terms: Links, attribute: Codes, popularity: Longs) -> Links:
         return terms
     holders = terms.where(attribute[terms.item] == 0).transposed(len(attribute))
     holders = holders.where(popularity[holders.item] > 0)
-    best = holders._replace(weight=popularity[holders.item].astype(np.float32) ** 0.3).best(_KIN)
-    # Each item goes by the first of its values, so that it has no more than `_KIN` links.
+    weight = popularity[holders.item].astype(np.float32) ** 0.3
+    best = holders._replace(weight=weight).best(_MOST_KIN)
+    # Each item goes by the first of its values, so that it has no more than `_MOST_KIN` links.
     first = np.where(np.diff(terms.offsets) > 0, np.append(terms.item, 0)[terms.offsets[:-1]], -1)
     offsets, entries = spans(best.offsets, first)
     return Links(offsets, best.item[entries], best.normalized().weight[entries])
