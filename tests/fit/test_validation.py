@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import offbeat
@@ -22,3 +23,9 @@ def test_a_folds_links_never_see_its_answers(columns, next_item, method):
     assert validation.method == method
     for fold in validation.folds:
         assert len(fold.training.events) + len(fold.holdout.truth.item) <= len(events)
+
+
+def test_the_next_item_is_also_validated_on_short_histories():
+    events = offbeat.read(generate(users=3, items=300, events=3_000).plays)
+    (fold,) = validation_for(events, Scale(1, 5), Recommender(next_item=True).goal).folds
+    assert np.quantile(np.diff(fold.histories.offsets), (0, 0.5)).tolist() == [1, 200]
