@@ -45,7 +45,7 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     The result is their mean. `pipelines` hold each fold's statistics, and each list has `depth`
     candidates. None if too few lists have a hit among those.
     """
-    n, edges = pipelines[0].fitted.goal.n, np.cumsum([len(fold.holdout) for fold in folds])[:-1]
+    goal, edges = pipelines[0].fitted.goal, np.cumsum([len(fold.holdout) for fold in folds])[:-1]
     item, (values, columns) = _shortlists(folds, pipelines, depth)
     user = values[:, columns[signals.user]]
     user_range = np.quantile(user[..., 0], (_RARE, 1 - _RARE), axis=0).astype(np.float32)
@@ -59,7 +59,8 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
         return None
 
     def learn(half: Flags) -> tuple[Network, Floats]:
-        steps = int(np.clip(lists / 12, 150, 400))
+        # A list for the next item has a single hit, so it takes more of them to learn as much.
+        steps = int(np.clip(lists / 12, 150, 400)) * (1 + goal.next_item)
         network = train(
             examples, hidden=_HIDDEN, ranking=True, decay=_DECAY / lists, steps=steps, lists=half
         )
@@ -72,7 +73,7 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     odds[item < 0] = -np.inf
     order = np.argsort(-odds, axis=1)
     network, odds = _calibrated(
-        Network.mean_of([one, other]), examples, columns, odds, order[:, : 2 * n]
+        Network.mean_of([one, other]), examples, columns, odds, order[:, : 2 * goal.n]
     )
     item, chance = np.take_along_axis(item, order, 1), chances(np.take_along_axis(odds, order, 1))
     retrieved = np.exp(
@@ -92,7 +93,7 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
         )
     ]
     relevant = np.concatenate([np.diff(fold.holdout.truth.offsets) for fold in folds])
-    importance = _importance(network, examples, columns, relevant, n)
+    importance = _importance(network, examples, columns, relevant, goal.n)
     return Trained(Judge(network, user_range), trials, importance)
 
 

@@ -33,7 +33,7 @@ class History:
         random, self.statistics = np.random.default_rng(seed), fitted.scorer.statistics
         used = np.flatnonzero(fitted.popularity)
         self.item = random.choice(random.choice(used, size), size).astype(np.int32)
-        self.time = self.statistics.period.until - random.integers(moments, size=size) * DAY // 100
+        self.time = fitted.scorer.now - random.integers(moments, size=size) * DAY // 100
         events = Histories(np.array([0, size]), self.item, NO_FLOATS, self.time)
         self.evidence = fitted.scorer.evidence(
             events,
@@ -139,6 +139,16 @@ def test_similarities_compare_each_candidate_with_the_history(fitted, seed, size
         np.testing.assert_allclose(
             history.signal(signal), sums / lengths @ factors[candidates].T, atol=5e-3
         )
+
+
+def test_for_the_next_item_items_are_also_alike_by_what_follows_them(small):
+    fitted = Recommender(next_item=True).fit(small.plays).fitted
+    follows = dense(fitted.scorer.statistics.follows.first(48))
+    follows /= np.linalg.norm(follows, axis=1, keepdims=True) + 1e-9
+    history = History(fitted, 0, 9)
+    alike = follows @ follows[history.candidates].T
+    shared = history.summed(alike, strong(history.slow), history.last)
+    close(history.signal(signals.follow_similarity), np.log1p(10 * shared))
 
 
 @given(seeds, sizes)

@@ -68,15 +68,25 @@ def usage_similarity(evidence: Evidence) -> Floats:
 
 def factors(evidence: Evidence) -> Floats:
     """The cosine with the history in a factorisation of the profile links."""
-    columns = (WHOLE, FAST) if evidence.statistics.ordered else (WHOLE,)
-    return comparisons.cosines(evidence, evidence.statistics.factors, columns)
+    statistics = evidence.statistics
+    columns = (WHOLE, FAST, SLOW, LAST)[: 4 if statistics.next_item else 1 + statistics.ordered]
+    return comparisons.cosines(evidence, statistics.factors, columns)
 
 
 def follow_factors(evidence: Evidence) -> Floats | None:
     """The same for the follow links."""
     if not evidence.statistics.ordered:
         return None
-    return comparisons.cosines(evidence, evidence.statistics.follow_factors, (SLOW, FAST))
+    columns = (SLOW, FAST, WHOLE, LAST)[: 4 if evidence.statistics.next_item else 2]
+    return comparisons.cosines(evidence, evidence.statistics.follow_factors, columns)
+
+
+def follow_similarity(evidence: Evidence) -> Floats | None:
+    """For the next item, UC-BCF's similarity by what follows: to the latest items, and the last."""
+    if not evidence.statistics.next_item:
+        return None
+    vectors = evidence.statistics.follow_vectors
+    return _log1p(comparisons.shared_entries(evidence, vectors, None, (SLOW, LAST), 10))
 
 
 def popularity(evidence: Evidence) -> Floats:
@@ -145,6 +155,7 @@ HISTORY_SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
     usage_similarity: "similar usage",
     factors: "similar usage",
     follow_factors: "similar usage",
+    follow_similarity: "similar usage",
     attributes: "attributes",
 }
 SIGNALS = HISTORY_SIGNALS | {

@@ -68,6 +68,15 @@ class Statistics:
     bias: Doubles
     unit: Floats
 
+    @property
+    def next_item(self) -> bool:
+        return self.ordered and not self.period
+
+    @cached_property
+    def follow_vectors(self) -> Links:
+        """Each item's strongest followers, as a unit vector."""
+        return self.follows.first(3 * _VECTOR_SIZE).normalized()
+
     @cached_property
     def rarity(self) -> Floats:
         """One over the square root of each item's relative popularity."""
@@ -111,7 +120,7 @@ def learn_statistics(
     neighbours, weights = model.learn_links(training)
     follows, follow_factors = Links.empty(items), np.empty((items, 0), np.float32)
     if ordered := timed or goal.next_item:
-        best = partial(strongest_follows, events=totals.events, k=_FOLLOWERS)
+        best = partial(strongest_follows, events=totals.events, k=_FOLLOWERS * (1 + goal.next_item))
         follows = training.follows(best)
         follow_factors = item_factors(follows)
     counts = [_relative(popularity, popularity, 1), np.log((totals.events + 1) / (popularity + 1))]
