@@ -4,12 +4,16 @@ A rival is a function that fits on a log. What it returns gives histories × ite
 Half-lives are shares of the log's span; `decay` weighs a history's item by each later event.
 """
 
+from dataclasses import replace
+
 import irspack
 import numpy as np
+import polars as pl
 import scipy.sparse
 
 from benchmarks import peers
 from offbeat.data.histories import Histories
+from offbeat.data.ids import Ids
 from offbeat.data.sessions import owners
 from offbeat.kernels.grouping import row_of_each
 from offbeat.parallel import threads
@@ -28,7 +32,9 @@ def rp3beta(log, beta, k, alpha, normalize):
     return _linear(irspack.RP3betaRecommender(_training_matrix(log), alpha, beta, **settings))
 
 
-def item_knn(log, k, shrinkage, decay=1):
+def item_knn(log, k, shrinkage, decay=1, by_session=False):
+    if by_session:  # sessions stand in for users
+        log = replace(log, user=log.session, users=Ids(pl.Series(np.arange(log.session.max() + 1))))
     settings = {"normalize": True, "top_k": k, "n_threads": threads()}
     return _linear(
         irspack.CosineKNNRecommender(_training_matrix(log), shrinkage, **settings), decay
@@ -98,7 +104,12 @@ GRIDS = {
     "item-kNN": (item_knn, {"k": [100, 25, 400], "shrinkage": [10, 0, 100]}),
     "kNN with decay": (
         item_knn,
-        {"decay": _DECAYS, "k": [100, 25, 400], "shrinkage": [10, 0, 100]},
+        {
+            "by_session": [False, True],
+            "decay": _DECAYS,
+            "k": [100, 25, 400],
+            "shrinkage": [10, 0, 100],
+        },
     ),
     "EASE with recency": (ease, {"half_life": _HALF_LIVES, "decay": _DECAYS, "reg": _REGS}),
     "recent best-sellers": (best_sellers, {"half_life": _HALF_LIVES}),
@@ -116,8 +127,10 @@ def tuned(name, case):
     too_large = fit is ease and len(case.events.items) > MOST_ITEMS_FOR_EASE
     if too_large or (fit is buy_it_again and not case.repeats):
         return None
-    if case.events.time is None:
-        grid = grid | {"half_life": [None]} if "half_life" in grid else grid
+    if case.events.time is None and "half_life" in grid:
+        grid = grid | {"half_life": [None]}
+    if case.events.session is None and "by_session" in grid:
+        grid = grid | {"by_session": [False]}
 
     def accuracy(settings):
         return validation.holdout.ndcg(lists(fit(validation.training, **settings), validation)[0])
