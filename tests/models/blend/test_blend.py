@@ -177,6 +177,14 @@ def test_an_item_that_never_sold_is_not_taken_for_one_just_launched(news_log):
     assert all(part.cause != "trending" for part in result.reasons[1].because)
 
 
+@pytest.mark.parametrize(("stars", "liked"), [(5, True), (1, False)])
+def test_a_much_rated_flop_is_not_widely_liked(music, stars, liked):
+    top = music.plays["item"].mode().min()
+    plays = music.plays.with_columns(rating=pl.when(item=top).then(stars).otherwise("rating"))
+    fitted = Recommender(accuracy_budget=0).fit(plays).fitted
+    assert fitted.scorer.statistics.widely_liked[fitted.items.code(top)] == liked
+
+
 def test_only_an_item_that_stands_out_is_called_trending_or_widely_liked(default):
     lists = default.recommend_all(400, users=range(1, 20), explain=True).filter(source="model")
     popularity = default.fitted.popularity
