@@ -1,6 +1,7 @@
 """`offbeat evaluate`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,6 +92,7 @@ def evaluate(
     if test is not None:
         options["test"] = source.read(test)
     result = evaluation.evaluate(source.events(), source.listed, protocol, **options)
+    result = replace(result, log=Path(source.log).name)
     if report is not None:
         result.to_html(report)
     present(

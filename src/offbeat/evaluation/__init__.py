@@ -1,11 +1,14 @@
 """Comparing recommenders under a protocol. To add one, give it a line in `PROTOCOLS`."""
 
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from offbeat.errors import SettingsError
+from offbeat.evaluation.notes import collected_notes
 from offbeat.evaluation.protocols.catalog import evaluate_catalog
 from offbeat.evaluation.protocols.contexts import evaluate_contexts
 from offbeat.evaluation.protocols.next_item import evaluate_next_item
@@ -50,8 +53,13 @@ def evaluate(
     """
     before_polars("an evaluation")
     run = protocol_taking(protocol, options)
+    name = Path(events).name if isinstance(events, str | os.PathLike) else None
     events, items = read_with_items(events, items)
-    return replace(run(events, items, **options), file_mode=events.file_mode)
+    with collected_notes() as given:
+        result = run(events, items, **options)
+    notes = dict.fromkeys([*(items.notes if items else ()), *events.notes, *given])
+    apart = tuple(note for note in notes if note not in result.method)
+    return replace(result, log=name, notes=apart, file_mode=events.file_mode)
 
 
 def protocol_taking(name: str, options: dict[str, Any]) -> Callable[..., Evaluation]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import ClassVar
@@ -11,6 +11,8 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.data.links import Links
 from offbeat.errors import LimitError, SettingsError
+from offbeat.evaluation.descriptions import describe, label
+from offbeat.evaluation.notes import collected_notes
 from offbeat.models import model_named
 from offbeat.models.base import Model, Scorer
 from offbeat.models.training import Training
@@ -46,6 +48,7 @@ class Lineup:
         self.recommenders: dict[str, Recommender] = {}
         #: Why each of those that refused did so.
         self.refusals: list[str] = []
+        self.descriptions: dict[str, str] = {}
         for name, entry in _named(models):
             if entry == "baselines":
                 usual = {key: model for key, model in baselines.items() if not self._has(model)}
@@ -63,7 +66,7 @@ class Lineup:
             training = replace(training, catalog=training.catalog.aligned(training.items))
         for place, (name, recommender) in enumerate(list(self.recommenders.items())):
             try:
-                with _without_notes() if place else nullcontext():
+                with collected_notes(shown=False) if place else nullcontext():
                     fitted = copy(recommender).fit(training, items)
             except LimitError as refusal:
                 if place == 0:
@@ -72,6 +75,7 @@ class Lineup:
                 self.refusals.append(f"{name} is left out: {refusal}.")
                 logger.warning(self.refusals[-1])
             else:
+                self.descriptions[name] = describe(fitted)
                 yield name, fitted
 
     def _has(self, model: Model) -> bool:
@@ -87,21 +91,10 @@ class Lineup:
             raise SettingsError(f"models holds names, models or recommenders, not {entry!r}")
         recommender = copy(entry) if isinstance(entry, Recommender) else Recommender(entry, None)
         recommender.goal = recommender.goal.replace(**goal)
-        name = name or _label(recommender)
+        name = name or label(recommender)
         if name in self.recommenders:
             raise SettingsError(f"two models are called {name!r}; name them in a dict")
         self.recommenders[name] = recommender
-
-
-@contextmanager
-def _without_notes() -> Iterator[None]:
-    """Silence the notes about the log, which the first fit has already given."""
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _named(models: Models) -> list[tuple[str | None, Entry]]:
@@ -109,15 +102,3 @@ def _named(models: Models) -> list[tuple[str | None, Entry]]:
         return [(str(name), entry) for name, entry in models.items()]
     several = isinstance(models, Iterable) and not isinstance(models, str)
     return [(None, entry) for entry in (models if several else [models])]  # type: ignore[misc, union-attr]
-
-
-def _label(recommender: Recommender) -> str:
-    """The model's name, with whatever is not as usual."""
-    model, budget, usual = recommender.model, recommender.goal.accuracy_budget, Recommender()
-    defaults = type(model)().to_dict()
-    changes = [f"{key}={value}" for key, value in model.to_dict().items() if value != defaults[key]]
-    is_default = type(model) is type(usual.model) and budget is not None
-    if budget is not None and (budget != usual.goal.accuracy_budget or not is_default):
-        changes.append(f"{100 * budget:g}% budget")
-    name = "Offbeat" if is_default else model.name
-    return f"{name} ({', '.join(changes)})" if changes else name

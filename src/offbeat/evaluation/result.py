@@ -1,6 +1,7 @@
 """What every protocol returns."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -21,13 +22,26 @@ class Evaluation:
         protocol: Its name.
         summary: What is gained, and at what cost. The first sentence heads the report.
         metrics: A row for each contender, the one under test first: its name, then the metrics.
+        log: The name of the log's file, if it came from one.
+        date: When the evaluation ran, in UTC.
+        accuracy_budget: That of the contender under test; None if it has no boosts.
+        descriptions: What each contender does, in a line, with the settings that tuning chose.
+        notes: What the reader and the fits decided or left out, apart from what `method` says.
         method: How the figures came about, in sentences.
         axes: The metrics that the summary weighs: one of diversity, then one of accuracy.
         rival: The contender that the summary compares the first with.
         differences: Columns model, metric, difference, low and high: a contender's mean less the
             first's, with a paired 95% interval.
-        adventures: The first contender's metrics on the test data, at each `adventure`.
-        frontier: What each strength of its boosts gave on the validation data, and which it chose.
+        groups: Where the test has both returning and new users, a row for each `group` and `model`:
+            its `users`, the metrics, and the difference, low and high of the accuracy in `axes`.
+        steps: With `refit_every`, a row for each step and `model`: its `start`, `end` and `users`,
+            and the metrics.
+        adventures: The first contender's metrics on the test data at each `adventure`, with the
+            `budget` that buys it.
+        frontier: What each strength of its boosts gave on the validation data, the `budget` that
+            buys it, and which was `chosen`.
+        importance: For a blend, columns signals and loss: the share of nDCG that validation loses
+            without each group of signals.
         exposure: Columns model, items and slots: the share of list slots that the most popular
             share of items takes.
         samples: A few users' lists, with columns user, model, item, title, hit and long_tail. The
@@ -43,12 +57,20 @@ class Evaluation:
     protocol: str
     summary: tuple[str, ...]
     metrics: pl.DataFrame
+    log: str | None = None
+    date: datetime = field(default_factory=lambda: datetime.now(UTC))
+    accuracy_budget: float | None = None
+    descriptions: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     method: tuple[str, ...] = ()
     axes: tuple[str, str] = ("coverage", "ndcg")
     rival: str | None = None
     differences: pl.DataFrame | None = None
+    groups: pl.DataFrame | None = None
+    steps: pl.DataFrame | None = None
     adventures: pl.DataFrame | None = None
     frontier: pl.DataFrame | None = None
+    importance: pl.DataFrame | None = None
     exposure: pl.DataFrame | None = None
     samples: pl.DataFrame | None = None
     file_mode: int | None = None
@@ -129,7 +151,7 @@ class Evaluation:
         """
         from offbeat.report.comparison import comparison_page
 
-        shown = (field.name for field in fields(self) if field.name != "file_mode")
+        shown = (each.name for each in fields(self) if each.name != "file_mode")
         return comparison_page(**{name: getattr(self, name) for name in shown})
 
     def _repr_html_(self) -> str:

@@ -57,15 +57,19 @@ def spend(
     ]
     outcomes = [[measure(adventure) for measure in measures] for adventure in _ADVENTURES]
     points = list(map(_point, _ADVENTURES, outcomes))
+    feared = np.maximum.accumulate(_feared_loss(outcomes)) + 1e-9 * _ADVENTURES
+    points = [
+        point._replace(budget=max(float(loss), 1 - (point.ndcg + 1e-12) / (points[0].ndcg + 1e-12)))
+        for point, loss in zip(points, feared, strict=True)
+    ]
     tuning = Tuning(method, sum(len(trial.item) for trial in trials), points, points[0])
     if not (budget and points[0].ndcg):
         return tuning
-    feared = np.maximum.accumulate(_feared_loss(outcomes)) + 1e-9 * _ADVENTURES
     adventure = np.floor(1000 * np.interp(budget, feared, _ADVENTURES)) / 1000
     while True:  # the measured loss must be within the budget too
         chosen = _point(adventure, [measure(adventure) for measure in measures])
         if chosen.ndcg >= (1 - budget) * points[0].ndcg:
-            return tuning._replace(chosen=chosen)
+            return tuning._replace(chosen=chosen._replace(budget=budget))
         adventure = max(round(adventure - 0.02, 3), 0)
 
 

@@ -33,6 +33,7 @@ def comparison_page(
     frontier: pl.DataFrame | None,
     exposure: pl.DataFrame | None,
     samples: pl.DataFrame | None,
+    **_: object,
 ) -> Page:
     name, *measured = metrics.columns
     diversity = [metric for metric in measured if metric in DIVERSITY]

@@ -23,7 +23,7 @@ from offbeat.stored.fitted import Fitted
 from offbeat.stored.migrations import FORMAT_VERSION, migrate
 from offbeat.stored.tuning import Point, Tuning
 
-_POINT = ("adventure", "strength", "ndcg", "coverage", "aggregate_diversity")
+_POINT = ("adventure", "strength", "ndcg", "coverage", "aggregate_diversity", "budget")
 _HISTORIES = ("offsets", "item", "rating", "time")
 
 

@@ -13,6 +13,8 @@ class Point(NamedTuple):
     ndcg: float
     coverage: int
     aggregate_diversity: int
+    #: The `accuracy_budget` that buys this point; None if the model's file does not say.
+    budget: float | None = None
 
 
 class Tuning(NamedTuple):
@@ -27,7 +29,7 @@ class Tuning(NamedTuple):
     @property
     def frontier(self) -> pl.DataFrame:
         """The points as a table, with a column `chosen`."""
-        points = sorted({*self.points, self.chosen})
+        points = sorted({point.adventure: point for point in (*self.points, self.chosen)}.values())
         rows = [(*point, point.adventure == self.chosen.adventure) for point in points]
         return pl.DataFrame(rows, [*Point._fields, "chosen"], orient="row")
 

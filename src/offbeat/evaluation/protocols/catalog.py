@@ -106,6 +106,9 @@ def evaluate_catalog(
         if fold.unboosted and splitting.split != "k-fold"
         else None,
         frontier=fold.frontier,
+        importance=fold.importance,
+        accuracy_budget=fold.budget,
+        descriptions=lineup.descriptions,
         samples=example_lists(fold.training, fold.holdout, side_by_side, fold.catalog),
         **results,
     )
@@ -148,17 +151,24 @@ class _Fold:
         #: The name of the first contender with its boosts off, and its figures at each strength.
         self.unboosted: str | None = None
         self.frontier: pl.DataFrame | None = None
+        self.importance: pl.DataFrame | None = None
+        self.budget: float | None = None
         self.adventures: list[pl.DataFrame] = []
 
     def enter(self, name: str, recommender: Recommender) -> None:
         leads = not self.lists
         self._score(name, *self._rank(recommender))
+        if leads:
+            self.importance = recommender.fitted.importance
         if leads and recommender.tuning is not None:
             self.unboosted, self.frontier = f"{name}, no boosts", recommender.tuning.frontier
             self._score(self.unboosted, *self._rank(recommender, 0))
-            for adventure in self.frontier["adventure"]:
+            self.budget = recommender.goal.accuracy_budget
+            for adventure, budget in self.frontier.select("adventure", "budget").rows():
                 scores = self.holdout.score(self._rank(recommender, adventure)[0])
-                self.adventures.append(pl.DataFrame([{"adventure": adventure} | scores]))
+                self.adventures.append(
+                    pl.DataFrame([{"adventure": adventure, "budget": budget} | scores])
+                )
 
     def enter_outside(self, name: str, table: pl.DataFrame) -> Iterable[str]:
         # A tool that saw only the training part cannot know the new users, so it is not blamed.

@@ -152,6 +152,7 @@ def evaluate_rated(
     catalog = items or events.catalog
     return Evaluation(
         protocol="rated",
+        descriptions=lineup.descriptions,
         method=(*method, *lineup.refusals),
         samples=example_lists(
             fold.training, fold.holdout, shown, catalog and catalog.aligned(events.items)

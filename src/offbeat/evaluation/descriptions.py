@@ -1,0 +1,53 @@
+"""What each contender is called, and what it does, in a line."""
+
+import inspect
+
+from offbeat.recommender import Recommender
+from offbeat.settings import Settings
+
+_PLAIN_WORDS = {
+    "blend": "Weighs what goes together, what follows what, and what sells now, as learned from "
+    "held-out events.",
+    "learned-context": "Learns for each item which of the items used with it foretell it.",
+    "usage-context": "Recommends items that are used alongside the same items as the user's own "
+    "(UC-BCF).",
+    "popular": "The best-sellers, the same for everybody.",
+    "item-knn": "Recommends the items that share the most users with the user's own.",
+    "user-knn": "Recommends what the most similar users have.",
+    "biased-mf": "Matrix factorisation: a short vector and a bias for each user and each item.",
+    "svd": "Matrix factorisation: a short vector for each user and each item.",
+    "ease": "One linear regression of every item on all the others (EASE).",
+    "follows": "Counts of which item is used soon after which.",
+    "buy-again": "The user's own items, the most used and the latest first.",
+}
+
+
+def label(recommender: Recommender) -> str:
+    """The model's name, with whatever is not as usual."""
+    model, budget, usual = recommender.model, recommender.goal.accuracy_budget, Recommender()
+    changes = _changes(model) + _changes(recommender.weighting)
+    is_default = type(model) is type(usual.model) and budget is not None
+    if budget is not None and (budget != usual.goal.accuracy_budget or not is_default):
+        changes.append(f"{100 * budget:g}% budget")
+    name = "Offbeat" if is_default else model.name
+    return f"{name} ({', '.join(changes)})" if changes else name
+
+
+def describe(recommender: Recommender) -> str:
+    """What a fitted recommender does."""
+    model = recommender.fitted.model
+    words = _PLAIN_WORDS.get(model.name) or first_line(model)
+    if recommender.tuning:
+        budget = 100 * (recommender.goal.accuracy_budget or 0)
+        words += f" It then boosts little-shown items, giving up at most {budget:g}% of accuracy."
+    return words
+
+
+def first_line(model: object) -> str:
+    """Of its docstring."""
+    return (inspect.getdoc(model) or type(model).__name__).splitlines()[0]
+
+
+def _changes(settings: Settings) -> list[str]:
+    usual = type(settings)().to_dict()
+    return [f"{key}={value}" for key, value in settings.to_dict().items() if value != usual[key]]
