@@ -9,8 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import NO_TYPES, UNTYPED, EventTypes
 from offbeat.data.ids import UNKNOWN, Id, Ids
-from offbeat.kernels.types import Codes, Flags, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
 from offbeat.parallel import before_polars
 
 GUEST = UNKNOWN
@@ -21,7 +22,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 DAY = 24 * 60 * MINUTE
 
-_COLUMNS = ("user", "item", "rating", "time", "session", "duration", "skipped", "context")
+_COLUMNS = "user item rating time session duration skipped context type quantity".split()
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -53,6 +54,9 @@ class Interactions:
         notes: What the reader decided or left out.
         left_out: The ids of fees and exclusions, which an items file must not bring back.
         file_mode: The most open mode for files made from this log; None if that is unknown.
+        type: Each event's type, as a position in `types.names`.
+        types: The `names` of the types, and their `meanings`.
+        quantity: The units bought and not returned; NaN where blank.
 
     Example:
         >>> log = offbeat.read({"user": ["ada", "bob"], "item": ["tea", "jam"]})
@@ -74,13 +78,18 @@ class Interactions:
     notes: tuple[str, ...] = ()
     left_out: tuple[Id, ...] = ()
     file_mode: int | None = None
+    type: Bytes | None = None
+    types: EventTypes = NO_TYPES
+    quantity: Floats | None = None
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame) -> "Interactions":
+    def from_frame(cls, frame: pl.DataFrame, types: EventTypes | None = None) -> "Interactions":
         """Take a clean table as it is. `offbeat.read` takes tables as they come.
 
         Args:
-            frame: The columns user and item, and any of rating, time, session, duration, skipped.
+            frame: The columns user and item, and any of rating, time, session, duration, skipped,
+                type and quantity.
+            types: Those of the log that the frame is a part of; by default, the usual meanings.
 
         Returns:
             Its events.
@@ -91,7 +100,7 @@ class Interactions:
             100
         """
 
-        def column(name: str, dtype: type[pl.DataType], blank: Any) -> Any:
+        def column(name: str, dtype: Any, blank: Any) -> Any:
             if name not in frame.columns:
                 return None
             values = frame[name]
@@ -102,6 +111,9 @@ class Interactions:
 
         users, user = Ids.factorize(frame["user"])
         items, item = Ids.factorize(frame["item"])
+        kind = None
+        if "type" in frame.columns:
+            types, kind = _type_codes(frame["type"], types)
         return cls(
             users,
             items,
@@ -112,6 +124,9 @@ class Interactions:
             session=_session_codes(user, frame["session"]) if "session" in frame.columns else None,
             duration=column("duration", pl.Int64, 0),
             skipped=column("skipped", pl.Boolean, False),
+            type=kind,
+            types=types or NO_TYPES,
+            quantity=column("quantity", pl.Float32, np.nan),
         )
 
     def __len__(self) -> int:
@@ -171,6 +186,25 @@ class Interactions:
         """
         return replace(self, items=items, item=items.encode(self.items.labels)[self.item])
 
+    def with_types(self, types: EventTypes) -> "Interactions":
+        """Code the events against another log's types.
+
+        Args:
+            types: A type that they lack becomes a synonym, or the commonest one of its meaning.
+
+        Returns:
+            The same events, with new type codes.
+
+        Example:
+            >>> log = offbeat.read("demo/plays.csv")
+            >>> log.with_types(log.types) is log
+            True
+        """
+        if types == self.types:
+            return self
+        kind = None if self.type is None else types.nearest(self.types)[self.type]
+        return replace(self, type=kind, types=types)
+
     def to_polars(self) -> pl.DataFrame:
         """The log as a table.
 
@@ -183,16 +217,32 @@ class Interactions:
         """
         before_polars("`to_polars`")
         blanks = {"user": GUEST, "rating": np.nan, "time": NO_TIME, "session": UNKNOWN}
+        blanks["quantity"] = np.nan
         columns = {name: pl.Series(values) for name, values in self._columns().items()}
         for name in blanks.keys() & columns.keys():
             columns[name] = columns[name].replace(blanks[name], None)
         columns["user"] = self.users.labels.gather(columns["user"])
         columns["item"] = self.items.decode(self.item)
+        if self.type is not None:
+            columns["type"] = pl.Series(self.types.names).gather(self.type)
         types: Any = {"time": pl.Datetime("us", "UTC"), "duration": pl.Duration("us")}
         return pl.DataFrame(columns).cast({name: types[name] for name in types if name in columns})
 
     def _columns(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
+
+
+def _type_codes(column: pl.Series, types: EventTypes | None) -> tuple[EventTypes, Bytes]:
+    ids, code = Ids.factorize(column)
+    words = [*map(str, ids.values), None]  # a null has the code -1
+    if types is None:
+        untyped, *counts = np.bincount(code + 1, minlength=len(words)).tolist()
+        found = dict(zip(map(str, ids.values), counts, strict=True))
+        types = EventTypes.of(found)
+        if untyped and "target" not in types.meanings[: types.logged]:
+            types = EventTypes.of(found | {UNTYPED: untyped})
+    types = types.including(words)
+    return types, np.array([*map(types.code, words)], np.uint8)[code]
 
 
 def _session_codes(user: Codes, labels: pl.Series) -> Codes:
