@@ -140,11 +140,9 @@ class EventTypes:
         usage, key = usage_of(word), undone_word(word_key(word))
         action = usage.action if usage and usage.meaning == "undo" else "undo"
         actions = [each.action if (each := usage_of(name)) else None for name in self.names]
-        named = [word_key(name) == key for name in self.names]
-        named = [
-            same or each == action != "undo" for same, each in zip(named, actions, strict=True)
-        ]
-        found = any(named[: self.logged])
+        named = np.array([word_key(name) == key for name in self.names])
+        named |= [each == action != "undo" for each in actions]
+        found = (named & (self.roles < UNDO))[: self.logged].any()
         if action == "undo":
             return np.array(named if found else self.roles == TARGET)
         vague = [each in MEANINGS or (each is None and not found) for each in actions]
