@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from offbeat.io.log import read as read
     from offbeat.models.biased_mf import BiasedMF as BiasedMF
     from offbeat.models.blend import Blend as Blend
+    from offbeat.models.buy_again import BuyAgain as BuyAgain
+    from offbeat.models.ease import Ease as Ease
+    from offbeat.models.follows import Follows as Follows
     from offbeat.models.item_knn import ItemKNN as ItemKNN
     from offbeat.models.learned_context import LearnedContext as LearnedContext
     from offbeat.models.popular import Popular as Popular
@@ -46,6 +49,9 @@ _HOMES = {
     "ItemKNN": "models.item_knn",
     "UserKNN": "models.user_knn",
     "BiasedMF": "models.biased_mf",
+    "Ease": "models.ease",
+    "Follows": "models.follows",
+    "BuyAgain": "models.buy_again",
     "SVD": "models.svd",
     "Boosts": "diversity.boosts",
     "rerank": "query.outside",

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from small_logs import log, two_groups
 
 import offbeat
-from offbeat import Popular, Recommender
+from offbeat import BuyAgain, Follows, Popular, Recommender
 from offbeat.errors import SettingsError
 from offbeat.models import MODELS
 from offbeat.models.base import Model
@@ -63,7 +63,7 @@ def test_lists_are_full_distinct_unseen_and_finite(fitted):
 def test_each_group_gets_its_own_items(fitted):
     lists = fitted.recommend_all(3)
     own = (lists["user"].str.head(1) == lists["item"].str.head(1)).mean()
-    assert (own > 0.95) != isinstance(fitted.model, Popular)
+    assert (own > 0.95) != isinstance(fitted.model, Popular | BuyAgain)
 
 
 def test_one_user_a_batch_and_the_same_history_agree(fitted):
@@ -76,9 +76,13 @@ def test_one_user_a_batch_and_the_same_history_agree(fitted):
 
 
 def test_row_order_and_threads_change_nothing(model, fitted):
+    # Without times, the order of one user's rows is all that `Follows` learns from.
+    mixed = EVENTS.sample(fraction=1, shuffle=True, seed=1)
+    if isinstance(model, Follows):
+        mixed = EVENTS.sort("user", descending=True, maintain_order=True)
     offbeat.set_threads(1)
     try:
-        again = Recommender(model, None).fit(EVENTS.sample(fraction=1, shuffle=True, seed=1))
+        again = Recommender(model, None).fit(mixed)
         assert_frame_equal(again.recommend_all(), fitted.recommend_all(), check_exact=True)
     finally:
         offbeat.set_threads(None)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MODELS = (
     "blend (the default), learned-context (the default without a budget), usage-context, popular, "
-    "item-knn, user-knn, biased-mf or svd."
+    "item-knn, user-knn, biased-mf, svd, ease, follows or buy-again."
 )
 
 

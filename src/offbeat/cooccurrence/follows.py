@@ -1,5 +1,6 @@
 """Counting what follows what, within a few events."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from offbeat.kernels.compile import kernel, unsigned, unsigned_code
 from offbeat.kernels.grouping import group, row_of_each
 from offbeat.kernels.simd import prefetch
 from offbeat.kernels.types import Bytes, Codes, Longs
+from offbeat.parallel import run_blocks
 
 WINDOW = 8
 #: What a pair counts at a distance of 1. Whole numbers add up alike in any order.
@@ -36,27 +38,44 @@ class FollowIndex(NamedTuple):
     #: Each item's events: `events[offsets[item] : offsets[item + 1]]`.
     offsets: Longs
     events: Codes
+    #: How many events ahead count, and whether an item can follow itself.
+    window: int
+    repeats: bool
 
     @classmethod
-    def of(cls, sequences: Histories, items: int) -> "FollowIndex":
+    def of(
+        cls, sequences: Histories, items: int, window: int = WINDOW, repeats: bool = False
+    ) -> "FollowIndex":
         step, left, last = np.zeros((3, len(sequences.item)), np.uint8)
         _mark_steps(sequences.offsets, sequences.time, step, left, last)
-        return cls(sequences.item, step, left, last, *group(sequences.item, items))
+        return cls(sequences.item, step, left, last, *group(sequences.item, items), window, repeats)
 
     def count(self, start: int, stop: int) -> Counts:  # type: ignore[override]
         """For the items from `start` to `stop`: each follower, weighted by 1 / distance^0.7."""
         items = len(self.offsets) - 1
-        reach = np.diff(self.offsets[start : stop + 1]) * (2 * WINDOW + _LARGEST_STEP)
+        reach = np.diff(self.offsets[start : stop + 1]) * (2 * self.window + _LARGEST_STEP)
         room, offsets = np.minimum(reach, items).sum() + 1, np.zeros(stop - start + 1, np.int64)
         other, count = np.empty(room, np.int32), np.empty(room, np.int64)
         _count(self[:], start, _BY_DISTANCE, np.zeros(items, np.int64), offsets, other, count)
         return Counts(offsets, other[: offsets[-1]], count[: offsets[-1]])
 
+    def links(self, select: Callable[[Counts, int], Links]) -> Links:
+        """`select` of the counts of each block of items, given the block's start."""
+        blocks = run_blocks(
+            lambda start, stop: select(self.count(start, stop), start),
+            self.offsets,
+            max(2e4, len(self.offsets) / 2),
+            "Counting what follows",
+        )
+        return Links.stack(blocks)
 
-def strongest_follows(counts: Counts, start: int, events: Longs, k: int) -> Links:
-    """Each item's `k` best followers, by count / (its events + 3) / (the follower's + 1)^0.2."""
+
+def strongest_follows(
+    counts: Counts, start: int, events: Longs, k: int, penalty: float = 0.2
+) -> Links:
+    """Each item's `k` best followers, by count / (its events + 3) / (theirs + 1)^`penalty`."""
     own = _UNIT * (events[start + row_of_each(counts.offsets)] + 3.0)
-    score = (counts.count / own / (events[counts.item] + 1.0) ** 0.2).astype(np.float32)
+    score = (counts.count / own / (events[counts.item] + 1.0) ** penalty).astype(np.float32)
     return Links(counts.offsets, counts.item, score).best(k)
 
 
@@ -75,7 +94,7 @@ def _mark_steps(offsets: Longs, time: Longs, step: Bytes, left: Bytes, last: Byt
 
 @kernel
 def _count(
-    index: tuple[Codes, Bytes, Bytes, Bytes, Longs, Codes],
+    index: tuple[Codes, Bytes, Bytes, Bytes, Longs, Codes, int, bool],
     start: int,
     by_distance: Longs,
     tally: Longs,
@@ -87,7 +106,7 @@ def _count(
 
     Events of one small step follow each other at half weight.
     """
-    item, step, left, last, starts, events = index
+    item, step, left, last, starts, events, window, repeats = index
     filled = unsigned(0)
     for row in range(len(offsets) - 1):
         for use in range(starts[start + row], starts[start + row + 1]):
@@ -96,16 +115,16 @@ def _count(
                 prefetch(column, ahead)
             prefetch(item, ahead)
             size, end = np.int64(step[event]), event + left[event]
-            at = end - size if 1 < size <= WINDOW else end
+            at = end - size if 1 < size <= window else end
             while size <= _LARGEST_STEP and (at < end or not last[at - 1]):
                 gap = at + left[at] - step[at] - end  # the events between the two steps
-                if gap >= WINDOW or step[at] > _LARGEST_STEP:
+                if gap >= window or step[at] > _LARGEST_STEP:
                     break
                 weight = by_distance[2 * (size + 1) // 3 - 1] // 2
                 if at >= end:
                     weight = by_distance[2 * gap + size + step[at] - 1]
                 follower = unsigned_code(item[at])
-                if follower != start + row:
+                if follower != start + row or (repeats and at >= end):
                     other[filled] = follower
                     filled += unsigned(tally[follower] == 0)
                     tally[follower] += weight

@@ -20,6 +20,7 @@ from offbeat.models.base import Model, Scorer
 from offbeat.models.blend import Blend
 from offbeat.models.blend.scorer import BlendScorer
 from offbeat.models.blend.statistics import attribute_terms, learn_statistics
+from offbeat.models.buy_again import BuyAgain
 from offbeat.models.cold_start import content_neighbours
 from offbeat.models.goal import Goal
 from offbeat.models.popular import best_sellers
@@ -41,7 +42,8 @@ class Learner:
     def __init__(
         self, model: Model, weighting: Weighting, goal: Goal, catalog: Catalog | None
     ) -> None:
-        self._model, self._weighting, self._goal, self._catalog = model, weighting, goal, catalog
+        self._model, self._goal, self._catalog = model, goal, catalog
+        self._weighting = weighting.for_model(model)
         self._blend: Trained | None = None
         self._calibration: Calibration | None = None
         self._timed = False
@@ -69,7 +71,7 @@ class Learner:
         pipeline = self._pipeline(training, neighbours, sample)
         linked = self._blend or all(len(hop.item) for hop in pipeline.fitted.scorer.hops)
         if not (linked or self._goal.repeats):
-            logger.warning(_why_no_links(training))
+            logger.warning(_why_no_links(self._model, training))
         return pipeline
 
     @property
@@ -180,7 +182,9 @@ def _log_scores(pipeline: Pipeline, histories: Histories, depth: int) -> tuple[C
     return item, np.log(score, out=np.full_like(score, -np.inf), where=source != FALLBACK)
 
 
-def _why_no_links(training: Training) -> str:
+def _why_no_links(model: Model, training: Training) -> str:
+    if isinstance(model, BuyAgain):
+        return "Without repeats, buy-again lists only best-sellers."
     (low, high), ratings = training.scale, training.rating_counts
     cause = "no two items are used together more often than by chance"
     if ratings.times[ratings.rating < (low + high) / 2].sum() > ratings.times.sum() / 2:

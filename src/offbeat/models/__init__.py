@@ -4,6 +4,9 @@ from offbeat.errors import SettingsError
 from offbeat.models.base import Model
 from offbeat.models.biased_mf import BiasedMF
 from offbeat.models.blend import Blend
+from offbeat.models.buy_again import BuyAgain
+from offbeat.models.ease import Ease
+from offbeat.models.follows import Follows
 from offbeat.models.item_knn import ItemKNN
 from offbeat.models.learned_context import LearnedContext
 from offbeat.models.popular import Popular
@@ -13,7 +16,19 @@ from offbeat.models.user_knn import UserKNN
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
-    for model in (Blend, LearnedContext, UsageContext, Popular, ItemKNN, UserKNN, BiasedMF, SVD)
+    for model in (
+        Blend,
+        LearnedContext,
+        UsageContext,
+        Popular,
+        ItemKNN,
+        UserKNN,
+        BiasedMF,
+        SVD,
+        Ease,
+        Follows,
+        BuyAgain,
+    )
 }
 
 

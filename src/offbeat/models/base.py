@@ -80,6 +80,19 @@ class Scorer:
         raise NotImplementedError
 
 
+class LinkScorer(Scorer):
+    """Sums the links from a history's items."""
+
+    def __init__(self, links: Links) -> None:
+        self.hops = (links,)
+
+    def similar(self, item: int) -> tuple[Codes, Floats]:
+        return self.hops[0].row(item)
+
+    def arrays(self) -> Arrays:
+        return self.hops[0].to_arrays("links")
+
+
 class Causes(NamedTuple):
     """What the scores of some lists are owed to. The rest is owed to the items themselves."""
 

@@ -8,8 +8,13 @@ from pathlib import Path
 from offbeat.errors import LimitError
 
 
-def require_memory(needed: float, model: str, remedy: str) -> None:
-    """Refuse if `needed` bytes are more than the machine, or its container, has."""
+def require_memory(needed: float, model: str, remedy: str, limit_gb: float | None = None) -> None:
+    """Refuse if `needed` bytes exceed the limit, or what the machine or its container has."""
+    if limit_gb and needed > 1e9 * limit_gb:
+        raise LimitError(
+            f"{model} needs about {needed / 1e9:,.2f} GB for this log, and may take "
+            f"{limit_gb:g} GB; {remedy}"
+        )
     if needed > (installed := _installed()):
         raise LimitError(
             f"{model} needs about {needed / 1e9:,.1f} GB for this log, and there are "

@@ -12,7 +12,7 @@ from offbeat.cooccurrence import ContextIndex, Cooccurrences, LocalCooccurrences
 from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.follows import FollowIndex
 from offbeat.data.histories import Histories, Profiles
-from offbeat.data.interactions import MINUTE, Interactions
+from offbeat.data.interactions import DAY, MINUTE, Interactions
 from offbeat.data.links import Links
 from offbeat.data.recency import Period, recent_period
 from offbeat.data.sampling import Sample, sample_of
@@ -22,7 +22,6 @@ from offbeat.errors import InputError
 from offbeat.kernels.grouping import tally
 from offbeat.kernels.types import Codes, Doubles, Longs
 from offbeat.models.expected_rating import rating_surplus
-from offbeat.parallel import run_blocks
 
 #: A usage context is a user's profile, the log's own session or basket, a stretch without a long
 #: pause, a few consecutive events, or a context that DANCE found.
@@ -114,14 +113,7 @@ class Training:
 
     def follows(self, select: Callable[[Counts, int], Links]) -> Links:
         """`select` of the counts of what follows each block of items, given the block's start."""
-        index = FollowIndex.of(self.sequences, self.items)
-        blocks = run_blocks(
-            lambda start, stop: select(index.count(start, stop), start),
-            index.offsets,
-            max(2e4, self.items / 2),
-            "Counting what follows",
-        )
-        return Links.stack(blocks)
+        return FollowIndex.of(self.sequences, self.items).links(select)
 
     def sample(self) -> Sample:
         """A bounded sample of the users, to validate on."""
@@ -152,6 +144,16 @@ class Training:
     def profiles(self) -> Profiles:
         """The rows of `histories`, with one entry per item."""
         return self.histories.profiles(self.scale)
+
+    def faded_profiles(self, half_life_days: float | None) -> Profiles:
+        """`profiles`, where an event's weight halves for each half-life before the log's end."""
+        if half_life_days is None:
+            return self.profiles
+        if self.recent is None:
+            raise InputError("a half-life needs a time column, and this log has none")
+        age = (float(self.recent.until) - self.histories.time).clip(0) / (DAY * half_life_days)
+        # The floor keeps products of two weights clear of the slow, subnormal numbers.
+        return self.histories.profiles(self.scale, (0.5 ** age.clip(max=20)).astype(np.float32))
 
     @cached_property
     def lone_guests(self) -> Histories:

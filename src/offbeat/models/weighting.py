@@ -1,8 +1,11 @@
 """How much each event of a history counts towards the next list."""
 
+from typing import Self
+
 import numpy as np
 
 from offbeat.data.histories import Histories, Profiles
+from offbeat.data.interactions import DAY
 from offbeat.data.scale import Scale
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Flags, Floats, Longs
@@ -19,7 +22,8 @@ class Weighting(Settings, frozen=True, kw_only=True):
     Args:
         decay: An event's weight is multiplied by this for every later event. Equal times count
             alike.
-        change_decay: And by this for every later change of context.
+        half_life_days: And halved for each such time before the history's last event.
+        change_decay: And multiplied by this for every later change of context.
         emphasis: Preferences are raised to this power. Above 1, favourites count for much more.
         repeat_weight: With `repeats`, a user's most used item gains this many times their best
             score. `Blend` learns that itself.
@@ -38,6 +42,13 @@ class Weighting(Settings, frozen=True, kw_only=True):
     emphasis: Positive = 1
     repeat_weight: NonNegative = 2
     change_diversity: Share = 0
+    half_life_days: Positive | None = None
+
+    def for_model(self, model: Settings) -> Self:
+        """Where a setting is left at its default here, a model's own of that name applies."""
+        usual = Weighting().to_dict()
+        unset = [name for name, value in self.to_dict().items() if value == usual[name]]
+        return self.replace(**{name: getattr(model, name, usual[name]) for name in unset})
 
     @property
     def follows_context(self) -> bool:
@@ -47,7 +58,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
     @property
     def follows_order(self) -> bool:
         """Whether the order of a history's events plays a part."""
-        return self.follows_context or self.decay < 1
+        return self.follows_context or self.decay < 1 or self.half_life_days is not None
 
     def profiles(self, histories: Histories, scale: Scale, changes: Flags | None) -> Profiles:
         """Weigh histories that are in time order. `changes` flags each context's start."""
@@ -61,6 +72,7 @@ class Weighting(Settings, frozen=True, kw_only=True):
             _NONE if changes is None else changes,
             self.decay,
             self.change_decay,
+            DAY * (self.half_life_days or np.inf),
             recency,
         )
         return histories.profiles(scale, recency, self.emphasis)
@@ -68,13 +80,21 @@ class Weighting(Settings, frozen=True, kw_only=True):
 
 @kernel
 def _recency(
-    offsets: Longs, time: Longs, changes: Flags, decay: float, change_decay: float, recency: Floats
+    offsets: Longs,
+    time: Longs,
+    changes: Flags,
+    decay: float,
+    change_decay: float,
+    half_life: float,
+    recency: Floats,
 ) -> None:
     for row in range(len(offsets) - 1):
         last, faded, weight, context = offsets[row + 1] - 1, 1.0, 1.0, 1.0
         for event in range(last, offsets[row] - 1, -1):
             if event == last or not len(time) or time[event] != time[event + 1]:
                 weight = faded
+                if len(time) and half_life < np.inf:
+                    weight *= 0.5 ** ((float(time[last]) - time[event]) / half_life)
             recency[event] = max(weight * context, _LEAST)
             faded = max(faded * decay, _LEAST)
             if len(changes) and changes[event]:
