@@ -114,7 +114,9 @@ def lose(address):
         Path(address).unlink()
 
 
-def redis_of_format_1(folder, program="redis-server"):
-    """`redis_server`, with the store that release 0.1 left in a Redis 6.2."""
-    shutil.copy(Path(__file__).with_name("stored") / "format-1.rdb", Path(folder, "dump.rdb"))
+def stored_redis(folder, program="redis-server", version=1):
+    """`redis_server`, with the store of that format, as a Redis 6.2 saved it."""
+    shutil.copy(
+        Path(__file__).with_name("stored") / f"format-{version}.rdb", Path(folder, "dump.rdb")
+    )
     return redis_server(folder, None, "--appendonly", "no", program=program)

@@ -25,6 +25,9 @@ def answers(recommender):
         recommender.recommend("nobody", n=5),
         recommender.similar("t1", 5),
     ]
+    if recommender.fitted.types.logged > 1:
+        events = [offbeat.Event("t1", type="skip"), offbeat.Event("t2", type="wish")]
+        lists.append(recommender.recommend(3, [*events, offbeat.Event("t3", quantity=-1)], n=5))
     numbers = [score for found in lists for score in found.scores]
     return [found.items for found in lists], numbers + recommender.predict(pairs)[
         "prediction"
@@ -43,3 +46,4 @@ def test_the_current_format_is_stored():
     whole = offbeat.load(folder / "blend.offbeat").fitted
     parts = whole.tuning, whole.boosts, whole.dance, whole.content_neighbours, whole.signal_losses
     assert all(part is not None for part in parts)
+    assert all(map(len, whole.histories))

@@ -146,7 +146,7 @@ class Recommender:
             raise InputError("user is one id; for several use recommend_all(users=...)")
         unknown: list[Id] = []
         if history is not None:
-            events, unknown = self._continued(code, history)
+            events, unknown = encode_history(history, fitted, code)
             batch = pipeline.batch(events, users)
         elif user is not None:
             _require_users(fitted)
@@ -267,7 +267,8 @@ class Recommender:
             >>> offbeat.load("demo/music.offbeat").predict_items(["new"], history={"t17": 4})
             [(4.0, 'user_mean')]
         """
-        events = self._continued(UNKNOWN if user is None else self.users.code(user), history)[0]
+        code = UNKNOWN if user is None else self.users.code(user)
+        events = encode_history(history, self.fitted, code)[0]
         item, profiles = self.items.codes(items), self._ready().batch(events).profiles
         row = np.full(len(item), 0 if len(events.item) else UNKNOWN, np.int32)
         rating, source = ratings.predict(self.fitted, profiles, row, item)
@@ -310,7 +311,8 @@ class Recommender:
         """
         before_polars("`contexts`")
         code = UNKNOWN if user is None else self.users.code(user)
-        events = self._continued(code, [] if history is None else history)[0].in_time_order()
+        given = [] if history is None else history
+        events = encode_history(given, self.fitted, code)[0].in_time_order()
         curves = self.detector().curves(events.offsets, events.item, events.time)
         start = int(np.flatnonzero(curves.change).max(initial=0))
         frame = pl.DataFrame({"item": self.items.decode(events.item), **curves._asdict()})
@@ -408,10 +410,6 @@ class Recommender:
         if self._pipeline is None:
             raise OffbeatError("this recommender is not fitted; call fit() or offbeat.load() first")
         return self._pipeline
-
-    def _continued(self, user: int, history: History) -> tuple[Histories, list[Id]]:
-        earlier = None if user == UNKNOWN else self.fitted.histories.block(user, user + 1)
-        return encode_history(history, self.items, earlier, self.fitted.scorer.now)
 
 
 def load(path: StrPath) -> Recommender:

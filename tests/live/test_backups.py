@@ -14,7 +14,10 @@ def contents(address):
 
 
 def test_a_backup_holds_everything_and_restores_to_either_kind(address, redis_address, tmp_path):
-    writes = [Write(f"u{at % 1200}", f"☂{at}", at / 7, at, [b"%d" % at]) for at in range(2500)]
+    writes = [
+        Write(f"u{at % 1200}", f"☂{at}", at / 7, at, "view", 2, "s", [b"%d" % at])
+        for at in range(2500)
+    ]
     with closing(open_store(address)) as store:
         store.append([*writes, Write("u1"), Write("u1", "x")])
         assert run("backup", address, "-o", backup := tmp_path / "backup") == 0

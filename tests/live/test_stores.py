@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import redis
-from live_servers import free_port, redis_of_format_1, redis_server
+from live_servers import free_port, redis_server, stored_redis
 
 from offbeat.live.addresses import open_store
 from offbeat.live.store import StoreError, Write, now
@@ -23,19 +23,19 @@ def store(address):
 
 
 def items(store, user, after=0, limit=100):
-    return [item for _, item, _, _ in store.read(user, after, limit)]
+    return [entry.item for entry in store.read(user, after, limit)]
 
 
 def test_events_come_back_exact_and_in_order(store):
     user, item, started = "O'Neil \"/\0 ☂", "null", now()
     writes = [
-        Write(user, item, 0.1 + 0.2, 1_735_689_600_123_457),
+        Write(user, item, 0.1 + 0.2, 1_735_689_600_123_457, 'Add to "cart"', -1.5, "007"),
         Write("b", "x"),
         Write(user, "01"),
     ]
     assert store.append(writes) == [True] * 3
     first, second = store.read(user, 0, 10)
-    assert first[1:] == writes[0][1:4]
+    assert first[1:] == writes[0][1:7]
     assert second[1:3] == ("01", None)
     assert started <= first[0] < second[0] == second[3] <= now() + 3
     assert store.read("nobody", 0, 10) == []
@@ -60,7 +60,7 @@ def test_a_deletion_erases_the_past_and_is_never_cut_off(store, limit):
     store.append([Write("a", "old"), Write("b", "kept"), Write("a")])
     store.append([Write("a", "1"), Write("a", "2")])
     assert items(store, "a", limit=limit) == [None, *["1", "2"][-limit:]]
-    assert {entry[2] for entry in store.entries()} == {"kept", None, "1", "2"}
+    assert {entry.item for _, entry in store.entries()} == {"kept", None, "1", "2"}
 
 
 def test_writers_share_one_order_and_exports_have_no_gaps(store, address):
@@ -73,8 +73,8 @@ def test_writers_share_one_order_and_exports_have_no_gaps(store, address):
     with ThreadPoolExecutor(3) as pool:
         writers, exports = [pool.submit(write, name) for name in "abc"], []
         while not all(writer.done() for writer in writers):
-            exports.append(sorted(entry[1] for entry in store.entries()))
-    positions = sorted({entry[1] for entry in store.entries()})
+            exports.append(sorted(entry.position for _, entry in store.entries()))
+    positions = sorted({entry.position for _, entry in store.entries()})
     assert len(positions) == 180
     assert all(export == positions[: len(export)] for export in exports)
     assert {writer.result() for writer in writers} == {store.identity()}
@@ -92,19 +92,46 @@ def test_a_missing_store_is_made_only_when_asked(address):
         open_store(address, create=False)
 
 
-def test_a_store_of_format_1_opens(tmp_path):
-    with closing(open_store(str(shutil.copy(STORED, tmp_path)), create=False)) as store:
-        assert len(list(store.entries())) == 28
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    path = Path(shutil.copy(STORED, tmp_path))
+    with closing(open_store(str(path), create=False)) as store:
+        before = list(store.entries())
+    assert len(before) == 28
+    assert path.read_bytes() == STORED.read_bytes(), "an export or a backup changes nothing"
+    with closing(open_store(str(path))) as store:
+        assert list(store.entries()) == before
         assert store.identity() == "29fe0373f2167deb"
-        assert [entry[1:] for entry in store.read("1", 0, 1)] == [("t22", 3.0, 1749068033000000)]
+        assert store.read("1", 0, 1)[0][1:] == ("t22", 3.0, 1749068033000000, None, None, None)
         assert items(store, "2") == [None]
-        assert store.append([Write("1", "t1", receipts=[b"0"]), Write("1", "t1")]) == [False, True]
-        assert items(store, "1")[-1] == "t1"
+        writes = [Write("1", "t1", receipts=[b"0"]), Write("1", "t1", type="view")]
+        assert store.append(writes) == [False, True]
+        assert store.read("1", 0, 1)[0].type == "view"
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("pragma user_version").fetchone() == (2,)
+
+
+def test_a_store_of_format_2_opens_whole(tmp_path):
+    with closing(open_store(str(shutil.copy(STORED.with_stem("format-2"), tmp_path)))) as store:
+        check_format_2(store)
+
+
+def test_a_redis_store_of_format_2_opens_whole(redis_program, tmp_path):
+    with stored_redis(tmp_path, redis_program, 2) as address, closing(open_store(address)) as store:
+        check_format_2(store)
+
+
+def check_format_2(store):
+    assert [entry[1:] for entry in store.read("1", 0, 9)] == [
+        ("t1", 4.5, 10**15, "purchase", 2.0, "007"),
+        ("t2", None, 10**15 + 1, None, None, None),
+    ]
+    assert items(store, "2") == [None]
+    assert store.append([Write("1", "t1", receipts=[b"0"])]) == [False]
 
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("pragma user_version = 2", "upgrade Offbeat"), ("pragma application_id = 0", "not an event")],
+    [("pragma user_version = 3", "upgrade Offbeat"), ("pragma application_id = 0", "not an event")],
 )
 def test_another_database_is_refused_untouched(tmp_path, statement, message):
     path = Path(shutil.copy(STORED, tmp_path))
@@ -208,22 +235,23 @@ def test_a_wrong_option_is_named(redis_address, option):
 
 def test_a_redis_store_of_format_1_opens_whole(redis_program, tmp_path):
     with (
-        redis_of_format_1(tmp_path, redis_program) as address,
-        closing(open_store(address, create=False)) as store,
+        stored_redis(tmp_path, redis_program, 1) as address,
+        closing(open_store(address)) as store,
         store.snapshot() as snapshot,
     ):
         assert snapshot.identity == "f78d7f690e13c797"
         receipts = set(snapshot.receipts)
         assert (len(receipts), len(list(snapshot.entries))) == (151, 156)
         plays = [(f"t{at}", at / 7, (1_735_689_600 + at) * 10**6) for at in range(150)]
-        assert [entry[1:] for entry in store.read("1", 0, 200)] == plays
+        assert [entry[1:4] for entry in store.read("1", 0, 200)] == plays
         retry = Write("☂ /", "t1", receipts=[min(receipts)])
         assert store.append([retry, Write("☂ /", "t3")]) == [False, True]
         assert items(store, "☂ /") == [None, "t2", "t3"]
+        assert redis.Redis.from_url(address).hget("offbeat:store", "format") == b"2"
 
 
 def test_a_newer_redis_store_is_refused(redis_address):
-    redis.Redis.from_url(redis_address).hset("offbeat:store", "format", 2)
+    redis.Redis.from_url(redis_address).hset("offbeat:store", "format", 3)
     with pytest.raises(StoreError, match="upgrade Offbeat"):
         open_store(redis_address)
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import polars as pl
 import pytest
-from live_servers import exported, fit, lose, redis_of_format_1, run
+from live_servers import exported, fit, lose, run, stored_redis
 
 import offbeat
 from offbeat.live.addresses import open_store
@@ -81,7 +81,7 @@ def test_a_deletion_under_one_spelling_masks_a_model_that_missed_it(tmp_path, se
 
 def test_a_redis_store_of_format_1_has_one_history_for_a_uuid(has_redis, model, serving, tmp_path):
     user = UUID("0f8fad5b-d9cb-469f-a165-70867728950e")
-    with redis_of_format_1(tmp_path) as address, serving(model, address, lossy=True) as server:
+    with stored_redis(tmp_path) as address, serving(model, address, lossy=True) as server:
         assert server.record(str(user), "t1", id="play-1")["duplicates"] == 1
         assert server.history(user.hex) == server.history(str(user)) == ["t2", "t3"]
 

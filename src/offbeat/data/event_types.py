@@ -110,13 +110,21 @@ class EventTypes:
         meanings = tuple(map(self._meaning_of_new, new.values()))
         return replace(self, names=(*self.names, *new.values()), meanings=self.meanings + meanings)
 
+    def name_for(self, word: str | None) -> str:
+        """The name here of a word or of its synonym, or else the word. In a log without types,
+        every target is a synonym."""
+        code = self.code(word)
+        if word is not None and code is None:
+            untyped = UNTYPED in self.names[: self.logged] and usual_meaning(word) == "target"
+            code = self._synonym(word)
+            code = self.code(UNTYPED) if code is None and untyped else code
+        return str(word) if code is None else self.names[code]
+
     def nearest(self, others: "EventTypes") -> Bytes:
         """For each of `others`' types: itself here, or a synonym, or the commonest of its role."""
         codes = []
         for name, meaning in zip(others.names, others.meanings, strict=True):
-            code = self.code(name)
-            code = self._synonym(name) if code is None else code
-            if code is None:
+            if (code := self.code(self.name_for(name))) is None:
                 alike = self.roles == _ROLES.index(meaning)
                 code = int(alike.argmax()) if alike.any() else self.usual
             codes.append(code)

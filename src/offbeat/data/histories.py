@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offbeat.data.event_types import DISLIKE, NO_TYPES, TARGET, EventTypes
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import time_order
-from offbeat.kernels.compile import kernel
+from offbeat.kernels.compile import kernel, kernel_step
 from offbeat.kernels.grouping import group, offsets_of, row_of_each, sort_span, spans
-from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
 
 NO_FLOATS: Floats = np.empty(0, np.float32)
 NO_TIMES: Longs = np.empty(0, np.int64)
+NO_BYTES: Bytes = np.empty(0, np.uint8)
 
 
 class Profiles(NamedTuple):
@@ -27,6 +29,9 @@ class Profiles(NamedTuple):
     weight: Floats
     #: The same, summed over every time that the item was used.
     total_weight: Floats
+    #: The highest of its events' roles, as in `offbeat.data.event_types`; but a later target lifts
+    #: a dislike, and the lowest rating is one.
+    role: Bytes
 
     @property
     def rows(self) -> int:
@@ -71,6 +76,10 @@ class Profiles(NamedTuple):
         piece = firsts[row] + (np.arange(len(row)) - self.offsets[row]) % pieces[row]
         return self._gather(*group(piece.astype(np.int32), firsts[-1])), row_of_each(firsts)
 
+    def hidden(self, repeats: bool) -> "Profiles":
+        """The entries that a list may not hold."""
+        return self.where(self.role >= TARGET + repeats)
+
     def mean_ratings(self) -> Doubles:
         """Each row's mean rating; NaN for a row without one."""
         means = np.empty(self.rows)
@@ -85,23 +94,25 @@ class Profiles(NamedTuple):
 
 
 class Histories(NamedTuple):
-    """Sparse rows of events, repeats included. `rating` and `time` are empty if there are none."""
+    """Sparse rows of events, repeats included. A column that the log lacks is empty."""
 
     offsets: Longs
     item: Codes
     rating: Floats = NO_FLOATS
     time: Longs = NO_TIMES
+    type: Bytes = NO_BYTES
+    quantity: Floats = NO_FLOATS
 
     @classmethod
     def of(cls, events: Interactions, row: Codes, rows: int) -> "Histories":
         """The events grouped by `row`, in log order. Those with a negative row are left out."""
-        rating = NO_FLOATS if events.rating is None else events.rating
-        time = NO_TIMES if events.time is None else events.time
+        columns = {name: getattr(events, name) for name in cls._fields[1:]}
+        columns = {name: values for name, values in columns.items() if values is not None}
         if len(row) and row[0] >= 0 and (row[:-1] <= row[1:]).all():  # grouped already, as is usual
             offsets = row.searchsorted(np.arange(rows + 1, dtype=row.dtype))
-            return cls(offsets, events.item, rating, time)
+            return cls(offsets, **columns)
         offsets, order = group(row, rows)
-        return cls(offsets, events.item, rating, time)._gather(offsets, order)
+        return cls(offsets, **columns)._gather(offsets, order)
 
     @property
     def rows(self) -> int:
@@ -114,8 +125,12 @@ class Histories(NamedTuple):
     def block(self, start: int, stop: int) -> "Histories":
         """Consecutive rows, as views."""
         first, last = self.offsets[start], self.offsets[stop]
-        columns = self.item[first:last], self.rating[first:last], self.time[first:last]
-        return Histories(self.offsets[start : stop + 1] - first, *columns)
+        columns = [values[first:last] for values in self[1:]]
+        return Histories._make((self.offsets[start : stop + 1] - first, *columns))
+
+    def where(self, kept: Flags) -> "Histories":
+        """Only the flagged events."""
+        return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
 
     def in_time_order(self) -> "Histories":
         """Each row oldest first. Without times, that is the order that it has."""
@@ -124,20 +139,24 @@ class Histories(NamedTuple):
         return self._gather(self.offsets, time_order(self.offsets, self.time))
 
     def profiles(
-        self, scale: Scale, recency: Floats = NO_FLOATS, emphasis: float = 1.0
+        self,
+        scale: Scale,
+        types: EventTypes = NO_TYPES,
+        recency: Floats = NO_FLOATS,
+        emphasis: float = 1.0,
     ) -> Profiles:
         """One entry per item. `recency` weighs each event; `emphasis` is a power of preference."""
         size, lengths = len(self.item), np.empty(self.rows, np.int64)
         item, values = np.empty(size, np.int32), np.empty((3, size), np.float32)
+        role, events = np.empty(size, np.uint8), (*self[1:5], recency)
 
         def collapse(start: int, stop: int) -> slice:
             offsets = self.offsets[start : stop + 1]
-            end = _collapse(
-                offsets, *self[1:], recency, *scale, emphasis, lengths[start:stop], item, values
-            )
+            out = lengths[start:stop], item, values, role
+            end = _collapse(offsets, events, types.roles, types.worth, *scale, emphasis, out)
             return slice(offsets[0], end)
 
-        columns, end = (item, *values), 0
+        columns, end = (item, *values, role), 0
         for part in run_blocks(collapse, self.offsets, 2e5):
             start, end = end, end + part.stop - part.start
             for column in columns if start < part.start else ():  # close the gap that repeats left
@@ -149,21 +168,25 @@ class Histories(NamedTuple):
         return Histories._make((offsets, *columns))
 
 
+@kernel_step
+def hides(role: int, repeats: bool) -> bool:
+    """`Profiles.hidden`, for kernels."""
+    return role >= TARGET + repeats
+
+
 @kernel
 def _collapse(
     offsets: Longs,
-    item: Codes,
-    rating: Floats,
-    time: Longs,
-    recency: Floats,
+    events: tuple[Codes, Floats, Longs, Bytes, Floats],
+    role_of: Bytes,
+    worth_of: Floats,
     low: float,
     high: float,
     emphasis: float,
-    lengths: Longs,
-    distinct: Codes,
-    values: Floats,
+    out: tuple[Longs, Codes, Floats, Bytes],
 ) -> int:
-    longest = 0
+    (item, rating, time, kind, recency), (lengths, distinct, values, roles) = events, out
+    longest, never = 0, np.iinfo(np.int64).min
     for row in range(len(lengths)):
         longest = max(longest, offsets[row + 1] - offsets[row])
     keys, order = np.empty(longest, np.int64), np.empty(longest, np.int64)
@@ -176,18 +199,18 @@ def _collapse(
         sort_span(keys, order, size, scratch)
         at = 0
         while at < size:
-            current, total, ratings, latest, weight, total_weight = (
-                keys[order[at]],
-                0.0,
-                0,
-                0,
-                0.0,
-                0.0,
-            )
+            current, total, ratings, latest = keys[order[at]], 0.0, 0, 0
+            weight = total_weight = 0.0
+            role, taken, disliked = 0 if len(kind) else TARGET, never, never
             while at < size and keys[order[at]] == current:
                 event = start + order[at]
                 at += 1
                 fresh = recency[event] if len(recency) else 1.0
+                if len(kind):
+                    its, when = role_of[kind[event]], time[event] if len(time) else 0
+                    role, fresh = max(role, its), fresh * worth_of[kind[event]]
+                    taken = max(taken, when) if its == TARGET else taken
+                    disliked = max(disliked, when) if its == DISLIKE else disliked
                 weight, total_weight = max(weight, fresh), total_weight + fresh
                 if len(rating) and not np.isnan(rating[event]):
                     when = time[event] if len(time) else 0
@@ -199,9 +222,11 @@ def _collapse(
             graded = ratings > 0 and high > low
             mean = min(max(mean, low), high) if graded else mean
             preference = (mean - low) / (high - low) if graded else 1.0
+            role = DISLIKE if preference == 0 else TARGET if taken > disliked else role
+            preference *= role != DISLIKE
             if emphasis != 1:
                 preference = preference * preference if emphasis == 2 else preference**emphasis
-            distinct[filled], values[0, filled] = current, mean
+            distinct[filled], values[0, filled], roles[filled] = current, mean, role
             values[1, filled], values[2, filled] = preference * weight, preference * total_weight
             filled += 1
         lengths[row] = filled - before

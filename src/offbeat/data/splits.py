@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offbeat.data.event_types import TARGET
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.errors import InputError
 from offbeat.kernels.compile import kernel
@@ -41,6 +42,7 @@ def random_split(
     """About `share` of the user-item pairs, each with all its events. Guests are never tested.
 
     Where `repeats` are to be predicted, each occasion on which a pair occurs is drawn by itself.
+    A pair's views and other events that hide nothing are drawn apart from its targets.
     """
     test: Flags = (_draws(events, seed, repeats) < share) & (events.user != GUEST)
     return test
@@ -56,14 +58,15 @@ def k_fold(
 
 
 def leave_last_out(events: Interactions) -> Flags:
-    """Each user's last event, with any at the same time, if the user has an earlier one."""
+    """Each user's last target, with any event from then on, if the user has an earlier one."""
     time = np.arange(len(events)) if events.time is None else events.time
     # One slot more than there are users, for GUEST.
     first = np.full(len(events.users) + 1, np.iinfo(np.int64).max)
     last = np.full(len(events.users) + 1, NO_TIME)
     np.minimum.at(first, events.user, time)
-    np.maximum.at(last, events.user, time)
-    test: Flags = (time == last[events.user]) & (time > first[events.user]) & (events.user != GUEST)
+    targets = slice(None) if events.type is None else events.types.roles[events.type] == TARGET
+    np.maximum.at(last, events.user[targets], time[targets])
+    test: Flags = (time >= last[events.user]) & (last > first)[events.user] & (events.user != GUEST)
     return test
 
 
@@ -72,6 +75,9 @@ def _draws(events: Interactions, seed: int, repeats: bool) -> Doubles:
     salt = int(np.random.default_rng([seed, len(events)]).integers(2**62))
     draws = np.empty(len(events))
     occasion = _occasions(events) if repeats else np.empty(0, np.int64)
+    if events.type is not None and events.types.has_interests:
+        hiding = events.types.roles[events.type] >= TARGET
+        occasion = 2 * occasion + hiding if repeats else hiding.astype(np.int64)
     _hash_pairs(events.user, events.item, occasion, salt, draws)
     return draws
 
@@ -82,8 +88,8 @@ def _occasions(events: Interactions) -> Longs:
         return events.time
     if events.session is not None:
         return events.session.astype(np.int64)
-    ratings = () if events.rating is None else (events.rating,)
-    return np.argsort(np.lexsort((*ratings, events.item, events.user)))
+    details = (each for each in (events.rating, events.type) if each is not None)
+    return np.argsort(np.lexsort((*details, events.item, events.user)))
 
 
 @kernel

@@ -13,7 +13,7 @@ _MOST_EVENTS = 200_000
 def learn_detector(fitted: Fitted) -> Dance:
     """From the first of the stored histories."""
     rows = int(fitted.histories.offsets[:-1].searchsorted(_MOST_EVENTS))
-    offsets, item, _, time = fitted.histories.block(0, rows)
+    offsets, item, _, time, *_ = fitted.histories.block(0, rows)
     if not len(item):
         raise InputError("this model holds no histories to learn about contexts from")
     users, user = Ids(fitted.users.labels[:rows]), row_of_each(offsets)

@@ -4,6 +4,7 @@ from copy import copy
 
 import numpy as np
 
+from offbeat.data.event_types import TARGET
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
@@ -18,7 +19,8 @@ from offbeat.models.training import Training
 class HoldOut:
     """The test users, and the items that would be right for them.
 
-    A test user has a relevant test item; without `repeats`, one that they had not used in training.
+    A test user has a test item that is a target and well rated; without `repeats`, one that their
+    training events do not hide.
     Lists have one row for each of `users` and hold codes of `training.items`. Test items that
     training lacks count as relevant and missed. `cold=False` leaves out users with no history.
     """
@@ -44,16 +46,17 @@ class HoldOut:
     ) -> None:
         past = training if isinstance(training, Training) else Training(training, scale)
         training = past.events
+        test = test.with_types(training.types)
         future = Training(test, scale).profiles.block(0, len(test.users))
         user, item = _recoded(test.users, training.users), _recoded(test.items, training.items)
-        seen = ItemSets(*past.profiles[:2])
+        seen = ItemSets(*past.profiles.hidden(repeats=False)[:2])
         if test.users is not training.users:
             offsets, entries = spans(seen.offsets, user)
             seen = ItemSets(offsets, seen.item[entries])
-        is_cold = np.diff(seen.offsets[: len(user) + 1]) == 0
+        is_cold = np.append(np.diff(past.profiles.offsets), 0)[user] == 0
 
         row, item = future.row_of_each(), item[future.item]
-        wanted = scale.relevant(future.rating)
+        wanted = scale.relevant(future.rating) & (future.role == TARGET)
         if not repeats:
             wanted &= ~seen.contain(future.offsets, item)
         if not cold:

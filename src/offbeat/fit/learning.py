@@ -136,6 +136,7 @@ class Learner:
             goal=self._goal,
             scorer=self._scorer(training),
             scale=training.scale,
+            types=events.types,
             mean_rating=training.mean_rating,
             users=events.users,
             items=events.items,

@@ -93,7 +93,9 @@ def in_fixed_order(events: Interactions) -> Interactions:
     if events.time is None:
         return events
     shuffled = np.random.default_rng(0).permutation(len(events.items))[events.item]
-    keys = [each for each in (events.rating, shuffled, events.session) if each is not None]
+    keys = [
+        each for each in (events.rating, events.type, shuffled, events.session) if each is not None
+    ]
     return events.take(np.lexsort(keys))
 
 

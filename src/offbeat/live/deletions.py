@@ -32,7 +32,7 @@ class DeletionLog:
     def follow(self, store: Store) -> None:
         """Record that this is the store from now on, with the deletions that it already holds."""
         if self.store() != store.identity():
-            held = sorted((at, user) for user, at, item, *_ in store.entries() if item is None)
+            held = sorted((each.position, user) for user, each in store.entries() if not each.item)
             self.add({user: at for at, user in held})
             self._append([_Line(store=store.identity())])
 
@@ -49,11 +49,11 @@ class DeletionLog:
             entries = store.read(line.user, line.position - 1, 1)
             if not is_deleted(entries):
                 lost[line.user] = Write(line.user)
-            elif entries[0][0] == line.position:
+            elif entries[0].position == line.position:
                 break  # A store loses its newest entries, so it has all that came before this one.
         if lost:
             store.append(list(lost.values()))
-            self.add({user: store.read(user, 0, 1)[0][0] for user in lost})
+            self.add({user: store.read(user, 0, 1)[0].position for user in lost})
 
     def _newest_first(self) -> Iterator[_Line]:
         try:

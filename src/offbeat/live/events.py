@@ -46,7 +46,7 @@ class LiveEvents:
         """Erase a user's events, and record the deletion in the store and outside it."""
         names = spellings(user)
         await self.write(list(map(Write, names)))
-        positions = {name: (await self._read(name, 0, 1))[0][0] for name in names}
+        positions = {name: (await self._read(name, 0, 1))[0].position for name in names}
         await asyncio.to_thread(self._deletions.add, positions)
 
     async def check(self) -> None:

@@ -16,14 +16,15 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.histories import Histories
-from offbeat.data.ids import Id, Ids, id_text, spelled_alike, spellings
+from offbeat.data.ids import Id, id_text, spelled_alike, spellings
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.scale import Scale
 from offbeat.errors import InputError
 from offbeat.io.atomic import PRIVATE, StrPath, access_of
 from offbeat.io.write import write_table
+from offbeat.live.joining import continued
 from offbeat.live.merge import Merger
-from offbeat.live.store import Store
+from offbeat.live.store import Entry, Store
 
 #: The key of `Recommender.metadata` that maps each store's identity to the last position held.
 HELD = "live_events"
@@ -31,19 +32,20 @@ HELD = "live_events"
 logger = logging.getLogger("offbeat")
 _TIME = pl.Datetime("us", "UTC")
 _TYPES: dict[str, Any] = {"user": str, "item": str, "rating": float, "time": _TIME}
-_EXPORT = pl.Schema(_TYPES | {"deleted": bool, "store": str, "position": int})
-_ENTRY = pl.Schema({"user": str, "position": int} | _TYPES | {"time": int})
-_IDS = pl.col("user", "item")
+#: The exports of release 0.1 lack these.
+_DETAILS = pl.Schema({"type": str, "quantity": float, "session": str})
+_EXPORT = pl.Schema(_TYPES | {"deleted": bool, "store": str, "position": int} | _DETAILS)
+_ENTRY = pl.Schema({"user": str, "position": int} | _TYPES | {"time": int} | _DETAILS)
+_IDS, _TEXTS = pl.col("user", "item"), pl.col("user", "item", "type", "session")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _READERS: dict[str, Any] = {".json": pl.read_json, ".jsonl": pl.read_ndjson}
 _ROWS_AT_ONCE = 100_000
-_BLANKS = {"session": -1, "duration": 0, "skipped": False}
 
 
 def export(store: Store, path: StrPath) -> pl.DataFrame:
     """Write every event and deletion of a store, in order of arrival, and return the table."""
     entries, parts = store.entries(), [pl.DataFrame(schema=_ENTRY)]
-    while rows := list(islice(entries, _ROWS_AT_ONCE)):
+    while rows := [(user, *entry) for user, entry in islice(entries, _ROWS_AT_ONCE)]:
         parts.append(pl.DataFrame(rows, _ENTRY, orient="row"))
     table = pl.concat(parts).with_columns(
         pl.col("time").cast(_TIME), deleted=pl.col("item").is_null(), store=pl.lit(store.identity())
@@ -51,7 +53,7 @@ def export(store: Store, path: StrPath) -> pl.DataFrame:
     table = table.select(_EXPORT.names()).sort("position")
     # CSV guards a formula with an apostrophe. Doubling an id's own makes that reversible.
     guarded = Path(path).suffix.lower() in _SEPARATORS
-    written = table.with_columns(_IDS.str.replace("^'", "''")) if guarded else table
+    written = table.with_columns(_TEXTS.str.replace("^'", "''")) if guarded else table
     write_table(written, path, store.access())
     return table
 
@@ -75,7 +77,7 @@ def with_exports(
     log = replace(
         _without_users(log, deleted), file_mode=(log.file_mode or PRIVATE) & access_of(paths)
     )
-    return _joined(log, live, Scale(*scale) if scale else Scale.of(log.rating)), held
+    return continued(log, live, Scale(*scale) if scale else Scale.of(log.rating)), held
 
 
 def _merged(log: Interactions, table: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
@@ -87,14 +89,15 @@ def _merged(log: Interactions, table: pl.DataFrame) -> tuple[list[str], pl.DataF
         np.zeros(len(log), np.bool_) if log.time is None else np.isin(log.time, table["time"])
     )
     rivals = log.take(same_time).compact()
-    merge = Merger(rivals.users, rivals.items, Histories.of(rivals, rivals.user, len(rivals.users)))
+    histories = Histories.of(rivals, rivals.user, len(rivals.users))
+    merge = Merger(rivals.users, rivals.items, log.types, histories)
     by_user = table.sort(pl.col("row").min().over("user"))
-    entries = by_user.select("user", "row", "item", "rating", "time").iter_rows()
+    entries = by_user.select("user", "row", *Entry._fields[1:]).iter_rows()
     deleted, rows = [], []
     for user, own in groupby(entries, itemgetter(0)):
-        is_deleted, events = merge(user, (entry[1:] for entry in own))
+        is_deleted, events = merge(user, (Entry(*entry[1:]) for entry in own))
         deleted += [user] if is_deleted else []
-        rows += [row for row, *_ in events]
+        rows += [event.position for event in events]
     return deleted, table[pl.Series(rows, dtype=pl.UInt32)]
 
 
@@ -107,13 +110,15 @@ def _read_export(path: StrPath) -> pl.DataFrame:
         with file.open("rb") as source:
             if separator := _SEPARATORS.get(suffix):
                 table = pl.read_csv(source, separator=separator, schema_overrides=_EXPORT)
-                table = table.with_columns(_IDS.str.strip_prefix("'"))
             elif reader := _READERS.get(suffix):
                 table = reader(source, schema=_EXPORT)
             else:
                 table = pl.read_parquet(source)
+        table = pl.concat([table, pl.DataFrame(schema=_DETAILS)], how="diagonal_relaxed")
         table = table.select(_EXPORT.names()).cast(_EXPORT)
-        if not any(column.has_nulls() for column in table.drop("item", "rating")):
+        if separator:
+            table = table.with_columns(_TEXTS.str.strip_prefix("'"))
+        if not any(column.has_nulls() for column in table.drop("item", "rating", *_DETAILS)):
             return table
     except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None
@@ -136,25 +141,3 @@ def _without_users(log: Interactions, users: list[str]) -> Interactions:
         return log
     # Their items stay known, so that the catalogue does not shrink.
     return log.take(~gone).compact().with_items(log.items)
-
-
-def _joined(log: Interactions, live: pl.DataFrame, scale: Scale) -> Interactions:
-    """The log, then the events. The log decides whether there are ratings and times."""
-    users, items = log.users.union(Ids.of(live["user"])), log.items.union(Ids.of(live["item"]))
-    user = np.append(users.encode(log.users.labels), np.int32(GUEST))[log.user]
-    log = replace(log.with_items(items), users=users, user=user)
-    rating = live["rating"].to_numpy()
-    if log.rating is None and not np.isnan(rating).all():
-        logger.info("The log has no ratings, so those of the live events are not used.")
-    added: dict[str, Any] = _BLANKS | {
-        "user": users.encode(live["user"]),
-        "item": items.encode(live["item"]),
-        "rating": rating.clip(*scale),  # live ratings must not stretch the scale
-        "time": live["time"].to_numpy(),
-    }
-    columns: dict[str, Any] = {
-        name: np.append(old, np.broadcast_to(new, live.height).astype(old.dtype))
-        for name, new in added.items()
-        if (old := getattr(log, name)) is not None
-    }
-    return replace(log, **columns)

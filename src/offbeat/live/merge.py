@@ -5,27 +5,29 @@ time, without those that the history holds too: they may have reached its log so
 """
 
 from collections.abc import Container, Iterable
-from operator import itemgetter
+from itertools import repeat
+from operator import attrgetter
 
+from offbeat.data.event_types import EventTypes
 from offbeat.data.histories import Histories
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.data.interactions import NO_TIME
 from offbeat.live.store import Entry, is_deleted
 
-_POSITION, _TIME = itemgetter(0), itemgetter(3)
+_POSITION, _TIME = attrgetter("position"), attrgetter("time")
 
 
 def since_deletion(entries: Iterable[Entry]) -> list[Entry]:
     """One user's entries in order of arrival, from the last deletion on."""
     ordered = sorted(entries, key=_POSITION)
-    return ordered[max((at for at, entry in enumerate(ordered) if entry[1] is None), default=0) :]
+    return ordered[max((at for at, entry in enumerate(ordered) if entry.item is None), default=0) :]
 
 
 class Merger:
     """Applies the rule to `histories`, which has a row for each of `users`."""
 
-    def __init__(self, users: Ids, items: Ids, histories: Histories) -> None:
-        self._users, self._items, self._histories = users, items, histories
+    def __init__(self, users: Ids, items: Ids, types: EventTypes, histories: Histories) -> None:
+        self._users, self._items, self._types, self._histories = users, items, types, histories
         self._latest = int(histories.time.max(initial=NO_TIME))
 
     def __call__(self, user: str, entries: Iterable[Entry]) -> tuple[bool, list[Entry]]:
@@ -34,12 +36,19 @@ class Merger:
         deleted = is_deleted(entries)
         events = sorted(entries[deleted:], key=_TIME)
         if events and not deleted and (held := self._held_since(user, _TIME(events[0]))):
-            events = [each for each in events if (self._items.code(each[1]), each[3]) not in held]
+            events = [each for each in events if self._key(each) not in held]
         return deleted, events
 
-    def _held_since(self, user: str, start: int) -> Container[tuple[int, int]]:
-        """The item code and the time of each event in the user's history from `start` on."""
+    def _key(self, event: Entry) -> tuple[int, int, int | None]:
+        returned = (event.quantity or 0) < 0
+        kind = None if returned else self._types.code(self._types.name_for(event.type))
+        return self._items.code(event.item), event.time, kind
+
+    def _held_since(self, user: str, start: int) -> Container[tuple[int, int, int | None]]:
+        """The `_key` of each event in the user's history from `start` on."""
         if start > self._latest or (code := self._users.code(user)) == UNKNOWN:
             return ()
-        _, item, _, time = self._histories.block(code, code + 1)
-        return set(zip(item[time >= start].tolist(), time[time >= start].tolist(), strict=True))
+        own = self._histories.block(code, code + 1)
+        own = own.where(own.time >= start)
+        kinds = own.type.tolist() or repeat(self._types.usual)
+        return set(zip(own.item.tolist(), own.time.tolist(), kinds, strict=False))

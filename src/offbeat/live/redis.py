@@ -51,12 +51,13 @@ redis.call('HSETNX', store, 'position', 0)
 local position = math.max(redis.call('HGET', store, 'position'), ARGV[2] - 1)
 local fresh = {}
 for at, write in ipairs(cjson.decode(ARGV[3])) do
-    local key, user, item, rating, time, own = KEYS[3 + at], unpack(write)
+    local key, user, item, rating, time, kind, quantity, session, own = KEYS[3 + at], unpack(write)
     fresh[at] = (#own == 0 or redis.call('SADD', receipts, unpack(own)) == #own) and 1 or 0
     if fresh[at] == 1 then
         position = position + 1
         local digits = string.format('%.0f', position)
-        local entry = table.concat({digits, item, rating, time == 'null' and digits or time}, ',')
+        if time == 'null' then time = digits end
+        local entry = table.concat({digits, item, rating, time, kind, quantity, session}, ',')
         if item == 'null' then redis.call('DEL', key) end
         redis.call('ZADD', key, digits, '[' .. entry .. ']')
         redis.call('SADD', users, user)
@@ -89,6 +90,8 @@ class RedisStore(Store):
                 making = self._redis.pipeline().hsetnx(_STORE, "identity", secrets.token_hex(8))
                 making.hsetnx(_STORE, "format", FORMAT_VERSION).execute()
             identity, version = self._redis.hmget(_STORE, "identity", "format")
+            if create and int(version or 0) < FORMAT_VERSION:  # old entries stay as they are
+                self._redis.hset(_STORE, "format", FORMAT_VERSION)
         check_format(int(version or FORMAT_VERSION), self._name)
         if not identity:
             raise MissingStoreError(f"there is no event store in the Redis at {self._name}")
@@ -108,10 +111,10 @@ class RedisStore(Store):
             last = 0
             for entries in _batches(snapshot.entries):
                 writes = client.pipeline()
-                for user, position, *values in entries:
-                    writes.zadd(_USER + user, {msgspec.json.encode([position, *values]): position})
-                    last = max(last, position)
-                writes.sadd(_USERS, *(entry[0] for entry in entries)).execute()
+                for user, entry in entries:
+                    writes.zadd(_USER + user, {msgspec.json.encode(entry): entry.position})
+                    last = max(last, entry.position)
+                writes.sadd(_USERS, *(user for user, _ in entries)).execute()
             # Written last, so that no server takes half a copy for the store.
             head = {"identity": snapshot.identity, "format": FORMAT_VERSION, "position": last}
             client.hset(_STORE, mapping=head | {"restored": secrets.token_hex(8)})
@@ -136,7 +139,7 @@ class RedisStore(Store):
 
     def read(self, user: str, after: int, limit: int) -> list[Entry]:
         entries = list(map(_decode, self._run(self._read, [_USER + user], f"({after}", limit)))
-        if len(entries) > limit and entries[-1][1] is not None:  # the oldest is no deletion
+        if len(entries) > limit and entries[-1].item is not None:  # the oldest is no deletion
             entries.pop()
         return entries[::-1]
 
@@ -150,7 +153,7 @@ class RedisStore(Store):
                 for user in some:
                     reads.zrangebyscore(_USER + user, 0, last)
                 for user, entries in zip(some, reads.execute(), strict=True):
-                    yield from ((user, *_decode(entry)) for entry in entries)
+                    yield from ((user, _decode(entry)) for entry in entries)
         self.check()  # A Redis that was emptied on the way gave only a part.
 
     @contextmanager

@@ -25,7 +25,7 @@ from offbeat.live.store import (
 _APPLICATION = int.from_bytes(b"OFBT")
 _SCHEMA = (
     f"pragma application_id = {_APPLICATION}",
-    f"pragma user_version = {FORMAT_VERSION}",
+    "pragma user_version = 1",
     "create table store (identity text not null, position integer not null)",
     "create table receipts (receipt blob primary key) without rowid",
     """create table entries (
@@ -33,10 +33,14 @@ _SCHEMA = (
         primary key (user, position)
     ) without rowid""",
 )
-_OF_USER = "select position, item, rating, time from entries where user = ? and position > ?"
+#: The statements at place i change format i + 1 into the next. A new store takes them all.
+_MIGRATIONS = [
+    [f"alter table entries add {each}" for each in ("type text", "quantity real", "session text")]
+]
+_OF_USER = "select * from entries where user = ? and position > ?"
 _LATEST = f"{_OF_USER} order by position desc limit ?"
 _DELETION = f"select * from ({_OF_USER} order by position limit 1) where item is null"
-_INSERT = "insert into entries values (?, ?, ?, ?, ?)"
+_INSERT = "insert into entries values (?, ?, ?, ?, ?, ?, ?, ?)"
 _KEEP_RECEIPT = "insert or ignore into receipts values (?)"
 #: What follows the store's name in the names of the files that belong to it.
 _WAL, _SHM, _LOCK = "-wal", "-shm", "-lock"
@@ -58,12 +62,16 @@ class SqliteStore(Store):
                 _fill(reader, Snapshot(secrets.token_hex(8), (), ()))
             if reader.execute("pragma application_id").fetchone()[0] != _APPLICATION:
                 raise StoreError(f"{address} is not an event store")
-            check_format(reader.execute("pragma user_version").fetchone()[0], address)
+            check_format(_version(reader), address)
             if create:  # at every start, since a copy from `VACUUM INTO` has lost this mode
                 reader.execute("pragma journal_mode = wal")
             self._identity: str = reader.execute("select identity from store").fetchone()[0]
             self._writer, self._file = _connect(path), path.stat().st_ino
-        self._lock: sqlite3.Connection | None = None
+            self._lock: sqlite3.Connection | None = None
+            if create and _version(reader) < FORMAT_VERSION:  # whoever only reads changes nothing
+                with self._locked(), self._writer as database:
+                    database.execute("begin immediate")
+                    _migrate(database)
         self._purged = False  # an earlier run may have ended before it could purge
 
     @classmethod
@@ -116,15 +124,16 @@ class SqliteStore(Store):
     def read(self, user: str, after: int, limit: int) -> list[Entry]:
         try:  # `_reporting` would cost a third as much as the query
             entries = self._reader.execute(_LATEST, (user, after, limit)).fetchall()
-            if len(entries) == limit and entries[-1][1] is not None:
+            if len(entries) == limit and entries[-1][2] is not None:
                 entries += self._reader.execute(_DELETION, (user, after))
         except sqlite3.Error as error:
             raise _failure(self._path, error) from None
-        return entries[::-1]
+        return [Entry(*row[1:]) for row in reversed(entries)]
 
     def entries(self) -> Iterator[UserEntry]:
         with _reporting(self._path):
-            yield from self._reader.execute("select * from entries")
+            for user, *values in self._reader.execute("select * from entries"):
+                yield user, Entry(*values)
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -160,14 +169,16 @@ class SqliteStore(Store):
 
     def _insert(self, write: Write, position: int) -> bool:
         execute = self._writer.execute
-        user, item, rating, time, receipts = write
+        user, item, rating, time, *details, receipts = write
         if receipts and self._writer.executemany(_KEEP_RECEIPT, zip(receipts)).rowcount < len(
             receipts
         ):
             return False
         if item is None:
             execute("delete from entries where user = ?", [user])
-        execute(_INSERT, (user, position, item, rating, position if time is None else time))
+        execute(
+            _INSERT, (user, position, item, rating, position if time is None else time, *details)
+        )
         return True
 
     @contextmanager
@@ -212,13 +223,26 @@ def _fill(database: sqlite3.Connection, snapshot: Snapshot) -> None:
             return
         for statement in _SCHEMA:
             database.execute(statement)
+        _migrate(database)
         # Redis' scan may give a receipt twice.
         database.executemany(_KEEP_RECEIPT, zip(snapshot.receipts))
-        database.executemany(_INSERT, snapshot.entries)
+        database.executemany(_INSERT, ((user, *entry) for user, entry in snapshot.entries))
         database.execute(
             "insert into store select ?, coalesce(max(position), 0) from entries",
             [snapshot.identity],
         )
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("pragma user_version").fetchone()[0])
+
+
+def _migrate(database: sqlite3.Connection) -> None:
+    """Within a transaction, so that a crash leaves the old format whole."""
+    for statements in _MIGRATIONS[_version(database) - 1 :]:
+        for statement in statements:
+            database.execute(statement)
+    database.execute(f"pragma user_version = {FORMAT_VERSION}")
 
 
 @contextmanager

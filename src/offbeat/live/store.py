@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from offbeat.errors import OffbeatError
 
-FORMAT_VERSION = 1
+#: Format 1 had no type, quantity or session; its entries are read as if those were blank.
+FORMAT_VERSION = 2
 
 
 class StoreError(OffbeatError):
@@ -32,14 +33,26 @@ class Write(NamedTuple):
     rating: float | None = None
     #: Microseconds since 1970; by default the time of arrival.
     time: int | None = None
+    type: str | None = None
+    quantity: float | None = None
+    session: str | None = None
     #: A write is a retry if the store has seen any of these. They outlast a deletion.
     receipts: Sequence[bytes] = ()
 
 
-#: Position, item, rating and time. A deletion has no item, and is its user's first entry.
-Entry = tuple[int, str | None, float | None, int]
-#: A user, and then an `Entry`.
-UserEntry = tuple[str, int, str | None, float | None, int]
+class Entry(NamedTuple):
+    """What a store keeps of a `Write`. A deletion has no item, and is its user's first entry."""
+
+    position: int
+    item: str | None
+    rating: float | None
+    time: int
+    type: str | None = None
+    quantity: float | None = None
+    session: str | None = None
+
+
+UserEntry = tuple[str, Entry]
 
 
 class Snapshot(NamedTuple):
@@ -109,7 +122,7 @@ class Store(ABC):
 
 def is_deleted(entries: Sequence[Entry]) -> bool:
     """Whether what `Store.read` gave begins with a deletion."""
-    return bool(entries) and entries[0][1] is None
+    return bool(entries) and entries[0].item is None
 
 
 def now() -> int:

@@ -132,6 +132,8 @@ class Model(Settings, frozen=True, kw_only=True):
 
     #: The name on the command line and in model files.
     name: ClassVar[str]
+    #: Whether `repeat_weight` also raises viewed and carted items where repeats are off.
+    reminds: ClassVar[bool] = False
 
     #: The lowest and highest rating; by default, see `Scale.of`.
     scale: tuple[float, float] | None = None

@@ -11,7 +11,7 @@ from offbeat.settings import Positive, Share
 class BuyAgain(Model, frozen=True, kw_only=True):
     """Ranks a user's own items by how often and how lately they were used, then best-sellers.
 
-    It needs `repeats`; without, its lists are the best-sellers.
+    Without `repeats`, only the items that were viewed or carted and not bought come back.
 
     Tune `half_life_days` from 1% to 100% of the log's span or, without times, `decay` from 0.4
     to 1.
@@ -27,6 +27,7 @@ class BuyAgain(Model, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "buy-again"
+    reminds: ClassVar[bool] = True
 
     half_life_days: Positive | None = 60
     decay: Share = 1

@@ -43,7 +43,9 @@ class Follows(Model, frozen=True, kw_only=True):
     repeat_weight: NonNegative = 0
 
     def fit(self, training: Training) -> Scorer:
-        index = FollowIndex.of(training.sequences, training.items, self.window, repeats=True)
+        index = FollowIndex.of(
+            training.welcome_sequences, training.items, self.window, repeats=True
+        )
         settings = np.diff(index.offsets), self.neighbours, self.popularity_penalty
         return LinkScorer(index.links(lambda counts, at: strongest_follows(counts, at, *settings)))
 

@@ -11,6 +11,7 @@ import numpy as np
 from offbeat.cooccurrence import ContextIndex, Cooccurrences, LocalCooccurrences
 from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.follows import FollowIndex
+from offbeat.data.event_types import DISLIKE
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.interactions import DAY, MINUTE, Interactions
 from offbeat.data.links import Links
@@ -113,7 +114,7 @@ class Training:
 
     def follows(self, select: Callable[[Counts, int], Links]) -> Links:
         """`select` of the counts of what follows each block of items, given the block's start."""
-        return FollowIndex.of(self.sequences, self.items).links(select)
+        return FollowIndex.of(self.welcome_sequences, self.items).links(select)
 
     def sample(self) -> Sample:
         """A bounded sample of the users, to validate on."""
@@ -140,10 +141,16 @@ class Training:
         """`histories`, each oldest first."""
         return self.histories.in_time_order()
 
+    @property
+    def welcome_sequences(self) -> Histories:
+        """`sequences` without dislikes, so that no follow link leads to one."""
+        disliked = self.events.types.roles[self.sequences.type] == DISLIKE
+        return self.sequences.where(~disliked) if disliked.any() else self.sequences
+
     @cached_property
     def profiles(self) -> Profiles:
         """The rows of `histories`, with one entry per item."""
-        return self.histories.profiles(self.scale)
+        return self.histories.profiles(self.scale, self.events.types)
 
     def faded_profiles(self, half_life_days: float | None) -> Profiles:
         """`profiles`, where an event's weight halves for each half-life before the log's end."""
@@ -153,7 +160,8 @@ class Training:
             raise InputError("a half-life needs a time column, and this log has none")
         age = (float(self.recent.until) - self.histories.time).clip(0) / (DAY * half_life_days)
         # The floor keeps products of two weights clear of the slow, subnormal numbers.
-        return self.histories.profiles(self.scale, (0.5 ** age.clip(max=20)).astype(np.float32))
+        recency = (0.5 ** age.clip(max=20)).astype(np.float32)
+        return self.histories.profiles(self.scale, self.events.types, recency)
 
     @cached_property
     def lone_guests(self) -> Histories:
@@ -168,7 +176,7 @@ class Training:
         log = self
         if period and (time := self.events.time) is not None:
             log = Training(self.events.take(np.flatnonzero(period.holds(time))), self.scale)
-        holders = log.profiles, log.lone_guests.profiles(self.scale)
+        holders = log.profiles, log.lone_guests.profiles(self.scale, self.events.types)
         return np.add(*(tally(each.item, self.items, each.weight) for each in holders))  # type: ignore[no-any-return]
 
     def context_of_each(self, kind: ContextKind, gap_minutes: float) -> Codes:
@@ -199,7 +207,7 @@ class Training:
         if (kind, gap_minutes) not in self._contexts:
             context = self.context_of_each(kind, gap_minutes)
             histories = Histories.of(self.events, context, context.max(initial=-1) + 1)
-            self._contexts[kind, gap_minutes] = histories.profiles(self.scale)
+            self._contexts[kind, gap_minutes] = histories.profiles(self.scale, self.events.types)
         return self._contexts[kind, gap_minutes]
 
     def user_means(self, kind: ContextKind, gap_minutes: float = 60) -> Doubles:

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from offbeat.data.event_types import TARGET
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, unsigned, unsigned_code
@@ -71,7 +72,9 @@ class _NearUsers(Scorer):
     def similar(self, item: int) -> tuple[Codes, Floats]:
         """What the users who like `item` like too, by how much of their liking it takes."""
         one = np.ones(1, np.float32)
-        alone = Profiles(np.arange(2), np.array([item], np.int32), one, one, one)
+        alone = Profiles(
+            np.arange(2), np.array([item], np.int32), one, one, one, np.full(1, TARGET, np.uint8)
+        )
         scores = self.scores(alone)[0]
         others = np.flatnonzero(scores > 0).astype(np.int32)
         return others, scores[others] / scores[others].max(initial=0)

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from offbeat.data.event_types import EventTypes
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.interactions import DAY
 from offbeat.data.scale import Scale
@@ -12,7 +13,7 @@ from offbeat.kernels.types import Flags, Floats, Longs
 from offbeat.settings import NonNegative, Positive, Settings, Share
 
 _NONE: Flags = np.empty(0, np.bool_)
-# However old, a liked item keeps some weight: zero means disliked.
+# However old, a liked item keeps some weight.
 _LEAST = 1e-6
 
 
@@ -60,22 +61,23 @@ class Weighting(Settings, frozen=True, kw_only=True):
         """Whether the order of a history's events plays a part."""
         return self.follows_context or self.decay < 1 or self.half_life_days is not None
 
-    def profiles(self, histories: Histories, scale: Scale, changes: Flags | None) -> Profiles:
+    def profiles(
+        self, histories: Histories, scale: Scale, types: EventTypes, changes: Flags | None
+    ) -> Profiles:
         """Weigh histories that are in time order. `changes` flags each context's start."""
         if not self.follows_order:
-            return histories.profiles(scale, emphasis=self.emphasis)
-        offsets, item, _, time = histories
-        recency = np.empty(len(item), np.float32)
+            return histories.profiles(scale, types, emphasis=self.emphasis)
+        recency = np.empty(len(histories.item), np.float32)
         _recency(
-            offsets,
-            time,
+            histories.offsets,
+            histories.time,
             _NONE if changes is None else changes,
             self.decay,
             self.change_decay,
             DAY * (self.half_life_days or np.inf),
             recency,
         )
-        return histories.profiles(scale, recency, self.emphasis)
+        return histories.profiles(scale, types, recency, self.emphasis)
 
 
 @kernel

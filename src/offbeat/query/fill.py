@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from offbeat.data.histories import hides
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import row_of_each
 from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
@@ -56,7 +57,7 @@ class Filler:
         if not hasattr(self._local, "marks"):
             self._local.marks = np.zeros(len(scores), np.uint8)
         profiles = batch.profiles
-        own = profiles.offsets, profiles.item, profiles.weight, batch.rows, repeats
+        own = profiles.offsets, profiles.item, profiles.role, batch.rows, repeats
         filters = self._everything if passing is None else passing, allowed.offsets, *denied
         _fill(order, scores, as_model, own, filters, self._local.marks, lists[:])
 
@@ -75,7 +76,7 @@ def _fill(
     order: Codes,
     scores: Floats,
     as_model: bool,
-    own: tuple[Longs, Codes, Floats, Codes, bool],
+    own: tuple[Longs, Codes, Bytes, Codes, bool],
     filters: tuple[Flags, Longs, Longs, Codes],
     marks: Bytes,
     out: tuple[Codes, Floats, Bytes],
@@ -84,7 +85,7 @@ def _fill(
 
     `marks` comes and is left as zeros.
     """
-    offsets, owned, weight, rows, repeats = own
+    offsets, owned, role, rows, repeats = own
     passing, allowed_offsets, denied_offsets, denied = filters
     item, score, source = out
     for at in range(len(item)):
@@ -93,7 +94,7 @@ def _fill(
             continue
         barred = denied[denied_offsets[at] : denied_offsets[at + 1]] if len(denied) else denied
         for entry in range(first, last):
-            marks[owned[entry]] = _OWN if repeats and weight[entry] > 0 else _TAKEN
+            marks[owned[entry]] = _TAKEN if hides(role[entry], repeats) else _OWN
         for each in barred:
             marks[each] = _TAKEN
         size = 0

@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from offbeat.data.histories import NO_FLOATS, NO_TIMES, Histories
-from offbeat.data.ids import UNKNOWN, Id, Ids
+from offbeat.data.event_types import EventTypes
+from offbeat.data.histories import Histories
+from offbeat.data.ids import UNKNOWN, Id, id_text
 from offbeat.data.interactions import microseconds
+from offbeat.data.netting import remaining
 from offbeat.errors import InputError, LimitError
+from offbeat.kernels.types import Floats, Longs
 from offbeat.limits import MAX_HISTORY_LENGTH
+from offbeat.stored.fitted import Fitted
 
 _LATEST_SECONDS = 1e12
 _PLAIN = frozenset({str, int})
@@ -25,9 +29,12 @@ class Event(NamedTuple):
         item: Its id.
         rating: On the log's scale; a rating outside it counts as the nearest end.
         time: A datetime, or seconds since 1970. Without one, the event follows those before it.
+        type: One of the log's event types, or a usual word such as `view`, `skip` or `refund`. By
+            default, the log's commonest target.
+        quantity: The units bought; a negative one returns so many.
 
     Example:
-        >>> history = [offbeat.Event("t17", rating=5), offbeat.Event("t18", rating=1)]
+        >>> history = [offbeat.Event("t17", rating=5), offbeat.Event("t18", type="skip")]
         >>> len(offbeat.load("demo/music.offbeat").recommend(history=history))
         10
     """
@@ -35,47 +42,72 @@ class Event(NamedTuple):
     item: Id
     rating: float | None = None
     time: datetime | float | None = None
+    type: str | None = None
+    quantity: float | None = None
 
 
 #: Oldest first: ids, `Event`s or tuples or dicts like them, a mapping of id to rating, or a table.
 History = Iterable[Id | tuple[Any, ...]] | Mapping[Any, float] | pl.DataFrame
 
 
-def encode_history(
-    history: History, items: Ids, earlier: Histories | None, now: int
-) -> tuple[Histories, list[Id]]:
-    """One row that continues the one-row `earlier`, and the ids that `items` lacks.
+def encode_history(history: History, fitted: Fitted, user: int) -> tuple[Histories, list[Id]]:
+    """One row that continues the history of `user`, if known, and the ids that the model lacks.
 
-    An event without a time comes after all that went before it, and after `now`.
+    An event without a time comes after all that went before it, and after the log's end.
     """
-    entries = _entries(history)
-    if len(entries) > MAX_HISTORY_LENGTH:
-        raise LimitError(
-            f"history has {len(entries):,} events; the limit is {MAX_HISTORY_LENGTH:,}"
-        )
-    ids, rating, time = entries, NO_FLOATS, NO_TIMES
-    if earlier is not None or not _PLAIN.issuperset(map(type, entries)):
-        events = [_event(entry) for entry in entries]
-        ids, rating = (
-            [event.item for event in events],
-            np.array([*map(_rating, events)], np.float32),
-        )
-        latest = int(earlier.time.max(initial=now)) if earlier else now
-        time = np.array(_times(events, latest), np.int64)
-    codes = [*map(items.code, ids)]
-    item, unknown = np.array(codes, np.int32), []
+    ids = _entries(history)
+    if len(ids) > MAX_HISTORY_LENGTH:
+        raise LimitError(f"history has {len(ids):,} events; the limit is {MAX_HISTORY_LENGTH:,}")
+    earlier = None if user == UNKNOWN else fitted.histories.block(user, user + 1)
+    types = fitted.types
+    columns: dict[str, Any] = {}
+    if earlier or not _PLAIN.issuperset(map(type, ids)):
+        events, now = [*map(_event, ids)], fitted.scorer.now
+        ids = [event.item for event in events]
+        columns["time"] = _times(events, int(earlier.time.max(initial=now)) if earlier else now)
+        columns["rating"] = _numbers(events, "rating")
+        if any(event.type is not None or event.quantity is not None for event in events):
+            words = [*map(_word, events)]
+            types = types.including(dict.fromkeys(words))
+            columns["type"] = np.array([*map(types.code, words)], np.uint8)
+            columns["quantity"] = _numbers(events, "quantity")
+    if types.logged > 1 and "type" not in columns:
+        columns["type"] = np.full(len(ids), types.usual, np.uint8)
+    codes = [*map(fitted.items.code, ids)]
+    row = Histories(np.array([0, len(codes)]), np.array(codes, np.int32), **columns)
+    unknown: list[Id] = []
     if UNKNOWN in codes:
-        known = item != UNKNOWN
-        unknown = list(dict.fromkeys(ids[at] for at in np.flatnonzero(~known)))
-        item, rating, time = item[known], rating[known[: len(rating)]], time[known[: len(time)]]
-    if earlier is not None:
-        size = len(earlier.item)
-        item = np.append(earlier.item, item)
-        rating = np.append(
-            earlier.rating if len(earlier.rating) else np.full(size, np.nan, np.float32), rating
-        )
-        time = np.append(earlier.time if len(earlier.time) else np.arange(-size, 0), time)
-    return Histories(np.array([0, len(item)]), item, rating, time), unknown
+        unknown = list(dict.fromkeys(ids[at] for at in np.flatnonzero(row.item == UNKNOWN)))
+        row = row.where(row.item != UNKNOWN)
+    if not len(row.item):
+        return earlier or row, unknown
+    if earlier:
+        row = _joined(earlier, row, types.usual)
+    return _netted(row, types, fitted.types) if "quantity" in columns else row, unknown
+
+
+def _joined(earlier: Histories, later: Histories, usual_type: int) -> Histories:
+    def column(name: str, blank: Any) -> Any:
+        first, second = getattr(earlier, name), getattr(later, name)
+        if len(second) and not len(first):
+            first = np.full(len(earlier.item), blank, second.dtype)
+        if len(first) and not len(second):
+            second = np.full(len(later.item), blank, first.dtype)
+        return np.concatenate([first, second])
+
+    item = np.concatenate([earlier.item, later.item])
+    time = column("time", np.arange(-len(earlier.item), 0))
+    typed = (column("type", usual_type), column("quantity", np.nan)) if len(later.type) else ()
+    return Histories(np.array([0, len(item)]), item, column("rating", np.nan), time, *typed)
+
+
+def _netted(row: Histories, types: EventTypes, fitted: EventTypes) -> Histories:
+    """The events that stand, with their `types` as the `fitted` ones."""
+    owner = np.zeros(len(row.item), np.int32)
+    quantity = row.quantity if len(row.quantity) else None
+    left = remaining(types, owner, row.item, row.type, quantity, row.time)
+    row = row if left.all() else row.where(left > 0)
+    return row if types is fitted else row._replace(type=fitted.nearest(types)[row.type])
 
 
 def _entries(history: Any) -> list[Any]:
@@ -84,17 +116,24 @@ def _entries(history: Any) -> list[Any]:
     if isinstance(history, Mapping):
         return list(history.items())
     if hasattr(history, "columns"):
-        from offbeat.io.tables.arrow import from_arrow
-
-        table = history if isinstance(history, pl.DataFrame) else from_arrow(history)
-        if "item" not in table.columns:
-            raise InputError(f"a history table needs a column 'item'; it has {table.columns}")
-        return table.select(
-            name if name in table else pl.lit(None).alias(name) for name in Event._fields
-        ).rows()
+        return _rows(history)
     if isinstance(history, str | bytes) or not isinstance(history, Iterable):
         raise InputError(f"history must be a list of item ids, as in [{history!r}]")
     return list(history)
+
+
+def _rows(table: Any) -> list[Any]:
+    """A table's rows as events. Its columns may have the names that they have in a log."""
+    from offbeat.io.columns.names import USUAL, matching
+    from offbeat.io.tables.arrow import from_arrow
+
+    table = table if isinstance(table, pl.DataFrame) else from_arrow(table)
+    roles = zip(Event._fields, ("item", "rating", "time", "event", "quantity"), strict=True)
+    found = {name: matching(table.columns, [name, *USUAL.get(role, ())]) for name, role in roles}
+    if not found["item"]:
+        raise InputError(f"a history table needs a column 'item'; it has {table.columns}")
+    columns = (pl.col(names[0]) if names else pl.lit(None) for names in found.values())
+    return list(table.select(**dict(zip(found, columns, strict=True))).rows())
 
 
 def _event(entry: Any) -> Event:
@@ -105,21 +144,29 @@ def _event(entry: Any) -> Event:
     if not isinstance(entry, tuple | list):
         return Event(entry)
     if not 1 <= len(entry) <= len(Event._fields):
-        raise InputError(f"history holds {entry!r}, which is not (item, rating, time)")
+        raise InputError(f"history holds {entry!r}, which is not ({', '.join(Event._fields)})")
     return Event(*entry)
 
 
-def _rating(event: Event) -> float:
-    try:
-        rating = math.nan if event.rating is None else float(event.rating)
-    except (TypeError, ValueError):
-        rating = math.inf
-    if abs(rating) > 1e30:
-        raise InputError(f"the rating {event.rating!r} of item {event.item!r} is not a number")
-    return rating
+def _word(event: Event) -> str | None:
+    blank = event.type is None or event.type != event.type  # pandas writes NaN
+    return None if blank else id_text(event.type)
 
 
-def _times(events: list[Event], latest: int) -> list[int]:
+def _numbers(events: list[Event], field: str) -> Floats:
+    numbers = []
+    for event in events:
+        value = getattr(event, field)
+        try:
+            numbers.append(math.nan if value is None else float(value))
+        except (TypeError, ValueError):
+            numbers.append(math.inf)
+        if abs(numbers[-1]) > 1e30:
+            raise InputError(f"the {field} {value!r} of item {event.item!r} is not a number")
+    return np.array(numbers, np.float32)
+
+
+def _times(events: list[Event], latest: int) -> Longs:
     times = []
     for event in events:
         time = event.time if event.time == event.time else None  # NaN and NaT are blank
@@ -132,4 +179,4 @@ def _times(events: list[Event], latest: int) -> list[int]:
         else:
             raise InputError(f"the time {time!r} is neither a datetime nor seconds since 1970")
         latest = max(latest, times[-1])
-    return times
+    return np.array(times, np.int64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.data.histories import Profiles
+from offbeat.data.histories import Profiles, hides
 from offbeat.kernels.compile import kernel, kernel_step, signed
 from offbeat.kernels.grouping import holds, offsets_of
 from offbeat.kernels.top_k import ALL, item_of, key_buffer, score_of
@@ -23,8 +23,8 @@ from offbeat.query.lists import FALLBACK, MODEL, NEW, REPEAT, Batch, Lists
 from offbeat.stored.fitted import Fitted
 
 # Kernels take plain tuples, which Numba unpacks several times as fast as named ones.
-#: The offsets, items, weights and total weights of `Profiles`, and `Batch.rows`.
-_Rows = tuple[Longs, Codes, Floats, Floats, Codes]
+#: The offsets, items, weights, total weights and roles of `Profiles`, and `Batch.rows`.
+_Rows = tuple[Longs, Codes, Floats, Floats, Bytes, Codes]
 #: The offsets and items of the allowed sets, the same of the denied, and `Candidates.repeats`.
 _Filters = tuple[Longs, Codes, Longs, Codes, bool]
 _Out = tuple[Codes, Floats, Bytes]
@@ -43,6 +43,7 @@ class Scoring:
     def __init__(self, fitted: Fitted) -> None:
         self._scorer, self._items = fitted.scorer, len(fitted.items)
         self._repeat_weight = fitted.weighting.repeat_weight
+        self._reminds = fitted.model.reminds
         self._hops = self.two_stage = None
         if isinstance(fitted.scorer, TwoStageScorer):
             self.two_stage = fitted.scorer.with_new_items(fitted.content_neighbours)
@@ -102,7 +103,7 @@ class Scoring:
             item, score = self.two_stage.shortlists(*batch.of_rows(rows), candidates, boost, n)
             _best_listed(item, score, asked, boost, self._source, self._scratch().sums, lists[:])
             return
-        repeat_weight = self._repeat_weight if candidates.repeats else 0.0
+        repeat_weight = self._repeat_weight if candidates.repeats or self._reminds else 0.0
         rest = asked, filters, repeat_weight, boost, self._source, *self._scratch(), lists[:]
         if self._hops:
             _best_linked(self._hops, *rest)
@@ -121,9 +122,9 @@ class Scoring:
 
 
 def _arrays(profiles: Profiles, rows: Codes, candidates: Candidates) -> tuple[_Rows, _Filters]:
-    offsets, item, _, weight, total_weight = profiles
+    offsets, item, _, weight, total_weight, role = profiles
     _, allowed, denied, repeats = candidates
-    return (offsets, item, weight, total_weight, rows), (*allowed, *denied, repeats)
+    return (offsets, item, weight, total_weight, role, rows), (*allowed, *denied, repeats)
 
 
 @kernel
@@ -142,10 +143,10 @@ def _best_linked(
     n, scores, scored, boosted = out[0].shape[1], sums[0], touched[0], sums[2]
     keys, best = key_buffer(n), np.empty(n, np.int64)
     for at in range(len(out[0])):
-        own, weight, total_weight = _profile(asked, at)
+        own, weight, total_weight, role = _profile(asked, at)
         count = link_scores(hops, own, weight, sums, touched)
         count = add_repeats(scores, scored, count, own, total_weight, repeat_weight)
-        items, among = _restrict(scores, scored, count, own, weight, filters, at, np.float32(0))
+        items, among = _restrict(scores, scored, count, own, role, filters, at, np.float32(0))
         size = best_boosted(scores, items, among, boost, np.bool_(True), boosted, keys, best)
         clear(scores, scored, count)
         _write_list(best[:size], own, source, out, at)
@@ -167,11 +168,9 @@ def _best_given(
     n, scored, boosted = out[0].shape[1], touched[0], sums[2]
     keys, best = key_buffer(n), np.empty(n, np.int64)
     for at in range(len(given)):
-        (own, weight, total_weight), scores = _profile(asked, at), given[at]
+        (own, _, total_weight, role), scores = _profile(asked, at), given[at]
         count = add_repeats(scores, scored, signed(ALL), own, total_weight, repeat_weight)
-        items, among = _restrict(
-            scores, scored, count, own, weight, filters, at, np.float32(np.nan)
-        )
+        items, among = _restrict(scores, scored, count, own, role, filters, at, np.float32(np.nan))
         size = best_boosted(scores, items, among, boost, np.bool_(False), boosted, keys, best)
         _write_list(best[: size if len(own) else 0], own, source, out, at)
 
@@ -193,10 +192,10 @@ def _best_listed(
 
 
 @kernel_step
-def _profile(asked: _Rows, at: int) -> tuple[Codes, Floats, Floats]:
-    offsets, item, weight, total_weight, rows = asked
+def _profile(asked: _Rows, at: int) -> tuple[Codes, Floats, Floats, Bytes]:
+    offsets, item, weight, total_weight, role, rows = asked
     first, last = (offsets[rows[at]], offsets[rows[at] + 1]) if rows[at] >= 0 else (0, 0)
-    return item[first:last], weight[first:last], total_weight[first:last]
+    return item[first:last], weight[first:last], total_weight[first:last], role[first:last]
 
 
 @kernel_step
@@ -205,7 +204,7 @@ def _restrict(
     scored: Codes,
     count: int,
     own: Codes,
-    weight: Floats,
+    role: Bytes,
     filters: _Filters,
     at: int,
     no_score: np.float32,
@@ -213,7 +212,7 @@ def _restrict(
     """Take the scores from what list `at` may not hold. Return the items to choose among."""
     allowed_offsets, allowed, denied_offsets, denied, repeats = filters
     for entry in range(len(own)):
-        if not (repeats and weight[entry] > 0):
+        if hides(role[entry], repeats):
             scores[own[entry]] = no_score
     if len(denied_offsets):
         for entry in range(denied_offsets[at], denied_offsets[at + 1]):

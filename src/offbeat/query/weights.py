@@ -13,7 +13,7 @@ def weigh(fitted: Fitted, histories: Histories) -> Profiles:
     if weighting.follows_order:
         histories = histories.in_time_order()
     changes = _changes(fitted, histories) if weighting.follows_context else None
-    return weighting.profiles(histories, fitted.scale, changes)
+    return weighting.profiles(histories, fitted.scale, fitted.types, changes)
 
 
 def context_starts(fitted: Fitted, histories: Histories) -> Longs:

@@ -26,12 +26,13 @@ Text = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Id = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Ids = Annotated[list[Id], Meta(max_length=MAX_HISTORY)]
 Length = Annotated[int, Meta(ge=1, le=MAX_N)]
-Rating = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 #: Seconds since 1970, or RFC 3339. Milliseconds, a common slip, are out of range.
 Time = (
     Annotated[float, Meta(ge=0, le=1e11)]
     | Annotated[datetime, Meta(extra_json_schema={"format": "date-time"})]
 )
+_ABOUT_TYPE = "One of the `event_types` of GET /model, or a usual word such as view or refund."
 
 
 class Body(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -40,12 +41,18 @@ class Body(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class HistoryEvent(Body, kw_only=True):
     item: Id
-    rating: Rating | None = None
+    rating: Number | None = None
     time: Time | None = None
+    type: Annotated[Text, Meta(description=_ABOUT_TYPE)] | None = None
+    quantity: Annotated[Number, Meta(description="Units; a negative one is a return.")] | None = (
+        None
+    )
 
 
 class UserEvent(HistoryEvent, kw_only=True):
     user: Id
+    #: The basket or the visit.
+    session: Id | None = None
     id: Id | None = None
 
 
@@ -207,6 +214,8 @@ class Overview(Struct):
     #: What the accuracy budget bought; null for a model without boosts.
     adventure: float | None
     attributes: dict[str, str]
+    #: The types of event that the model knows beside the usual words, with their meanings.
+    event_types: dict[str, str]
 
 
 class Health(Struct, omit_defaults=True):

@@ -32,8 +32,8 @@ class ServedModel:
         #: The last position in the store that the model was fitted on.
         self.position: int = recommender.metadata.get(HELD, {}).get(store, 0)
         items, catalog = recommender.items, recommender.catalog
-        histories = recommender.fitted.histories
-        self._merge = Merger(recommender.users, items, histories)
+        histories, self._types = recommender.fitted.histories, recommender.fitted.types
+        self._merge = Merger(recommender.users, items, self._types, histories)
         self._timed = len(histories.time) > 0
         titles = catalog.titles if catalog else None
         self._titles = {} if titles is None else dict(zip(items.values, titles, strict=True))
@@ -52,13 +52,14 @@ class ServedModel:
             recommender.recommend(user)
             recommender.recommend(user, [item])
         recommender.recommend(history=[item])
+        recommender.recommend(history=[item, Event(item, quantity=-1)])
 
     def recommend(
         self, request: messages.HistoryRequest, live: Sequence[Entry], options: dict[str, Any]
     ) -> messages.RecommendResponse:
         found = self.recommender.recommend(*self._user_and_history(request, live), **options)
         if live:
-            found.unknown_user = live[-1][1] is None
+            found.unknown_user = live[-1].item is None
         return self._answer(found)
 
     def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
@@ -104,7 +105,7 @@ class ServedModel:
             raise InputError("give a `user` or a `history`")
         if history and messages.HistoryEvent in map(type, history):
             history = [
-                Event(each.item, each.rating, each.time)
+                Event(each.item, each.rating, each.time, each.type, each.quantity)
                 if isinstance(each, messages.HistoryEvent)
                 else each
                 for each in history
@@ -119,8 +120,9 @@ class ServedModel:
         deleted, events = self._merge(user, live)
         # As in the next fit: if the log has no times, only the order of the events remains.
         return None if deleted else user, [
-            (item, rating, time / SECOND if self._timed else None)
-            for _, item, rating, time in events
+            (item, rating, time / SECOND if self._timed else None, kind, quantity)
+            for _, item, rating, time, kind, quantity, _ in events
+            if self._types.knows(kind)  # an earlier model may have had words that this one lacks
         ]
 
     def _answer(self, found: results.Recommendations) -> messages.RecommendResponse:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from offbeat.data.event_types import EventTypes
 from offbeat.data.interactions import DAY, microseconds
 from offbeat.errors import InputError
 from offbeat.live.deletions import DeletionLog
@@ -78,7 +79,9 @@ class Service:
 
     async def record(self, request: messages.EventsRequest) -> messages.EventsResponse:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
-        fresh = await self.events.write([_write(*each) for each in enumerate(request.events)])
+        types = self.reloader.model.recommender.fitted.types
+        writes = [_write(at, event, types) for at, event in enumerate(request.events)]
+        fresh = await self.events.write(writes)
         self.monitor.events.inc(accepted := sum(fresh))
         return messages.EventsResponse(accepted, len(fresh) - accepted)
 
@@ -110,10 +113,17 @@ class Service:
         return messages.Document(self.monitor.text(), CONTENT_TYPE_LATEST)
 
 
-def _write(at: int, event: messages.UserEvent) -> Write:
+def _write(at: int, event: messages.UserEvent, types: EventTypes) -> Write:
+    if not types.knows(event.type):
+        raise InputError(
+            f"events[{at}].type: {event.type!r} is not a known type; send a usual word such as "
+            "purchase or view, or fit the model with --meaning TYPE=MEANING"
+        )
     user, time = str(event.user), None
     if event.time is not None and not 0 <= (time := microseconds(event.time)) <= now() + DAY:
         # It would stay the user's latest event, and move the next fit's idea of the present.
         raise InputError(f"events[{at}].time: it lies in the future or before 1970")
     seen_as = () if event.id is None else receipts(user, event.id)
-    return Write(user, str(event.item), event.rating, time, seen_as)
+    session = None if event.session is None else str(event.session)
+    details = event.rating, time, event.type, event.quantity, session
+    return Write(user, str(event.item), *details, seen_as)

@@ -123,7 +123,7 @@ def _check_query(recommender: Recommender, query: dict[str, Any]) -> None:
 
 def _with_users(recommender: Recommender, events: Interactions) -> Recommender:
     """The same recommender, with these users and no others. It ignores items that it lacks."""
-    events = events.with_items(recommender.items)
+    events = events.with_items(recommender.items).with_types(recommender.fitted.types)
     known = events.take(events.item != UNKNOWN)
     histories = Histories.of(known, known.user, len(known.users))
     return recommender._with(users=events.users, histories=histories, knows_users=True)

@@ -158,7 +158,7 @@ def follows(parts: RDD[Training], events: Longs, select: Callable[[Counts, int],
     blocks = _cut(np.minimum(WINDOW * events, items), TASK_SUMS / _SLICES)
 
     def count(part: Training) -> Iterator[tuple[int, Counts]]:
-        index = FollowIndex.of(part.sequences, items)
+        index = FollowIndex.of(part.welcome_sequences, items)
         return ((start, index.count(start, stop)) for start, stop, _ in blocks)
 
     add = partial(add_counts, items=items, dtype=np.int64)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import EventTypes
 from offbeat.data.histories import Histories
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
@@ -29,6 +30,7 @@ class Fitted:
     goal: Goal
     scorer: Scorer
     scale: Scale
+    types: EventTypes
     mean_rating: float | None
     users: Ids
     #: The log's items and the catalogue's; `catalog` is aligned with them.

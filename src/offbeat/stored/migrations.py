@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Header = dict[str, Any]
@@ -29,8 +30,20 @@ def _from_1(header: Header, arrays: Arrays) -> None:
         arrays[renamed[old]] = arrays.pop(old)
 
 
+def _from_2(header: Header, arrays: Arrays) -> None:
+    """Events had no types and no quantities."""
+    names = ["target", "skip", "interest", "dislike"]
+    header["types"] = {"names": names, "meanings": names, "logged": 1}
+    arrays["histories/type"] = np.empty(0, np.uint8)
+    arrays["histories/quantity"] = np.empty(0, np.float32)
+    if header["used"]["name"] == "blend":
+        arrays["scorer/type_roles"] = np.empty(0, np.uint8)
+        arrays["scorer/type_column"] = np.full(len(names), -1, np.int32)
+        arrays["scorer/type_shares"] = np.empty((len(arrays["popularity"]), 0), np.float32)
+
+
 #: The one at place i changes format i + 1 into the next, in place.
-_MIGRATIONS: list[Callable[[Header, Arrays], None]] = [_from_1]
+_MIGRATIONS: list[Callable[[Header, Arrays], None]] = [_from_1, _from_2]
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 

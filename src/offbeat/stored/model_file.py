@@ -7,6 +7,7 @@ The keys are written out here, and in each scorer's `arrays`. To change one, rai
 from typing import Any, NamedTuple
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import EventTypes
 from offbeat.data.histories import Histories
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
@@ -24,7 +25,7 @@ from offbeat.stored.migrations import FORMAT_VERSION, migrate
 from offbeat.stored.tuning import Point, Tuning
 
 _POINT = ("adventure", "strength", "ndcg", "coverage", "aggregate_diversity", "budget")
-_HISTORIES = ("offsets", "item", "rating", "time")
+_HISTORIES = ("offsets", "item", "rating", "time", "type", "quantity")
 
 
 class ModelFile(NamedTuple):
@@ -36,7 +37,7 @@ class ModelFile(NamedTuple):
 
 
 def write(path: StrPath, contents: ModelFile) -> None:
-    fitted, goal = contents.fitted, contents.fitted.goal
+    fitted, goal, types = contents.fitted, contents.fitted.goal, contents.fitted.types
     header: dict[str, Any] = {
         "given": _settings(contents.model, contents.weighting),
         "used": _settings(fitted.model, fitted.weighting),
@@ -47,6 +48,7 @@ def write(path: StrPath, contents: ModelFile) -> None:
             "next_item": goal.next_item,
         },
         "scale": fitted.scale,
+        "types": {"names": types.names, "meanings": types.meanings, "logged": types.logged},
         "mean_rating": fitted.mean_rating,
         "knows_users": fitted.knows_users,
         "signal_losses": fitted.signal_losses,
@@ -85,7 +87,7 @@ def write(path: StrPath, contents: ModelFile) -> None:
 
 def read(path: StrPath) -> ModelFile:
     header, arrays = migrate(*container.read(path, FORMAT_VERSION))
-    model, weighting = _from_settings(header["used"])
+    (model, weighting), types = _from_settings(header["used"]), header["types"]
     users, items = (Ids(array_to_frame(arrays[name])["id"]) for name in ("users", "items"))
     catalog = neighbours = dance = tuning = None
     if about := header.get("catalog"):
@@ -107,6 +109,7 @@ def read(path: StrPath) -> ModelFile:
         goal=Goal(**header["goal"]),
         scorer=model.restore(section(arrays, "scorer")),
         scale=Scale(*header["scale"]),
+        types=EventTypes(tuple(types["names"]), tuple(types["meanings"]), types["logged"]),
         mean_rating=header["mean_rating"],
         users=users,
         items=items,

@@ -27,11 +27,12 @@ def shared_entries(
     group_of: Codes | None,
     columns: tuple[int, ...],
     scale: float,
+    of_history: Links | None = None,
 ) -> Floats:
     """`scale` × the dot product of a candidate's sparse vector with the sum of its history's.
 
-    There is a result for each of `columns` of the history's weights, and for each group
-    of dimensions if `group_of` gives them groups.
+    There is a result for each of `columns` of the history's weights, and for each group of
+    dimensions if `group_of` gives them groups. `of_history` gives the history other vectors.
     """
     _, profiles, recency, (item, _, _) = evidence
     group_of = _NO_GROUPS if group_of is None else group_of
@@ -40,7 +41,8 @@ def shared_entries(
         _local.sums = np.zeros(dimensions, np.float32)
     shared = np.zeros((len(item), groups * len(columns), item.shape[1]), np.float32)
     own = profiles.offsets, profiles.item, recency.weights
-    _shared_entries(vectors[:], group_of, own, np.array(columns), scale, item, _local.sums, shared)
+    both = vectors[:], (of_history or vectors)[:]
+    _shared_entries(both, group_of, own, np.array(columns), scale, item, _local.sums, shared)
     return shared
 
 
@@ -64,7 +66,7 @@ def diversities(evidence: "Evidence", factors: Floats) -> Floats:
 
 @kernel
 def _shared_entries(
-    vectors: tuple[Longs, Codes, Floats],
+    vectors: tuple[tuple[Longs, Codes, Floats], tuple[Longs, Codes, Floats]],
     group_of: Codes,
     own: tuple[Longs, Codes, Floats],
     columns: Longs,
@@ -74,7 +76,8 @@ def _shared_entries(
     shared: Floats,
 ) -> None:
     """`sums` has an entry for each dimension, and comes and leaves as zeros."""
-    (starts, dimension, value), (offsets, owned, weights) = vectors, own
+    (starts, dimension, value), (own_starts, own_dimension, own_value) = vectors
+    offsets, owned, weights = own
     for row in range(len(item)):
         for place in range(item.shape[1]):
             start = starts[max(item[row, place], 0)]
@@ -87,9 +90,9 @@ def _shared_entries(
                 if weights[at, column] > least:
                     weight = np.float32(scale) * weights[at, column]
                     for entry in range(
-                        unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])
+                        unsigned(own_starts[owned[at]]), unsigned(own_starts[owned[at] + 1])
                     ):
-                        sums[unsigned_code(dimension[entry])] += weight * value[entry]
+                        sums[unsigned_code(own_dimension[entry])] += weight * own_value[entry]
             for place in range(item.shape[1]):
                 each, total = max(item[row, place], 0), np.float32(0)
                 for entry in range(unsigned(starts[each]), unsigned(starts[each + 1])):
@@ -104,9 +107,9 @@ def _shared_entries(
             for at in range(offsets[row], offsets[row + 1]):
                 if weights[at, column] > least:
                     for entry in range(
-                        unsigned(starts[owned[at]]), unsigned(starts[owned[at] + 1])
+                        unsigned(own_starts[owned[at]]), unsigned(own_starts[owned[at] + 1])
                     ):
-                        sums[unsigned_code(dimension[entry])] = 0
+                        sums[unsigned_code(own_dimension[entry])] = 0
 
 
 @kernel

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.data.histories import Profiles
+from offbeat.data.histories import Profiles, hides
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned, unsigned_code
 from offbeat.kernels.simd import add_scaled, prefetch
 from offbeat.kernels.top_k import item_of, key_buffer, top_k
-from offbeat.kernels.types import Codes, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Floats, Longs
 from offbeat.models.base import Candidates
 from offbeat.models.blend.recency import (
     COUNT,
@@ -38,8 +38,8 @@ _MOST_LINKS, _FEWEST_EACH = 16_000, 12
 _LEAST = np.float32(1e-30)
 
 _Links = tuple[Longs, Codes, Floats]
-#: Offsets and items of the profiles, then `Recency.weights` and `.uses`.
-_Own = tuple[Longs, Codes, Floats, Floats]
+#: Offsets, items and roles of the profiles, then `Recency.weights` and `.uses`.
+_Own = tuple[Longs, Codes, Bytes, Floats, Floats]
 #: The offsets and items of the allowed sets, the same of the denied, and `Candidates.repeats`.
 _Filters = tuple[Longs, Codes, Longs, Codes, bool]
 
@@ -84,7 +84,7 @@ class Retrieval:
             )
         item, entry = np.empty((2, profiles.rows, depth), np.int32)
         sums = np.zeros((profiles.rows, _LANES, depth), np.float32)
-        own = profiles.offsets, profiles.item, recency.weights, recency.uses
+        own = profiles.offsets, profiles.item, profiles.role, recency.weights, recency.uses
         filters = *candidates.allowed, *candidates.denied, candidates.repeats
         scratch = self._local.scratch
         _retrieve(self._links, *self._priors, own, filters, boost, scratch, item, entry, sums)
@@ -111,7 +111,7 @@ def _retrieve(
     reach most of them; and for each slot, 1 + the profile's entry that holds its item. The first
     and the last come and leave as zeros, as `lanes` does.
     """
-    (offsets, owned, weights, uses), (maps, lanes, scores) = own, scratch
+    (offsets, owned, role, _, uses), (maps, lanes, scores) = own, scratch
     allowed_offsets, allowed, denied_offsets, denied, repeats = filters
     entry_in, plain, spare, boosted = maps[4], scores[0], scores[1], scores[2]
     depth, keys = item.shape[1], key_buffer(item.shape[1])
@@ -144,7 +144,7 @@ def _retrieve(
             most_used = max(most_used, _use(uses, at))
         for at in range(first, last):
             slot, boosted[slot_of[owned[at]]] = slot_of[owned[at]], np.nan
-            if repeats and weights[at, WHOLE] > 0:
+            if not hides(role[at], repeats):
                 use = np.sqrt(_use(uses, at) / most_used)
                 plain[slot] = min(plain[slot], _MOST_FOR_OWN) + use + 1e-6
                 boosted[slot] = plain[slot] * boost[owned[at]]
@@ -193,7 +193,7 @@ def _follow_links(
 ) -> int:
     """Sum the links of the entries from `first` to `last`. Return the next free slot, or 0 if the
     history likes nothing."""
-    _, owned, weights, _ = own
+    _, owned, _, weights, _ = own
     slots, latest, strength = signed(1), np.float32(0), np.zeros(4, np.float32)
     for at in range(first, last):
         latest = max(latest, weights[at, SLOW])

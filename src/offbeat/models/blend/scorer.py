@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from offbeat.data.event_types import TARGET
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import row_of_each, spans
@@ -185,7 +186,7 @@ class BlendScorer(TwoStageScorer):
 
 def _with_repeats(odds: Floats, item: Codes, entry: Codes, profiles: Profiles) -> Floats:
     """A network that never saw a repeat cannot judge one, so `repeat_weight` raises its odds."""
-    use = np.where(entry < 0, 0, profiles.total_weight[entry])
+    use = np.where((entry < 0) | (profiles.role[entry] != TARGET), 0, profiles.total_weight[entry])
     best = odds.max(axis=1, keepdims=True, where=item >= 0, initial=-30)
     gain = Weighting().repeat_weight * use / np.maximum(use.max(axis=1, keepdims=True), 1e-30)
     raised: Floats = np.logaddexp(odds, best + np.log(gain + 1e-30))

@@ -6,7 +6,8 @@ the other candidates, nor its scale on the size of the log.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from offbeat.data.histories import Profiles
 from offbeat.kernels.types import Floats
 from offbeat.models.blend import comparisons
 from offbeat.models.blend.recency import (
+    BY_TYPE,
     COUNT_DAYS,
     COUNT_FAST,
     COUNT_WEEKS,
+    COUNTS_BY_TYPE,
     EVENTS_SINCE,
     FAST,
     LAST,
@@ -103,8 +106,8 @@ def trend(evidence: Evidence) -> Floats | None:
 
 def own_use(evidence: Evidence) -> Floats | None:
     """Whether, how often and how lately the history used the candidate itself."""
-    statistics, entry = evidence.statistics, evidence.shortlists.entry
-    if not statistics.repeats:
+    statistics = evidence.statistics
+    if not statistics.own_items_return:
         return None
     uses = evidence.recency.uses
     columns = [
@@ -118,9 +121,35 @@ def own_use(evidence: Evidence) -> Floats | None:
             *_log1p(uses.T[COUNT_DAYS : COUNT_WEEKS + 1]),
             np.log(uses[:, TIME_SINCE] + 0.003),
         ]
-    table = np.zeros((len(uses) + 1, len(columns)), np.float32)  # -1 finds the last row
-    table[:-1].T[:] = columns
-    return table.take(entry, 0).transpose(0, 2, 1)
+    return _of_own_items(evidence, columns)
+
+
+def own_use_by_type(evidence: Evidence) -> Floats | None:
+    """How often the history viewed, carted or skipped the candidate itself: in all, and lately."""
+    statistics = evidence.statistics
+    if not len(types := statistics.returning_types):
+        return None
+    columns = COUNTS_BY_TYPE + 3 * types[:, None] + np.arange(3 if statistics.ordered else 1)
+    return _of_own_items(evidence, _log1p(evidence.recency.uses.T[columns.ravel()]))
+
+
+def links_by_type(evidence: Evidence) -> Floats | None:
+    """The profile links from the history's events of each type; and the latest's follow links."""
+    statistics = evidence.statistics
+    if not (slow := tuple(range(BY_TYPE, evidence.recency.weights.shape[1], 2))):
+        return None
+    linked = partial(comparisons.shared_entries, evidence, statistics.identity, None)
+    sums = [linked(slow, 1, statistics.links)]
+    if statistics.ordered:
+        sums.append(linked(tuple(each + 1 for each in slow), 1, statistics.follows))
+    return _log1p(np.hstack(sums))
+
+
+def type_shares(evidence: Evidence) -> Floats | None:
+    """How unusually often the candidate gets each type: its conversions, its skips."""
+    if not len(evidence.statistics.type_roles):
+        return None
+    return evidence.statistics.type_shares.take(evidence.shortlists.item, 0).transpose(0, 2, 1)
 
 
 def attributes(evidence: Evidence) -> Floats | None:
@@ -157,12 +186,15 @@ HISTORY_SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
     follow_factors: "similar usage",
     follow_similarity: "similar usage",
     attributes: "attributes",
+    links_by_type: "event types",
 }
 SIGNALS = HISTORY_SIGNALS | {
     retrieval_score: "used together",
     popularity: "popularity",
     trend: "trend",
     own_use: "own use",
+    own_use_by_type: "event types",
+    type_shares: "event types",
     diversity: "diversity",
     user: "the user",
 }
@@ -188,6 +220,13 @@ class Features(NamedTuple):
         for part, span in zip(given, columns.values(), strict=True):
             values[:, span] = part
         return cls(values, columns)
+
+
+def _of_own_items(evidence: Evidence, columns: Any) -> Floats:
+    """From columns with a value for each entry of the profiles; 0 for any other candidate."""
+    table = np.zeros((len(columns[0]) + 1, len(columns)), np.float32)  # -1 finds the last row
+    table[:-1].T[:] = columns
+    return table.take(evidence.shortlists.entry, 0).transpose(0, 2, 1)
 
 
 def _log1p(values: Floats) -> Floats:

@@ -9,13 +9,15 @@ import polars as pl
 
 from offbeat.cooccurrence.follows import strongest_follows
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import DISLIKE, TARGET
 from offbeat.data.links import Links
 from offbeat.data.recency import Period, log_period
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
-from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Doubles, Flags, Floats, Longs
 from offbeat.models.base import Arrays
 from offbeat.models.blend.factors import item_factors
+from offbeat.models.blend.types import count_by_type, relative_shares
 from offbeat.models.expected_rating import item_bias
 from offbeat.models.goal import Goal
 from offbeat.models.learned_context import RidgeLinks
@@ -33,6 +35,7 @@ _AGES = 1024
 _FADED = np.rint(4096 * 0.5 ** np.outer(np.arange(_AGES + 1) / _AGES, np.reciprocal(HALF_LIVES)))
 _LINKS = ("links", "follows", "vectors", "kin", "terms")
 _TABLES = ("factors", "follow_factors", "counts", "trends", "prior", "attribute", "bias", "unit")
+_TYPE_TABLES = ("type_roles", "type_column", "type_shares")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,25 @@ class Statistics:
     #: For predicted ratings: each item's bias, and the ridge weight that a link of 1 stands for.
     bias: Doubles
     unit: Floats
+    #: The role of each event type that has signals of its own, and for every type its place among
+    #: those, or -1. A log with one type has none.
+    type_roles: Bytes
+    type_column: Codes
+    #: Items × those types: the log of the type's share of the item's events, over its usual share.
+    type_shares: Floats
+
+    @cached_property
+    def returning_types(self) -> Longs:
+        """The type columns that a candidate's own events can have."""
+        return np.flatnonzero(self.type_roles < TARGET + self.repeats)
+
+    @cached_property
+    def own_items_return(self) -> bool:
+        return self.repeats or len(self.returning_types) > 0
+
+    @cached_property
+    def identity(self) -> Links:
+        return Links.identity(len(self.bias))
 
     @property
     def next_item(self) -> bool:
@@ -96,7 +118,7 @@ class Statistics:
         return flags
 
     def to_arrays(self) -> Arrays:
-        arrays = {name: getattr(self, name) for name in _TABLES}
+        arrays = {name: getattr(self, name) for name in _TABLES + _TYPE_TABLES}
         arrays["switches"] = np.array([self.ordered, self.rated, self.repeats])
         arrays["period"] = np.array(self.period or (), np.int64)
         for name in _LINKS:
@@ -106,7 +128,7 @@ class Statistics:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Statistics":
         parts: dict[str, Any] = {name: Links.from_arrays(arrays, name) for name in _LINKS}
-        parts |= {name: arrays[name] for name in _TABLES}
+        parts |= {name: arrays[name] for name in _TABLES + _TYPE_TABLES}
         period = Period(*arrays["period"].tolist()) if len(arrays["period"]) else None
         ordered, rated, repeats = arrays["switches"].tolist()
         return cls(ordered, rated, repeats, period, **parts)
@@ -140,6 +162,8 @@ def learn_statistics(
     rise = (recent + 3) / (popularity * (recent.sum() / popularity.sum()) + 3)
     links = weights.transposed().best(_LINKS_OUT)
     unit = _unit(links, popularity)
+    roles, column, by_type = count_by_type(training)
+    welcome = 1 - by_type[:, roles == DISLIKE].sum(axis=1) / np.maximum(totals.events, 1)
     return Statistics(
         ordered=ordered,
         rated=training.scale.graded,
@@ -155,9 +179,12 @@ def learn_statistics(
         follow_factors=follow_factors,
         counts=_by_item(counts),
         trends=_by_item(trends),
-        prior=_by_item([share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15]),
+        prior=_by_item([share / 2, np.sqrt(rise) * (share + 1e-4) ** 0.15 * welcome]),
         bias=item_bias(totals.rating_surplus),
         unit=np.array([unit]),
+        type_roles=roles,
+        type_column=column,
+        type_shares=relative_shares(by_type),
     )
 
 
@@ -214,8 +241,8 @@ def _by_item(columns: Any) -> Floats:
 def _faded_counts(period: Period, training: Training) -> tuple[Doubles, Doubles]:
     """A row for each half-life of first uses, then of all uses; and each item's age."""
     faded, age = np.zeros((training.items, 2, len(HALF_LIVES))), np.zeros(training.items)
-    for offsets, item, _, time in training.sequences, training.lone_guests:
-        _add_faded(offsets, item, time, *period, _FADED, faded, age)
+    for each in training.sequences, training.lone_guests:
+        _add_faded(each.offsets, each.item, each.time, *period, _FADED, faded, age)
     return faded.reshape(training.items, -1).T / _FADED[0, 0], age
 
 
