@@ -3,6 +3,7 @@ import io
 import polars as pl
 import pytest
 
+import offbeat
 from offbeat.cli import main
 from offbeat.synthetic.music import generate
 
@@ -27,7 +28,26 @@ def test_a_pipe_gets_the_table_and_stderr_the_verdict(folder, capsys):
     assert (table["model"][0], table["model"][-1]) == ("Offbeat", "popular")
     assert "ndcg_difference_low" in table.columns
     assert "Offbeat shows" in err
-    assert "<h1>Offbeat shows" in (folder / "report.html").read_text(encoding="utf-8")
+    assert "Tested popular (2 of 2)." in err
+    assert "Offbeat shows" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_another_tool_answers_the_saved_histories_for_the_next_item():
+    asked = "evaluate plays.csv --protocol next-item"
+    assert run(f"{asked} --save-training training.csv --save-histories histories.csv") == 0
+    model = offbeat.Recommender(offbeat.Follows(), None, repeats=True).fit("training.csv")
+    histories = pl.read_csv("histories.csv", try_parse_dates=True).partition_by("user")
+    rows = [
+        (each["user"][0], item)
+        for each in histories
+        for item in model.recommend(history=each.drop("user")).items
+    ]
+    pl.DataFrame(rows, ["user", "item"], orient="row").write_csv("theirs.csv")
+    ours = "--model follows --accuracy-budget none --against popular"
+    assert run(f"{asked} {ours} --lists theirs.csv -o out.json") == 0
+    table = pl.read_json("out.json")
+    assert table["ndcg"][-1] == pytest.approx(table["ndcg"][0], abs=0.002)
+    assert table["ndcg"][-1] > 1.2 * table["ndcg"][1]
 
 
 def test_another_tools_lists_go_round_through_the_saved_training_part():
@@ -61,6 +81,12 @@ def test_the_rated_protocol_tests_the_model_that_was_asked_for(options, first):
         ("--save-training plays.csv", "is also an input"),
         ("--report out.csv -o out.csv", "both the table and the report"),
         ("--save-training part.csv --split k-fold", "no single training part"),
+        ("--save-training part.csv --refit-every 7d", "no single training part"),
+        ("--save-training part.csv --save-histories part.csv", "a file of their own"),
+        ("--refit-every weekly", "a period such as"),
+        ("--refit-every 0.01h", "the limit is 400"),
+        ("--against als", "no model 'als'"),
+        ("--test plays.csv", "in the training log too"),
         ("--protocol rated --repeats", "has no option 'repeats'"),
         ("--lists missing.csv", "missing.csv"),
     ],

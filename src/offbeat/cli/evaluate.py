@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,24 +11,30 @@ from offbeat.cli.fit import make_recommender
 from offbeat.cli.log_options import LogSource, option, reads_log
 from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.terminal import say
-from offbeat.errors import SettingsError
+from offbeat.errors import InputError, SettingsError
 
-_SPLIT_OPTIONS = ("split", "test_share", "test_from", "seed", "repeats")
+if TYPE_CHECKING:
+    from offbeat.evaluation.exam import Exam
 
 
 @reads_log
 def evaluate(
     source: LogSource,
     protocol: Annotated[
-        str, option("NAME", "catalog, rated, paper, next-item or contexts.")
-    ] = "catalog",
+        str,
+        option(
+            "NAME",
+            "catalog, next-item, rated, paper or contexts; by default, one of the first two.",
+        ),
+    ] = "auto",
     report: Annotated[Path | None, option("FILE", "Write a report, as one HTML file.")] = None,
     output: Output = None,
     model: Annotated[str | None, option("NAME", "The model under test.", "--model")] = None,
     settings: Annotated[list[str] | None, option("KEY=VALUE", "Its settings.", "--set")] = None,
     accuracy_budget: Annotated[str | None, option("3%|none", "Its budget; by default 3%.")] = None,
     against: Annotated[
-        list[str] | None, option("NAME", "A model to compare with; by default the baselines.")
+        list[str] | None,
+        option("NAME", "A model to tune and compare with; by default, all that suit."),
     ] = None,
     lists: Annotated[
         list[Path] | None, option("FILE", "Lists that another tool made from the training part.")
@@ -48,6 +54,15 @@ def evaluate(
     test: Annotated[
         Path | None, option("LOG", "Train on all of LOG, and test on this one.")
     ] = None,
+    refit_every: Annotated[
+        str | None, option("7d", "Replay the test period, with a new fit at each such step.")
+    ] = None,
+    core: Annotated[
+        int | None, option("N", "Keep only the users and the items with N events or more.")
+    ] = None,
+    ids_only: Annotated[
+        bool, option("", "Use only who had what, in order: no times or ratings.", "--ids-only")
+    ] = False,
     folds: Annotated[int | None, option("N", "The number of folds; by default 5.")] = None,
     seed: Annotated[int | None, option("N", "The seed of a random split.")] = None,
     min_relevant: Annotated[
@@ -60,9 +75,14 @@ def evaluate(
         Path | None,
         option("FILE", "Only write the training part, for another tool to learn from."),
     ] = None,
+    save_histories: Annotated[
+        Path | None,
+        option("FILE", "Only write the histories that another tool is to make lists for."),
+    ] = None,
 ) -> None:
     """Compare Offbeat with the obvious alternatives, on your own log."""
     from offbeat import evaluation
+    from offbeat.evaluation.question import TOP_N
 
     given = {
         "models": _models(protocol, model, settings, accuracy_budget, against),
@@ -73,6 +93,9 @@ def evaluate(
         "test_share": test_share,
         "test_from": test_from,
         "test": test,
+        "refit_every": refit_every,
+        "core": core,
+        "ids_only": ids_only or None,
         "folds": folds,
         "seed": seed,
         "min_relevant": min_relevant,
@@ -81,16 +104,21 @@ def evaluate(
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     evaluation.protocol_taking(protocol, options)
     inputs = [*source.names, *(lists or ()), test]
-    mode = check_outputs(inputs, output, save_training, report=report)
-    if save_training is not None:
-        if protocol != "catalog" or report or output or test or folds:
-            raise SettingsError(
-                "--save-training takes one split of the catalog protocol, and no other output"
-            )
-        _save_training(source, save_training, options)
-        return
+    mode = check_outputs(inputs, output, save_training, save_histories, report=report)
     if test is not None:
         options["test"] = source.read(test)
+    if save_training or save_histories:
+        if protocol not in TOP_N or report or output or save_training == save_histories:
+            raise SettingsError(
+                "--save-training and --save-histories each take a file of their own, under the "
+                "catalog or the next-item protocol, and no other output"
+            )
+        exam = _exam(source, protocol, options)
+        if save_training:
+            present(exam.training.to_polars(), save_training, mode)
+        if save_histories:
+            present(exam.histories_frame(), save_histories, mode)
+        return
     result = evaluation.evaluate(source.events(), source.listed, protocol, **options)
     result = replace(result, log=Path(source.log).name)
     if report is not None:
@@ -122,10 +150,13 @@ def _models(
     return [first, *(against or ["baselines"])]
 
 
-def _save_training(source: LogSource, path: Path, options: dict[str, Any]) -> None:
-    from offbeat.evaluation.train_test import split
+def _exam(source: LogSource, protocol: str, options: dict[str, Any]) -> "Exam":
+    from offbeat.evaluation.question import Question, QuestionOptions
 
-    training, _ = split(
-        source.events(), **{k: v for k, v in options.items() if k in _SPLIT_OPTIONS}
-    )
-    present(training.to_polars(), path, training.file_mode)
+    asked = QuestionOptions(**{k: options[k] for k in options.keys() - {"models", "lists", "test"}})
+    if not asked.has_one_part:
+        raise SettingsError("k-fold and --refit-every have no single training part")
+    question = Question(protocol, source.events(), source.listed, options.get("test"), asked)
+    if not len((exam := question.exam(question.split.parts[0])).holdout):
+        raise InputError(question.why_nobody_is_tested())
+    return exam

@@ -1,19 +1,19 @@
 """What each contender is called, and what it does, in a line."""
 
 import inspect
+from collections.abc import Mapping
 
 from offbeat.recommender import Recommender
 from offbeat.settings import Settings
 
-_PLAIN_WORDS = {
+PLAIN_WORDS = {
     "blend": "Weighs what goes together, what follows what, and what sells now, as learned from "
     "held-out events.",
     "learned-context": "Learns for each item which of the items used with it foretell it.",
-    "usage-context": "Recommends items that are used alongside the same items as the user's own "
-    "(UC-BCF).",
+    "usage-context": "UC-BCF: items are alike if they are used alongside the same other items.",
     "popular": "The best-sellers, the same for everybody.",
-    "item-knn": "Recommends the items that share the most users with the user's own.",
-    "user-knn": "Recommends what the most similar users have.",
+    "item-knn": "Goes by the items that are most like the user's own, judging by who uses them.",
+    "user-knn": "Goes by the users whose histories are most like the user's own.",
     "biased-mf": "Matrix factorisation: a short vector and a bias for each user and each item.",
     "svd": "Matrix factorisation: a short vector for each user and each item.",
     "ease": "One linear regression of every item on all the others (EASE).",
@@ -36,11 +36,19 @@ def label(recommender: Recommender) -> str:
 def describe(recommender: Recommender) -> str:
     """What a fitted recommender does."""
     model = recommender.fitted.model
-    words = _PLAIN_WORDS.get(model.name) or first_line(model)
+    words = PLAIN_WORDS.get(model.name) or first_line(model)
     if recommender.tuning:
         budget = 100 * (recommender.goal.accuracy_budget or 0)
         words += f" It then boosts little-shown items, giving up at most {budget:g}% of accuracy."
     return words
+
+
+def tuned(choice: Mapping[str, object], validated: bool) -> str:
+    """What to add for an opponent with these settings."""
+    settings = ", ".join(f"{name}={value}" for name, value in choice.items() if value is not None)
+    if not settings:
+        return ""
+    return f" Tuned to {settings}." if validated else f" The log is too small to tune {settings}."
 
 
 def first_line(model: object) -> str:

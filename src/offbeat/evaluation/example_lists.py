@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.catalog import Catalog
-from offbeat.data.interactions import Interactions
+from offbeat.data.histories import Histories
+from offbeat.data.ids import Ids
 from offbeat.data.scale import Scale
 from offbeat.fit.holdout import HoldOut
 from offbeat.kernels.types import Codes
@@ -17,33 +18,35 @@ _SCHEMA = {"user": str, "model": str, "item": str, "title": str, "hit": bool, "l
 
 
 def example_lists(
-    training: Interactions, holdout: HoldOut, lists: Mapping[str, Codes], catalog: Catalog | None
+    histories: Histories,
+    users: pl.Series,
+    holdout: HoldOut,
+    lists: Mapping[str, Codes],
+    items: Ids,
+    catalog: Catalog | None,
+    scale: Scale,
 ) -> pl.DataFrame:
-    """For returning users drawn at random: what they liked last, then each contender's list."""
-    returning = np.flatnonzero(~holdout.cold)
-    rows = np.random.default_rng(0).choice(returning, min(_USERS, len(returning)), replace=False)
+    """For returning users drawn at random: what they liked last, then each contender's list.
+
+    `histories`, which are in time order, and `users` have a row for each list.
+    """
+    drawn = np.random.default_rng(0).permutation(np.flatnonzero(~holdout.cold))
+    rows = drawn[users.gather(drawn).arg_unique().to_numpy()[:_USERS]]
     titles = catalog.titles if catalog else None
     tail, truth, entries = long_tail(holdout.popularity), holdout.truth, []
-    for row in np.sort(rows):
-        user = int(holdout.users[row])
+    for row in np.sort(rows).tolist():
         relevant = truth.item[truth.offsets[row] : truth.offsets[row + 1]]
         shown = {name: of[row, :_LONGEST] for name, of in lists.items()}
-        for model, items in [(None, _last_liked(training, user)), *shown.items()]:
-            for item in items[items >= 0].tolist():
-                public = str(training.items.values[item])
+        liked = _last_liked(histories.block(row, row + 1), scale)
+        for model, listed in [(None, liked), *shown.items()]:
+            for item in listed[listed >= 0].tolist():
+                public = str(items.values[item])
                 title = (titles is not None and titles[item]) or public
                 hit = model is not None and item in relevant
-                entries.append(
-                    (str(training.users.values[user]), model, public, title, hit, bool(tail[item]))
-                )
+                entries.append((str(users[row]), model, public, title, hit, bool(tail[item])))
     return pl.DataFrame(entries, _SCHEMA, orient="row")
 
 
-def _last_liked(training: Interactions, user: int) -> Codes:
-    own = training.user == user
-    if training.rating is not None:
-        own &= Scale.of(training.rating).relevant(training.rating)
-    item = training.item[own]
-    if training.time is not None:
-        item = item[np.lexsort((item, training.time[own]))]
+def _last_liked(history: Histories, scale: Scale) -> Codes:
+    item = history.item[scale.relevant(history.rating)] if len(history.rating) else history.item
     return np.array(list(dict.fromkeys(item[::-1].tolist()))[:_HISTORY], np.int32)

@@ -1,104 +1,155 @@
 """Who takes part in a comparison, and fitting them so that none sees a test event."""
 
-import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from copy import copy
-from dataclasses import replace
-from typing import ClassVar
+from typing import Any
 
-from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
-from offbeat.data.links import Links
 from offbeat.errors import LimitError, SettingsError
-from offbeat.evaluation.descriptions import describe, label
-from offbeat.evaluation.notes import collected_notes
+from offbeat.evaluation.descriptions import describe, first_line, label, tuned
+from offbeat.evaluation.notes import collected_notes, logger
+from offbeat.evaluation.opponents import Opponent
+from offbeat.evaluation.outside import OutsideModel
+from offbeat.evaluation.search import Choice, Search, configured
 from offbeat.models import model_named
-from offbeat.models.base import Model, Scorer
-from offbeat.models.training import Training
+from offbeat.models.base import Model
+from offbeat.models.goal import Goal
 from offbeat.recommender import Recommender
 
-Entry = str | Model | Recommender
+Entry = str | Model | Recommender | OutsideModel
 #: `offbeat` stands for the protocol's own choice and `baselines` for its usual opponents.
 Models = Entry | Iterable[Entry] | Mapping[str, Entry]
 USUAL: Models = ("offbeat", "baselines")
-
-logger = logging.getLogger("offbeat")
-
-
-class OwnItems(Model, frozen=True, kw_only=True):
-    """A user's own most used items, then the best-sellers: the baseline where repeats count."""
-
-    name: ClassVar[str] = "own items"
-
-    def fit(self, training: Training) -> Scorer:
-        # With no links, only a user's repeats get a score.
-        scorer = Scorer()
-        scorer.hops = (Links.empty(training.items),)
-        return scorer
+#: Opponents are tuned again once the training events have grown by this factor.
+_GROWTH = 1.1
 
 
 class Lineup:
-    """Named recommenders, the one under test first. A bare model runs without boosts."""
+    """Named contenders, the one under test first. A name or a bare model runs without boosts."""
 
     def __init__(
-        self, models: Models, default: Entry, baselines: Mapping[str, Model], **goal: object
+        self,
+        models: Models,
+        default: Model | Recommender,
+        baselines: Callable[[], Mapping[str, Opponent]],
+        goal: Goal,
+        as_opponent: Callable[[Model], Opponent] = lambda model: Opponent(model, {}),
     ) -> None:
-        """`goal` overrides each recommender's `n`, `repeats` or `accuracy_budget`."""
-        self.recommenders: dict[str, Recommender] = {}
-        #: Why each of those that refused did so.
-        self.refusals: list[str] = []
+        """`goal` is every contender's, but for their own budgets where it has one.
+
+        `as_opponent` says what to tune in an opponent that is given by its name.
+        """
+        self.entries: dict[str, Opponent | Recommender | OutsideModel] = {}
         self.descriptions: dict[str, str] = {}
+        self._goal, self._chosen, self._tuned_on = goal, dict[str, Choice](), 0
         for name, entry in _named(models):
             if entry == "baselines":
-                usual = {key: model for key, model in baselines.items() if not self._has(model)}
-                for key, model in usual.items():
-                    self._add(None if key in self.recommenders else key, model, goal)
+                self._add_usual(baselines())
+            elif entry == "offbeat":
+                self._add(name, default)
+            elif isinstance(entry, str):
+                model = model_named(entry)()
+                self._add(name, as_opponent(model) if self.entries else model)
             else:
-                self._add(name, default if entry == "offbeat" else entry, goal)
+                self._add(name, entry)
+
+    @property
+    def outsiders(self) -> dict[str, OutsideModel]:
+        return {
+            name: entry
+            for name, entry in self.entries.items()
+            if not isinstance(entry, Opponent | Recommender)
+        }
 
     def fit(
-        self, training: Interactions, items: Catalog | None
-    ) -> Iterator[tuple[str, Recommender]]:
-        """Each recommender in turn, as a copy that knows only `training`'s users and events."""
-        training = training.compact()
-        if training.catalog:
-            training = replace(training, catalog=training.catalog.aligned(training.items))
-        for place, (name, recommender) in enumerate(list(self.recommenders.items())):
+        self, training: Interactions, replayed: bool = False
+    ) -> Iterator[tuple[str, Recommender | OutsideModel]]:
+        """Each contender in turn: a fitted copy of a recommender, or an outside model as it is.
+
+        In a replay the last call's events all came before this one's test, so the settings that
+        were chosen on them may be kept.
+        """
+        if not replayed or len(training) > _GROWTH * self._tuned_on:
+            self._chosen, self._tuned_on = {}, len(training)
+        search = Search(training, self._goal)
+        for place, (name, entry) in enumerate(list(self.entries.items())):
+            if not isinstance(entry, Opponent | Recommender):
+                self.descriptions[name] = first_line(entry)
+                yield name, entry
+                continue
             try:
                 with collected_notes(shown=False) if place else nullcontext():
-                    fitted = copy(recommender).fit(training, items)
+                    fitted = self._fitted(name, entry, training, search)
             except LimitError as refusal:
                 if place == 0:
                     raise
-                del self.recommenders[name]
-                self.refusals.append(f"{name} is left out: {refusal}.")
-                logger.warning(self.refusals[-1])
+                del self.entries[name]
+                self.descriptions.pop(name, None)
+                logger.warning(f"{name} is left out: {refusal}.")
             else:
-                self.descriptions[name] = describe(fitted)
                 yield name, fitted
 
-    def _has(self, model: Model) -> bool:
-        return any(
-            other.model == model and other.goal.accuracy_budget is None
-            for other in self.recommenders.values()
-        )
+    def _fitted(
+        self, name: str, entry: Opponent | Recommender, training: Interactions, search: Search
+    ) -> Recommender:
+        told = ""
+        if isinstance(entry, Opponent):
+            if name not in self._chosen:
+                self._chosen[name] = search.best(name, entry)
+            if choice := self._chosen[name]:
+                told = tuned(choice, bool(search.folds))
+            entry = self._recommender(*configured(entry.model, choice))
+        fitted = copy(entry).fit(training)
+        self.descriptions[name] = describe(fitted) + told
+        return fitted
 
-    def _add(self, name: str | None, entry: Entry, goal: Mapping[str, object]) -> None:
-        if isinstance(entry, str):
-            entry = model_named(entry)()
-        if not isinstance(entry, Model | Recommender):
-            raise SettingsError(f"models holds names, models or recommenders, not {entry!r}")
-        recommender = copy(entry) if isinstance(entry, Recommender) else Recommender(entry, None)
-        recommender.goal = recommender.goal.replace(**goal)
-        name = name or label(recommender)
-        if name in self.recommenders:
+    def _add_usual(self, baselines: Mapping[str, Opponent]) -> None:
+        """Those that do not take part already."""
+        for name, usual in baselines.items():
+            plain = self._recommender(usual.model)
+            taking_part = [
+                (entry.model, entry.goal, entry.weighting)
+                for entry in self.entries.values()
+                if isinstance(entry, Recommender) and not usual.ladders
+            ]
+            if usual in self.entries.values() or (
+                (plain.model, plain.goal, plain.weighting) in taking_part
+            ):
+                continue
+            other = f"{name} (tuned)" if usual.ladders else label(plain)
+            self._add(other if name in self.entries else name, usual)
+
+    def _add(self, name: str | None, entry: Any) -> None:
+        if isinstance(entry, Model):
+            entry = self._recommender(entry)
+        if isinstance(entry, Recommender):
+            own, entry = entry.goal, copy(entry)
+            entry.goal = self._goal.replace(
+                accuracy_budget=self._goal.accuracy_budget and own.accuracy_budget,
+                next_item=self._goal.next_item or own.next_item,
+            )
+            name = name or label(entry)
+        elif isinstance(entry, Opponent):
+            name = name or entry.model.name
+        elif isinstance(entry, OutsideModel) and not isinstance(entry, type):
+            name = name or type(entry).__name__
+        else:
+            raise SettingsError(
+                "models holds names, models or recommenders, or objects with fit(events) and "
+                f"recommend(histories, n); not {entry!r}"
+            )
+        if name in self.entries:
             raise SettingsError(f"two models are called {name!r}; name them in a dict")
-        self.recommenders[name] = recommender
+        self.entries[name] = entry
+
+    def _recommender(self, model: Model, weighting: Any = None) -> Recommender:
+        goal = self._goal.replace(accuracy_budget=None)
+        return Recommender(model, **goal.to_dict(), weighting=weighting)
 
 
 def _named(models: Models) -> list[tuple[str | None, Entry]]:
     if isinstance(models, Mapping):
         return [(str(name), entry) for name, entry in models.items()]
-    several = isinstance(models, Iterable) and not isinstance(models, str)
+    several = isinstance(models, Iterable) and not isinstance(models, str | OutsideModel)
     return [(None, entry) for entry in (models if several else [models])]  # type: ignore[misc, union-attr]

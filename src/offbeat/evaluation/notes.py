@@ -8,6 +8,11 @@ from contextlib import contextmanager
 logger = logging.getLogger("offbeat")
 
 
+def report_progress(line: str) -> None:
+    """A line for whoever is waiting, which the report does not need."""
+    logger.info(line, extra={"progress": True})
+
+
 @contextmanager
 def collected_notes(shown: bool = True) -> Iterator[list[str]]:
     """This thread's notes inside the block, each once. Unless `shown`, they go no further."""
@@ -18,7 +23,8 @@ def collected_notes(shown: bool = True) -> Iterator[list[str]]:
         if record.thread == thread:
             if (note := record.getMessage()) in notes or not shown:
                 return False
-            notes.append(note)
+            if not hasattr(record, "progress"):
+                notes.append(note)
         return record.levelno >= wanted
 
     logger.setLevel(min(wanted, logging.INFO))

@@ -1,18 +1,38 @@
-"""Lists that another tool made."""
+"""Contenders from other tools: finished lists, or an object that makes them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
-from offbeat.data.ids import Ids
+from offbeat.data.ids import Id, Ids
 from offbeat.data.joins import check_overlap
-from offbeat.errors import InputError
+from offbeat.errors import InputError, SettingsError
+from offbeat.evaluation.exam import Exam
+from offbeat.evaluation.notes import logger
 from offbeat.io.lists import read_lists
-from offbeat.kernels.types import Codes
+from offbeat.kernels.grouping import offsets_of, row_of_each, spans
+from offbeat.kernels.types import Codes, Longs
+from offbeat.metrics.hits import ItemSets
+from offbeat.parallel import progress
+
+_HISTORIES_AT_ONCE = 500
+
+
+@runtime_checkable
+class OutsideModel(Protocol):
+    """Any object with these two methods can be evaluated."""
+
+    def fit(self, events: pl.DataFrame, /) -> object:
+        """Learn from the training events, as `Interactions.to_polars` gives them."""
+
+    def recommend(self, histories: list[list[Id]], n: int, /) -> Iterable[Iterable[Id]]:
+        """For each history of item ids, oldest first: `n` item ids, best first."""
 
 
 def read_outside(lists: Any) -> dict[str, pl.DataFrame]:
@@ -31,28 +51,81 @@ def _name(source: Any) -> str:
     return Path(source).name if isinstance(source, str | os.PathLike) else "your lists"
 
 
-def encode_outside(
-    name: str, table: pl.DataFrame, users: Ids, items: Ids, defaults: Codes
-) -> tuple[Codes, list[str]]:
-    """The lists of `users`, cut to the length of `defaults`, and notes on what was missing.
+def lists_of_table(name: str, table: pl.DataFrame, exam: Exam) -> Codes:
+    """A table's user is one of the exam's `list_ids`, or a user, for all of their lists."""
+    users, user = Ids.factorize(table["user"])
+    row = users.encode(exam.list_ids)
+    row = np.where(row < 0, users.encode(exam.user_ids), row)
+    if (row < 0).all():
+        check_overlap(users, Ids.of(exam.user_ids), f"the users of {name} and of the test")
+    check_overlap(Ids.of(table["item"]), exam.events.items, f"the items of {name} and of the test")
+    item = exam.events.items.encode(table["item"])[np.argsort(user, kind="stable")]
+    offsets, entries = spans(offsets_of(np.bincount(user)), row)
+    logger.info(f"{name} is comparable only if it was made from the training events alone.")
+    return _completed(name, *_shown(offsets, item[entries], exam.hidden), exam)
 
-    A user whom `table` lacks gets their row of `defaults`. An unknown item leaves its place empty:
-    it took a slot and was no hit.
-    """
-    user, item = users.encode(table["user"]), items.encode(table["item"])
-    for kind, ids in (("user", users), ("item", items)):
-        check_overlap(Ids.of(table[kind]), ids, f"the {kind}s of {name} and of the test")
-    place = table["rank"].to_numpy() - 1
-    kept = (user >= 0) & (place < defaults.shape[1])
-    lists = defaults.copy()
-    lists[user[kept]] = -1
-    lists[user[kept], place[kept]] = item[kept]
-    notes = []
-    missing = np.bincount(user[kept], minlength=len(users)) == 0
-    if new := np.count_nonzero(missing & (defaults[:, 0] >= 0)):
-        notes.append(f"{name} has no list for {new:,} of the new users, who get the fallback list.")
+
+def lists_of_model(name: str, model: OutsideModel, exam: Exam) -> Codes:
+    """A fresh copy is fitted, so that nothing carries over from another part of the split."""
+    try:
+        model = deepcopy(model)
+    except TypeError as error:
+        raise SettingsError(f"{name} cannot be copied for a fit: {error}") from None
+    model.fit(exam.training.to_polars())
+    items, histories, n = exam.events.items, exam.histories, exam.goal.n
+    known = exam.training.compact().items.encode(items.labels)[histories.item] >= 0
+    ids, offsets = items.decode(histories.item[known]), offsets_of(known)[histories.offsets]
+    hidden = np.diff(exam.hidden.offsets)
+    answers: list[list[int]] = [[] for _ in range(histories.rows)]
+
+    def ask(rows: Codes | Longs, extra: Longs) -> tuple[Longs, Codes]:
+        starts = range(0, len(rows), _HISTORIES_AT_ONCE)
+        with progress(name, len(starts)) as advance:
+            for some in (rows[start : start + _HISTORIES_AT_ONCE] for start in starts):
+                asked = [ids[offsets[at] : offsets[at + 1]].to_list() for at in some.tolist()]
+                wanted = n + int(extra[some].max())
+                for at, answer in zip(some, _answers(name, model, asked, wanted), strict=True):
+                    answers[at] = items.codes(answer).tolist()
+                advance()
+        lengths = np.array([len(each) for each in answers], np.int64)
+        return offsets_of(lengths), np.fromiter(chain(*answers), np.int32)
+
+    given = ask(np.flatnonzero(np.diff(offsets)), np.zeros_like(hidden))
+    if len(given[1]) and (given[1] < 0).all():
+        raise InputError(f"{name} recommends no item of the log; it must give the log's own ids")
+    # A model that does not leave out what a user has is asked for more, to make up for those.
+    short = np.unique(row_of_each(given[0])[exam.hidden.contain(*given)])
+    given = ask(short[np.argsort(hidden[short], kind="stable")], hidden)
+    return _completed(name, *_shown(*given, exam.hidden), exam)
+
+
+def _answers(name: str, model: OutsideModel, asked: list[list[Id]], n: int) -> list[list[Id]]:
+    answer = model.recommend(asked, n)
+    lists = list(answer) if isinstance(answer, Iterable) else []
+    if len(lists) != len(asked) or not all(
+        isinstance(each, Iterable) and not isinstance(each, str) for each in lists
+    ):
+        raise InputError(f"{name}.recommend(histories, n) must give a list of ids for each history")
+    return [list(dict.fromkeys(islice(each, n))) for each in lists]
+
+
+def _shown(offsets: Longs, item: Codes, hidden: ItemSets) -> tuple[Longs, Codes]:
+    kept = ~hidden.contain(offsets, item)
+    return offsets_of(kept)[offsets], item[kept]
+
+
+def _completed(name: str, offsets: Longs, item: Codes, exam: Exam) -> Codes:
+    """An unknown item leaves its place empty: it took a slot and was no hit."""
+    row, missing = row_of_each(offsets), np.diff(offsets) == 0
+    place = np.arange(len(row)) - offsets[row]
+    kept = place < exam.goal.n
+    # A tool that saw only the training part cannot know the new users, so it is not blamed.
+    lists = np.where(missing[:, None], exam.fallback_lists, np.int32(-1))
+    lists[row[kept], place[kept]] = item[kept]
+    if new := np.count_nonzero(missing & exam.holdout.cold):
+        logger.info(f"{name} has no list for {new:,} of the new users, who get the fallback list.")
     if others := np.count_nonzero(missing) - new:
-        notes.append(f"{name} has no list for {others:,} of the returning users, who score 0.")
+        logger.info(f"{name} has no list for {others:,} of the returning users, who score 0.")
     if unknown := np.count_nonzero(item[kept] < 0):
-        notes.append(f"In {name}, {unknown:,} entries are unknown items, and count as misses.")
-    return lists, notes
+        logger.info(f"In {name}, {unknown:,} entries are unknown items, and count as misses.")
+    return lists

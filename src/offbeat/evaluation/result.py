@@ -117,7 +117,8 @@ class Evaluation:
         name, *others = self.metrics.columns
         if len(others) <= 6 or not set(self.axes) <= set(others):
             return self.metrics
-        wanted = (*self.axes[::-1], "aggregate_diversity", "rmse", "epc", "long_tail_share")
+        accuracy = ("hit_rate", "ndcg", "mrr") if self.axes[1] == "hit_rate" else self.axes[1:]
+        wanted = (*accuracy, self.axes[0], "aggregate_diversity", "rmse", "epc", "long_tail_share")
         return self.metrics.select(name, *[c for c in dict.fromkeys(wanted) if c in others][:5])
 
     def to_html(self, path: StrPath | None = None) -> str | None:

@@ -87,7 +87,11 @@ class HoldOut:
 
     def thinned(self, most: int) -> "HoldOut":
         """With at most so many test users, evenly spaced."""
-        rows, fewer = evenly_spaced(len(self), most), copy(self)
+        return self.take(evenly_spaced(len(self), most))
+
+    def take(self, rows: Longs) -> "HoldOut":
+        """With only some of the test users."""
+        fewer = copy(self)
         fewer.users, fewer.test_users, fewer.cold = (
             self.users[rows],
             self.test_users[rows],

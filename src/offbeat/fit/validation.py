@@ -25,10 +25,10 @@ MOST_LISTS = 12_000
 #: The share held out at random or for the next item; and by each of the cuts in time.
 _HELD_OUT, _CUT_OFF, _CUTS = 0.2, 0.15, 2
 #: For the next item: the events held out of a history, at least; and those before each, at most.
-_SHORTEST_ENDING, _LONGEST_HISTORY = 8, 200
+_SHORTEST_ENDING, LONGEST_HISTORY = 8, 200
 #: The most events before each validated one, in turn. A player or a basket page also asks with
 #: short histories, which a log of long ones would never teach.
-_HISTORY_LENGTHS = (*[_LONGEST_HISTORY] * 36, 1, 2, 4, 10, 30)
+_HISTORY_LENGTHS = (*[LONGEST_HISTORY] * 36, 1, 2, 4, 10, 30)
 
 
 class Fold(NamedTuple):
@@ -125,7 +125,7 @@ def _last_of_each(size: int, offsets: Longs, order: Codes, counts: Longs) -> Fla
 
 
 def next_item_cases(
-    events: Interactions, asked: Flags, most: int, longest: tuple[int, ...] = (_LONGEST_HISTORY,)
+    events: Interactions, asked: Flags, most: int, longest: tuple[int, ...] = (LONGEST_HISTORY,)
 ) -> tuple[Interactions, Interactions]:
     """Up to `most` of the `asked` events, each as a user: the events before it, and itself."""
     offsets, order = sequences(events)

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from offbeat.kernels.types import Flags, Longs
 
+#: The parts of a jackknife, and the 97.5% point of Student's t for so many.
+_STRETCHES, _STUDENT_T = 10, 2.262
+
 
 class Matches(NamedTuple):
     """Flags against true starts. Each flag finds one start at most, and each start counts once."""
@@ -50,6 +53,26 @@ def average_precision(score: NDArray[Any], true: Flags) -> float:
     scores, hits = np.sort(score), np.sort(score[true])
     as_high = len(scores) - np.searchsorted(scores, hits)
     return float(np.mean((len(hits) - np.searchsorted(hits, hits)) / as_high))
+
+
+def average_precision_gap(
+    score: NDArray[Any], other: NDArray[Any], true: Flags
+) -> tuple[float, float]:
+    """The 95% interval of the average precision of `score` less that of `other`.
+
+    It is a jackknife over ten stretches of the events, each with a tenth of the true ones, since
+    neighbouring events are alike. At least ten must be true.
+    """
+
+    def gap(kept: Flags) -> float:
+        its = true[kept]
+        return average_precision(score[kept], its) - average_precision(other[kept], its)
+
+    stretch = (np.cumsum(true) - 1).clip(0) * _STRETCHES // true.sum()
+    without_each = [gap(stretch != each) for each in range(_STRETCHES)]
+    whole = gap(np.ones_like(true))
+    reach = _STUDENT_T * math.sqrt((_STRETCHES - 1) * np.var(without_each))
+    return whole - reach, whole + reach
 
 
 def moved_to_best(true: Flags, score: NDArray[Any], sequence: NDArray[Any]) -> Flags:

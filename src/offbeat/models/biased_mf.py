@@ -17,6 +17,7 @@ class BiasedMF(FactorModel, frozen=True, kw_only=True):
         confidence: How much more a liked item weighs than an unused one in that second
             factorisation; by default, more on a sparser log.
         usage_regularization: Its penalty on a vector; by default, more on a denser log.
+        fit_ratings: False skips the factorisation of ratings, which lists by usage do not need.
         seed: Of the vectors' random start.
         scale: The lowest and the highest rating; by default, the log's.
 

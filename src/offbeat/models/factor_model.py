@@ -30,6 +30,7 @@ class FactorModel(Model, frozen=True, kw_only=True):
     rank_by: Literal["usage", "prediction"] = "usage"
     confidence: NonNegative | None = None
     usage_regularization: Positive | None = None
+    fit_ratings: bool = True
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     def fit(self, training: Training) -> Scorer:
@@ -39,7 +40,7 @@ class FactorModel(Model, frozen=True, kw_only=True):
         rated, unit = ratings(profiles), scale.quarter or 1.0
         origin = float(rated.weight.mean(dtype=np.float64)) if len(rated.item) else 0.0
         arrays = {"rating_scale": np.array([origin, unit])}
-        if len(rated.item):
+        if len(rated.item) and (self.fit_ratings or self.rank_by == "prediction"):
             matrix = Matrix.of(_standardized(profiles, origin, unit), training.items)
             objective = Objective(self.regularization, 0.0, False, self.biased)
             arrays |= self._factorize(matrix, objective).to_arrays("rating")

@@ -6,7 +6,6 @@ import pytest
 
 import offbeat
 from offbeat.errors import InputError, LimitError, SettingsError
-from offbeat.evaluation.lineup import OwnItems
 from offbeat.evaluation.scoreboard import Scoreboard
 from offbeat.fit.holdout import HoldOut
 from offbeat.metrics.accuracy import ACCURACY
@@ -26,6 +25,8 @@ LOG = pl.DataFrame(
     ["user", "item", "day"],
     orient="row",
 ).select("user", "item", time=pl.datetime(2025, 1, pl.col("day")))
+OTHER_ITEMS = LOG.with_columns(item=pl.col("item") + "!")
+SEEN = pl.DataFrame({"user": ["cy"], "item": ["third"]})
 SMALL = {"models": "popular", "n": 2, "test_from": "2025-01-02"}
 
 
@@ -41,10 +42,10 @@ def lists_by_user(monkeypatch):
     def run(log, **options):
         shown, add, users = {}, Scoreboard.add, offbeat.read(log).users
 
-        def record(board, name, holdout, lists, **more):
+        def record(board, name, holdout, lists, *persons, **more):
             names = users.decode(holdout.test_users)
             shown.update({(name, u): row for u, row in zip(names, lists.tolist(), strict=True)})
-            add(board, name, holdout, lists, **more)
+            return add(board, name, holdout, lists, *persons, **more)
 
         with monkeypatch.context() as patch:
             patch.setattr(Scoreboard, "add", record)
@@ -74,7 +75,7 @@ def test_precision_divides_by_n_even_if_the_catalogue_is_smaller():
 def test_the_usual_lineup_leads_with_offbeat_and_shows_what_boosts_cost(result):
     names = result.metrics["model"].to_list()
     assert names[:2] == ["Offbeat", "Offbeat, no boosts"]
-    assert {"item-knn", "biased-mf", "popular", "popular, last 28 days"} < set(names)
+    assert {"item-knn", "biased-mf", "popular", "popular (recent)", "ease"} < set(names)
     assert result["Offbeat"]["ndcg"] > result["popular"]["ndcg"]
     assert result.frontier["chosen"].sum() == 1
     assert result.adventures["coverage"][0] == result["Offbeat, no boosts"]["coverage"]
@@ -98,7 +99,7 @@ def test_one_test_user_is_no_ground_for_a_claim():
     lists = pl.DataFrame({"user": ["ann"], "item": ["second"]})
     result = offbeat.evaluate(LOG[:-2], lists=lists, **SMALL)
     assert result["popular"]["ndcg"] > result["your lists"]["ndcg"]
-    assert "no clear difference" in result.summary[0]
+    assert "too little data" in result.summary[0]
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -134,13 +135,13 @@ def test_with_repeats_a_users_own_items_are_a_baseline():
         ]
     )
     result = offbeat.evaluate(log, **SMALL | {"models": "baselines", "n": 1, "repeats": True})
-    assert result["own items"]["hit_rate"] == 3 / 4  # ann, cy and dee
+    assert result["buy-again"]["hit_rate"] == 3 / 4  # ann, cy and dee
     assert result["popular"]["hit_rate"] == 2 / 4
 
 
 def test_repeats_can_be_hits_in_a_log_without_times(sample):
-    result = offbeat.evaluate(sample.plays.drop("time"), models=OwnItems(), repeats=True)
-    assert result["own items"]["hit_rate"] > 0.3  # a split of whole pairs leaves it next to none
+    result = offbeat.evaluate(sample.plays.drop("time"), models="buy-again", repeats=True)
+    assert result["buy-again"]["hit_rate"] > 0.3  # a split of whole pairs leaves it next to none
 
 
 def test_a_test_log_of_ones_own_scores_as_the_same_split_does(sample):
@@ -166,7 +167,7 @@ def test_gaps_in_outside_lists_are_misses_except_for_new_users():
     result = offbeat.evaluate(LOG, lists=lists, **SMALL)
     # ann hits at rank 2, bob has no list, and dee gets the best-sellers.
     assert result["your lists"]["mrr"] == pytest.approx((1 / 2 + 0 + 1) / 3)
-    assert "no list for 1 of the returning users" in " ".join(result.method)
+    assert "no list for 1 of the returning users" in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(("user", "item", "kind"), [("x", "hit", "user"), ("ann", "x", "item")])
@@ -184,7 +185,7 @@ def test_a_baseline_that_cannot_fit_is_noted_and_left_out():
     huge = offbeat.SVD(factors=1_000_000)
     result = offbeat.evaluate(LOG, **SMALL | {"models": ["popular", huge]})
     assert result.metrics["model"].to_list() == ["popular"]
-    assert "svd (factors=1000000) is left out: svd needs about" in result.method[-1]
+    assert "svd (factors=1000000) is left out: svd needs about" in result.notes[-1]
     with pytest.raises(LimitError):
         offbeat.evaluate(LOG, **SMALL | {"models": [huge, "popular"]})
 
@@ -225,9 +226,70 @@ def test_the_evaluation_scores_with_the_hold_out_scorer(sample):
         ({"test_from": None, "folds": 2, "lists": LOG}, SettingsError, "do not go with k-fold"),
         ({"test_from": "2030-01-01"}, InputError, "no test events"),
         ({"test_from": "2020-01-01"}, InputError, "no training events"),
-        ({"test_from": None, "test": LOG}, InputError, "no named user has a relevant, new item"),
+        ({"test_from": None, "test": LOG}, InputError, "in the training log too"),
+        ({"test_from": None, "test": LOG.drop("time")}, InputError, "in the training log too"),
+        ({"test_from": None, "test": OTHER_ITEMS}, InputError, "of the test share no id"),
+        ({"test_from": None, "test": SEEN}, InputError, "no named user has a relevant, new item"),
+        ({"refit_every": "7"}, SettingsError, "a period such as 12h, 7d"),
+        ({"refit_every": "0d"}, SettingsError, "a period such as 12h, 7d"),
+        ({"refit_every": "1d", "lists": LOG}, SettingsError, "do not go with k-fold or refit"),
+        ({"test_from": None, "refit_every": "1d", "folds": 2}, SettingsError, "does not go with"),
+        ({"test_from": None, "protocol": "next-item", "folds": 2}, SettingsError, "no next item"),
+        ({"core": 0}, SettingsError, "core=0"),
+        ({"core": 9}, InputError, "lower core"),
+        ({"ids_only": True}, InputError, "needs a time column"),
+        ({"repeats": "often"}, SettingsError, "repeats='often'"),
     ],
 )
 def test_mistakes_are_named(options, error, message):
     with pytest.raises(error, match=message):
         offbeat.evaluate(LOG, **SMALL | options)
+
+
+def test_the_last_event_is_asked_of_a_model_of_the_next_item():
+    steps = np.random.default_rng(0).integers(1, 3, (600, 12))
+    walks = (steps.cumsum(axis=1) + np.arange(600)[:, None]) % 200
+    log = pl.DataFrame({"user": np.arange(600).repeat(12), "item": walks.ravel()})
+    result = offbeat.evaluate(log, split="leave-last-out", n=2, models=["offbeat", "popular"])
+    assert result["Offbeat"]["hit_rate"] > 0.9
+    assert "fitted for the next item" in " ".join(result.method)
+
+
+def test_returning_and_new_users_have_figures_of_their_own():
+    groups = offbeat.evaluate(LOG, **SMALL).groups
+    assert groups.select("group", "users", "mrr", "coverage").rows() == [
+        ("returning", 2, 1 / 4, 2),
+        ("new", 1, 1, 2),
+    ]
+
+
+def test_a_test_of_new_users_alone_compares_nothing(sample):
+    training, test = (sample.plays.filter((pl.col("user") > 300) == it) for it in (False, True))
+    result = offbeat.evaluate(training, None, "catalog", test=test, models=["svd", "popular"])
+    assert "every test user is new" in result.summary[0]
+
+
+def test_prices_alone_do_not_measure_variety(sample):
+    price = pl.when(item=pl.col("item").first()).then(1e6).otherwise(pl.int_range(pl.len()))
+    plays = sample.plays.with_columns(pl.col("item").cast(pl.String))
+    prices = plays.select(pl.col("item").unique().sort()).with_columns(price=price)
+    priced, plain = (offbeat.evaluate(plays, each, models="item-knn") for each in (prices, None))
+    variety = priced["item-knn"]["intra_list_diversity"]
+    assert variety == plain["item-knn"]["intra_list_diversity"] > 0.1
+
+
+def test_the_result_can_stand_alone(sample, tmp_path, caplog):
+    path = tmp_path / "plays.csv"
+    sample.plays.rename({"user": "listener"}).write_csv(path)
+    result = offbeat.evaluate(path, models=["offbeat", "item-knn"])
+    assert (result.log, result.accuracy_budget) == ("plays.csv", 0.03)
+    assert any("user = listener" in note for note in result.notes)
+    assert not any("Tested" in note for note in result.notes)
+    assert not caplog.records
+    assert list(result.descriptions) == result.metrics["model"].to_list()
+    assert "Tuned to decay=" in result.descriptions["item-knn"]
+    assert result.importance.height > 2
+    point = result.frontier.filter(pl.col("budget") > 0.05).row(0, named=True)
+    training, _ = offbeat.split(path)
+    bought = offbeat.Recommender(accuracy_budget=point["budget"]).fit(training).tuning.chosen
+    assert bought.adventure == pytest.approx(point["adventure"], abs=0.05)

@@ -89,3 +89,29 @@ def test_on_real_clicks_the_learned_detector_is_well_ahead(real_data):
     result = evaluate(clicks, None)
     assert result["learned"]["average_precision"] > 0.45
     assert result["learned"]["f1"] > result["category changed"]["f1"]
+
+
+def test_a_few_session_starts_are_too_little_data():
+    result = evaluate(listening(CATALOG, users=1, sessions=30))
+    assert result.summary[0].startswith("There is too little data")
+    assert list(result.descriptions) == result.metrics["detector"].to_list()
+
+
+def test_no_lead_is_claimed_where_sessions_have_nothing_to_do_with_the_items():
+    shuffled = PLAYS.with_columns(pl.col("item").shuffle(0))
+    assert "not clearly better than random" in evaluate(shuffled).summary[0]
+    assert "of its flags are right" in evaluate(PLAYS).summary[0]
+
+
+def test_a_detector_that_wins_heads_the_summary():
+    plays = PLAYS.with_columns(pl.col("item").shuffle(0))
+    starts = plays.select(pl.col("session").diff().ne(0).fill_null(True)).to_series().to_numpy()
+
+    def oracle(training, test, catalog):
+        lengths, tested = np.bincount(offbeat.read(plays).user), np.bincount(test.user)
+        flags = np.concatenate(
+            [starts[end - n : end] for end, n in zip(lengths.cumsum(), tested, strict=True)]
+        )
+        return flags, flags
+
+    assert evaluate(plays, detectors={"oracle": oracle}).summary[0].startswith("“oracle” beats")

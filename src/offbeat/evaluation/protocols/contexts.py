@@ -24,7 +24,12 @@ from offbeat.errors import InputError
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.train_test import Splitting
 from offbeat.kernels.types import Flags
-from offbeat.metrics.detection import Matches, average_precision, moved_to_best
+from offbeat.metrics.detection import (
+    Matches,
+    average_precision,
+    average_precision_gap,
+    moved_to_best,
+)
 from offbeat.parallel import progress
 from offbeat.similarity import Similarity
 
@@ -39,6 +44,8 @@ Contender = Callable[[Interactions, Interactions, Catalog], Predictions]
 RANDOM = "random"
 #: Users with this many events are tested on their own latest ones; else whole users are held out.
 _LONG_HISTORY = 200
+#: With fewer starts of sessions to find, any detector can lead by luck.
+_FEWEST_STARTS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,10 +87,9 @@ def evaluate_contexts(
     events, catalog = with_catalog(events, items or events.catalog)
     catalog = catalog or blank_catalog(events.items)
     events, starts = _in_order(events, round(gap * MINUTE))
-    contenders = _usual(catalog) | {
-        name: partial(_dance, each.settings.to_dict()) if isinstance(each, Dance) else each
-        for name, each in (detectors or {}).items()
-    }
+    lineup = [*_usual(catalog), *map(_given, (detectors or {}).items())]
+    contenders = {name: contender for name, _, contender in lineup}
+    described = {name: words for name, words, _ in lineup} | {RANDOM: "Flags placed at random."}
     tests, how = _tests(events, splitting)
     predictions: dict[str, list[Predictions]] = defaultdict(list)
     truths, refusals = [], {}
@@ -114,7 +120,8 @@ def evaluate_contexts(
     metrics = pl.DataFrame([{"detector": name} | _measure(truth, *v) for name, v in pooled.items()])
     return DetectorComparison(
         protocol="contexts",
-        summary=_summary(metrics),
+        summary=_summary(metrics, truth.start, pooled),
+        descriptions={name: described[name] for name in pooled},
         metrics=metrics if truth.skipped.any() else metrics.drop("skips_found"),
         method=(
             how,
@@ -158,22 +165,33 @@ def _tests(events: Interactions, splitting: Splitting) -> tuple[list[Flags], str
     return [fold == each for each in range(folds)], how
 
 
-def _usual(catalog: Catalog) -> dict[str, Contender]:
+def _usual(catalog: Catalog) -> Iterator[tuple[str, str, Contender]]:
+    """Each detector's name, what it does, and itself."""
     kinds = {name: kind for name, kind in catalog.kinds.items() if kind != "text"}
     others = {name: 0 for name, kind in kinds.items() if kind != "number"}
+    learned, paper = {"detector": "learned"}, {"detector": "paper"}
+    words = "Learns from the training events' pauses which differences between items mark a change."
+    yield "learned", words, partial(_dance, learned)
+    if kinds:
+        words = "The learned detector on attributes alone, without how items are used together."
+        yield "learned, no usage", words, partial(_dance, learned | {"usage": False})
+    words = "The DANCE paper's rule: flags a steep peak in how unlike the last few an item is."
+    yield "paper", words, partial(_dance, paper)
+    words = "The paper's rule, flagging every peak however small."
+    yield "paper, every peak", words, partial(_dance, paper | {"threshold": 0})
+    if 0 < len(others) < len(kinds):
+        words = "The paper's rule on numeric attributes alone, as the paper ran it."
+        yield "paper, numbers only", words, partial(_dance, paper | {"weights": others})
+    if first := next((name for name, kind in kinds.items() if kind == "category"), None):
+        words = f"Flags each item whose {first} is not that of the item before."
+        yield f"{first} changed", words, partial(_category_changed, first)
 
-    def lineup() -> Iterator[tuple[str, Contender]]:
-        yield "learned", partial(_dance, {"detector": "learned"})
-        if kinds:
-            yield "learned, no usage", partial(_dance, {"detector": "learned", "usage": False})
-        yield "paper", partial(_dance, {"detector": "paper"})
-        yield "paper, every peak", partial(_dance, {"detector": "paper", "threshold": 0})
-        if 0 < len(others) < len(kinds):
-            yield "paper, numbers only", partial(_dance, {"detector": "paper", "weights": others})
-        if first := next((name for name, kind in kinds.items() if kind == "category"), None):
-            yield f"{first} changed", partial(_category_changed, first)
 
-    return dict(lineup())
+def _given(entry: tuple[str, Dance | Contender]) -> tuple[str, str, Contender]:
+    name, detector = entry
+    if isinstance(detector, Dance):
+        return name, "DANCE, with your settings.", partial(_dance, detector.settings.to_dict())
+    return name, "A detector of your own.", detector
 
 
 def _dance(
@@ -209,12 +227,39 @@ def _measure(truth: _Truth, score: NDArray[Any], flag: Flags) -> dict[str, float
     }
 
 
-def _summary(metrics: pl.DataFrame) -> tuple[str, ...]:
+def _summary(
+    metrics: pl.DataFrame, starts: Flags, predictions: Mapping[str, Predictions]
+) -> tuple[str, ...]:
+    """A lead or a loss is claimed only where its interval leaves out zero."""
     first, *others = metrics.rows(named=True)
+    lead, best = first["detector"], max(others, key=lambda row: row["average_precision"])
     ranked = ", ".join(f"{row['average_precision']:.3f} ({row['detector']})" for row in others)
-    return (
-        f"The {first['detector']} detector finds {first['ends_found']:.0%} of session ends by "
-        f"flagging {first['flagged']:.0%} of events; {first['precision']:.0%} of its flags are "
-        f"right, against {others[-1]['precision']:.0%} for random ones.",
-        f"Its average precision is {first['average_precision']:.3f}. The others reach {ranked}.",
+    own = f"{first['average_precision']:.3f}"
+    figures = f"The {lead} detector's average precision is {own}. The others reach {ranked}."
+    if (count := int(starts.sum())) < _FEWEST_STARTS:
+        return (
+            f"There is too little data to compare detectors: {count} of the {len(starts):,} scored "
+            f"events start a session, and it takes {_FEWEST_STARTS}.",
+            figures,
+        )
+
+    def lead_over(name: str) -> tuple[float, float]:
+        return average_precision_gap(predictions[lead][0], predictions[name][0], starts)
+
+    verdict = (
+        f"The {lead} detector finds {first['ends_found']:.0%} of session ends by flagging "
+        f"{first['flagged']:.0%} of events; {first['precision']:.0%} of its flags are right, "
+        f"against {others[-1]['precision']:.0%} for random ones."
     )
+    if lead_over(RANDOM)[0] <= 0:
+        verdict = (
+            f"The {lead} detector is not clearly better than random flags (average precision "
+            f"{own} against {others[-1]['average_precision']:.3f})."
+        )
+    if lead_over(best["detector"])[1] < 0:
+        loss = (
+            f"“{best['detector']}” beats the {lead} detector (average precision "
+            f"{best['average_precision']:.3f} against {own})."
+        )
+        return loss, verdict, figures
+    return verdict, figures

@@ -12,6 +12,7 @@ from offbeat.cooccurrence.measures import Measure
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import Interactions
 from offbeat.diversity.reverse_popularity import ReversePopularity
+from offbeat.evaluation.descriptions import PLAIN_WORDS
 from offbeat.evaluation.protocols.rated import BASELINES, RatedFold, RatedFolds
 from offbeat.evaluation.result import Evaluation
 from offbeat.kernels.types import Floats
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from offbeat.report.page import Page
 
 MEASURES: tuple[Measure, ...] = ("chi2", "log-likelihood", "poisson")
+_TESTS = dict(zip(MEASURES, ("χ²", "the log-likelihood ratio", "a Poisson score"), strict=True))
 VECTOR_SIZES = (10, 20, 25, 30, 40, 50, 75, 100)
 LENGTHS = (5, 10, 15, 20)
 #: The paper's choice, the list length of its figures, and the precision of its section 5.3.
@@ -81,6 +83,10 @@ def reproduce_paper(
         protocol="paper",
         summary=_summary(_chosen_and_baselines(metrics)),
         metrics=metrics,
+        descriptions={
+            **{name: f"UC-BCF, with {test} as its test." for name, test in _TESTS.items()},
+            **{name: PLAIN_WORDS[name] for name in BASELINES},
+        },
         reranked=pl.concat(_at_common_precision(sweep) for _, sweep in reranked),
         method=setup.describe(setup.folds, float(np.mean(users)), fold.scale),
     )

@@ -14,8 +14,10 @@ from offbeat.data.splits import k_fold
 from offbeat.errors import InputError, SettingsError
 from offbeat.evaluation.example_lists import example_lists
 from offbeat.evaluation.lineup import USUAL, Lineup, Models
+from offbeat.evaluation.opponents import Opponent
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.scoreboard import Scoreboard, check_evaluation_n
+from offbeat.evaluation.summary import summarize
 from offbeat.evaluation.train_test import Folds, Seed
 from offbeat.fit.holdout import HoldOut
 from offbeat.kernels.types import Codes, Flags, Floats
@@ -29,6 +31,7 @@ from offbeat.models.usage_context import UsageContext
 from offbeat.models.user_knn import UserKNN
 from offbeat.query.ratings import predict
 from offbeat.query.weights import weigh
+from offbeat.recommender import Recommender
 from offbeat.settings import Count, Settings
 from offbeat.stored.fitted import Fitted
 
@@ -131,13 +134,19 @@ def evaluate_rated(
     """Models are judged by their predicted ratings, so budgets and boosts play no part."""
     setup = RatedFolds(folds=folds, seed=seed, min_relevant=min_relevant, n=n)
     check_evaluation_n(setup.n)
-    lineup = Lineup(models, UNDER_TEST, BASELINES, accuracy_budget=None)
-    if not lineup.recommenders:
+    baselines = {name: Opponent(model, {}) for name, model in BASELINES.items()}
+    lineup = Lineup(models, UNDER_TEST, lambda: baselines, Recommender(accuracy_budget=None).goal)
+    if not lineup.entries:
         raise SettingsError("there is nothing to evaluate; give models")
+    if lineup.outsiders:
+        raise SettingsError(
+            f"{min(lineup.outsiders)} predicts no ratings; use the catalog protocol"
+        )
     board, lists, users = Scoreboard(("aggregate_diversity", "precision")), {}, []
     for fold in setup.of(events):
         users.append(len(fold.holdout))
-        for name, recommender in lineup.fit(fold.training, None):
+        for name, recommender in lineup.fit(fold.training.compact()):
+            assert isinstance(recommender, Recommender)
             predicted = fold.predict(recommender.fitted)
             # Best-sellers predict no ratings, but they do have an order.
             common = recommender.fitted.scorer.common is not None
@@ -147,15 +156,23 @@ def evaluate_rated(
             board.add(name, fold.holdout, lists[name], rmse=error)
     method = setup.describe(setup.folds, float(np.mean(users)), fold.scale)
     logger.info(method[1])
-    results = board.results()
-    shown = {name: lists[name] for name in (next(iter(lists)), results["rival"]) if name}
-    catalog = items or events.catalog
+    summary, rival = summarize(board.standings())
+    shown = {name: lists[name] for name in (next(iter(lists)), rival) if name}
+    catalog, tested = items or events.catalog, fold.holdout.users
     return Evaluation(
         protocol="rated",
         descriptions=lineup.descriptions,
-        method=(*method, *lineup.refusals),
+        summary=summary,
+        rival=rival,
+        method=method,
         samples=example_lists(
-            fold.training, fold.holdout, shown, catalog and catalog.aligned(events.items)
+            Training(fold.training, fold.scale).sequences.take(tested),
+            events.users.decode(tested),
+            fold.holdout,
+            shown,
+            events.items,
+            catalog and catalog.aligned(events.items),
+            fold.scale,
         ),
-        **results,
+        **board.results(),
     )
