@@ -66,12 +66,14 @@ def train(
     decay: float = 0,
     steps: int = 300,
     lists: Flags | None = None,
+    prior: Network | None = None,
 ) -> Network:
     """Minimise the logistic loss or, for `ranking`, a softmax loss over each list's candidates.
 
-    `decay` is the penalty on the squared weights of standardised features. Only the flagged
-    `lists` are used; there must be a hit among them. BLAS should be held to one thread, so that
-    the result is the same on any machine's number of cores.
+    `decay` is the penalty on the squared weights of standardised features or, given a `prior`
+    network to start from, on how far they move. Only the flagged `lists` are used; there must be
+    a hit among them. BLAS should be held to one thread, so that the result is the same on any
+    machine's number of cores.
     """
     features, hit, present = examples
     random, width = np.random.default_rng(0), features.shape[1]
@@ -89,6 +91,12 @@ def train(
     learned = random.standard_normal((1 + hidden, width + 2), np.float32) / np.float32(width**0.5)
     learned[0], learned[:, -2] = 0, 0
     learned[0, -2:] = np.log(rate / (1 - rate)), 1
+    usual = np.zeros_like(learned)
+    if prior:
+        usual = np.column_stack(
+            [prior.weights * spread, prior.bias + prior.weights @ centre, prior.output]
+        )
+        learned = usual.copy()
     penalised = np.full_like(learned, decay)
     penalised[:, -2] = penalised[0, -1] = 0
 
@@ -111,7 +119,7 @@ def train(
         error /= size if ranking else counted.sum() * 4 * rate * (1 - rate)
         gradient = _gradient(inputs, units, error, learned[:, -1])
         gradient[:, :-2] = (gradient[:, :-2] - gradient[:, -2:-1] * centre) / spread
-        gradient += penalised * learned
+        gradient += penalised * (learned - usual)
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient - square)
         length = longest * min(1, 2 * (1 - step / steps)) / (1 - 0.9**step)

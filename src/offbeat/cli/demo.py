@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from offbeat.synthetic.music import MusicData
 
 _LISTENERS, _LENGTH = (1, 2), 5
-_FILES = ("plays.csv", "tracks.csv", "orders.csv", "music.offbeat", "report.html", "contexts.html")
+_FILES = (
+    "plays.csv tracks.csv orders.csv clicks.csv music.offbeat report.html contexts.html".split()
+)
 _MARK = "ABOUT.txt"
 _ABOUT = "`offbeat demo` generated these files. The people, artists and products are invented.\n"
 
@@ -72,11 +74,13 @@ def _write(folder: Path, sample: "MusicData", recommender: "Recommender") -> Non
     from offbeat.evaluation.timeline import timeline_of
     from offbeat.io.atomic import PUBLIC
     from offbeat.io.write import write_table
+    from offbeat.synthetic.shop import generate_clicks
 
-    plays, tracks, orders, model, report, timeline = (folder / name for name in _FILES)
+    plays, tracks, orders, clicks, model, report, timeline = (folder / name for name in _FILES)
     write_table(sample.plays, plays, PUBLIC)
     write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks, PUBLIC)
     write_table(sample.orders, orders, PUBLIC)
+    write_table(generate_clicks(sample.orders), clicks, PUBLIC)
     recommender.save(model)
     evaluation = evaluate(sample.plays, sample.tracks)
     evaluation.to_html(report)

@@ -80,7 +80,11 @@ class EventTypes:
     @property
     def has_interests(self) -> bool:
         """Whether the log has items that a user met, and may yet go on to want."""
-        return bool((self.roles[: self.logged] < TARGET).any())
+        return self.logs(INTEREST) or self.logs(SKIP)
+
+    def logs(self, role: int) -> bool:
+        """Whether the log has a type with this role."""
+        return role in self.roles[: self.logged]
 
     @cached_property
     def cancels(self) -> Flags:

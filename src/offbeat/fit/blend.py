@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offbeat.data.histories import Histories
 from offbeat.diversity.boosts import pick, rough_boosts
 from offbeat.fit.budget import Trial
 from offbeat.fit.validation import Fold
@@ -16,6 +17,7 @@ from offbeat.models.base import NO_SETS, Candidates
 from offbeat.models.blend import signals
 from offbeat.models.blend.scorer import BlendScorer, Judge
 from offbeat.models.blend.signals import SIGNALS, Columns, Features
+from offbeat.models.goal import Goal
 from offbeat.network import Examples, Network, chances, train
 from offbeat.parallel import run_all
 from offbeat.query.pipeline import Pipeline
@@ -24,6 +26,9 @@ from offbeat.stored.fitted import Fitted
 _HIDDEN = 12
 #: The penalty on the weights, in lists. It keeps a small log's network nearly linear.
 _DECAY = 20
+#: Targets are scarce beside views. So a network first learns what draws any interest, and then
+#: from the targets how to differ from that; these are the penalties of the two steps.
+_INTEREST_DECAY, _TARGET_DECAY = 100, 200
 _FEWEST_WITH_A_HIT = 50
 #: The share of lists, at each end of a signal of the user, that is too small to learn from.
 _RARE = 0.01
@@ -46,24 +51,31 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     candidates. None if too few lists have a hit among those.
     """
     goal, edges = pipelines[0].fitted.goal, np.cumsum([len(fold.holdout) for fold in folds])[:-1]
-    item, (values, columns) = _shortlists(folds, pipelines, depth)
+    pairs = list(zip(folds, pipelines, strict=True))
+    asked = [(each, fold.histories) for fold, each in pairs]
+    asked += [(each, fold.interests.others) for fold, each in pairs if fold.interests]
+    item, (values, columns) = _shortlists(asked, depth)
     user = values[:, columns[signals.user]]
     user_range = np.quantile(user[..., 0], (_RARE, 1 - _RARE), axis=0).astype(np.float32)
     np.clip(user, *user_range[..., None], out=user)
+    interests = _interests(folds, item, values)
+    judged = sum(len(fold.holdout) for fold in folds)
+    item, values = item[:judged], values[:judged]
     by_fold = zip(folds, np.split(item, edges), strict=True)
     examples = Examples(
         values, np.vstack([fold.holdout.are_hits(its) for fold, its in by_fold]), item >= 0
     )
     with_a_hit = examples.hit.any(axis=1)
-    if (lists := int(with_a_hit.sum())) < _FEWEST_WITH_A_HIT:
+    if with_a_hit.sum() < _FEWEST_WITH_A_HIT:
         return None
 
     def learn(half: Flags) -> tuple[Network, Floats]:
-        # A list for the next item has a single hit, so it takes more of them to learn as much.
-        steps = int(np.clip(lists / 12, 150, 400)) * (1 + goal.next_item)
-        network = train(
-            examples, hidden=_HIDDEN, ranking=True, decay=_DECAY / lists, steps=steps, lists=half
-        )
+        if interests:
+            others = np.arange(len(interests.hit) - len(half)) % 2 == half[0]
+            prior = _trained(interests, np.append(half, others), _INTEREST_DECAY, goal)
+            network = _trained(examples, half, _TARGET_DECAY, goal, prior)
+        else:
+            network = _trained(examples, half, _DECAY, goal)
         return network, network(values, np.flatnonzero(~half))
 
     first, odds = np.cumsum(with_a_hit) % 2 == 1, np.empty(item.shape, np.float32)
@@ -97,9 +109,39 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     return Trained(Judge(network, user_range), trials, importance)
 
 
-def _shortlists(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> tuple[Codes, Features]:
-    """The candidates of every fold's lists, end to end, and their features."""
-    batches = [each.batch(fold.histories) for fold, each in zip(folds, pipelines, strict=True)]
+def _trained(
+    examples: Examples, half: Flags, decay: float, goal: Goal, prior: Network | None = None
+) -> Network:
+    lists = int(examples.hit.any(axis=1).sum())
+    # A list for the next item has a single hit, so it takes more of them to learn as much.
+    steps = int(np.clip(lists / 12, 150, 400)) * (1 + goal.next_item)
+    return train(
+        examples,
+        hidden=_HIDDEN,
+        ranking=True,
+        decay=decay / lists,
+        steps=steps,
+        lists=half,
+        prior=prior,
+    )
+
+
+def _interests(folds: list[Fold], item: Codes, values: Floats) -> Examples | None:
+    """Every list, with interests as hits too. The folds' own lists come first, then the others."""
+    if not (wider := [fold.interests for fold in folds if fold.interests]):
+        return None
+    sizes = [*(len(fold.holdout) for fold in folds), *(each.others.rows for each in wider)]
+    places, hit = np.split(np.arange(len(item)), np.cumsum(sizes)), np.empty(item.shape, np.bool_)
+    for each, own, others in zip(wider, places, places[len(folds) :], strict=False):
+        rows = np.append(own, others)
+        hit[rows] = each.holdout.are_hits(item[rows])
+    return Examples(values, hit, item >= 0)
+
+
+def _shortlists(asked: list[tuple[Pipeline, Histories]], depth: int) -> tuple[Codes, Features]:
+    """The candidates of all of the histories, end to end, and their features."""
+    pipelines = [each for each, _ in asked]
+    batches = [each.batch(histories) for each, histories in asked]
     boosts = [rough_boosts(each.fitted.popularity) for each in pipelines]
     candidates = Candidates(None, NO_SETS, NO_SETS, pipelines[0].fitted.goal.repeats)
     firsts = np.cumsum([0, *(len(batch.rows) for batch in batches)])

@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from offbeat.data.event_types import TARGET
+from offbeat.data.event_types import INTEREST, TARGET
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
@@ -23,6 +23,7 @@ class HoldOut:
     training events do not hide.
     Lists have one row for each of `users` and hold codes of `training.items`. Test items that
     training lacks count as relevant and missed. `cold=False` leaves out users with no history.
+    With `interests`, views and the like are right too.
     """
 
     #: The test users, as codes of `training.users`; `UNKNOWN` for one who is not among those.
@@ -43,6 +44,7 @@ class HoldOut:
         repeats: bool = False,
         *,
         cold: bool = True,
+        interests: bool = False,
     ) -> None:
         past = training if isinstance(training, Training) else Training(training, scale)
         training = past.events
@@ -56,7 +58,8 @@ class HoldOut:
         is_cold = np.append(np.diff(past.profiles.offsets), 0)[user] == 0
 
         row, item = future.row_of_each(), item[future.item]
-        wanted = scale.relevant(future.rating) & (future.role == TARGET)
+        wanted = (future.role == TARGET) | (interests & (future.role == INTEREST))
+        wanted &= scale.relevant(future.rating)
         if not repeats:
             wanted &= ~seen.contain(future.offsets, item)
         if not cold:

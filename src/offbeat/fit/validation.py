@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from offbeat.data.event_types import INTEREST
 from offbeat.data.histories import Histories
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
@@ -31,6 +32,14 @@ _SHORTEST_ENDING, LONGEST_HISTORY = 8, 200
 _HISTORY_LENGTHS = (*[LONGEST_HISTORY] * 36, 1, 2, 4, 10, 30)
 
 
+class Interests(NamedTuple):
+    """What a fold's users, and then some others, went on to view or to cart as well as to buy."""
+
+    holdout: HoldOut
+    #: The histories of those others.
+    others: Histories
+
+
 class Fold(NamedTuple):
     """What to fit on, the histories to ask about, and what would be right for each."""
 
@@ -39,6 +48,7 @@ class Fold(NamedTuple):
     holdout: HoldOut
     #: How many users have a held-out event to find. `holdout` may have only some of them.
     returning: int
+    interests: Interests | None = None
 
 
 class Validation(NamedTuple):
@@ -82,7 +92,15 @@ def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterato
 def _fold(training: Training, test: Interactions, goal: Goal, most: int) -> Fold:
     holdout = HoldOut(training, test, training.scale, goal.repeats, cold=False)
     asked = holdout.thinned(most)
-    return Fold(training, training.histories.take(asked.users), asked, len(holdout))
+    fold = Fold(training, training.histories.take(asked.users), asked, len(holdout))
+    if not test.types.logs(INTEREST):
+        return fold
+    wider = HoldOut(training, test, training.scale, goal.repeats, cold=False, interests=True)
+    others = np.flatnonzero(~np.isin(wider.test_users, asked.test_users))
+    others = others[evenly_spaced(len(others), most - len(asked))]
+    rows = np.append(wider.test_users.searchsorted(asked.test_users), others)
+    interests = Interests(wider.take(rows), training.histories.take(wider.users[others]))
+    return fold._replace(interests=interests)
 
 
 def in_fixed_order(events: Interactions) -> Interactions:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from offbeat.data.event_types import INTEREST, SKIP
 from offbeat.data.histories import Histories, Profiles
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
@@ -25,10 +26,13 @@ _TRIALS = 32
 _ENTRIES_AT_ONCE = 20_000
 # Each of these is followed by its form with history items.
 _LONG_SHOT, _GOES_WITH, _LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-6, 0)
+_OF_INTEREST, _SKIPPED = -7, -8
 _OPENINGS = {
     MODEL: "Because of ",
     NEW: "New, and like what goes with ",
     REPEAT: "Played or bought before",
+    _OF_INTEREST: "Viewed or saved before",
+    _SKIPPED: "Started before",
     FALLBACK: "Popular, and nothing in the history points elsewhere",
     _LONG_SHOT: "A long shot",
     _GOES_WITH: "Goes with ",
@@ -109,7 +113,7 @@ def _names_of(fitted: Fitted, items: pl.Series) -> pl.Series:
 
 
 def _cause_of_rest(opening: int) -> str:
-    return "repeat" if opening == REPEAT else "others"
+    return "repeat" if opening in (REPEAT, _OF_INTEREST, _SKIPPED) else "others"
 
 
 def _part(cause: str | pl.Series, item: pl.Series, share: Doubles) -> pl.Expr:
@@ -174,6 +178,10 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
         opening = np.where((lists.source == MODEL) & (lead > 0), other, opening)
     trend[trend == 0] = np.nan
     apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix
+    own = profiles.item + apart[profiles.row_of_each(), 0]
+    for role, text in (INTEREST, _OF_INTEREST), (SKIP, _SKIPPED):
+        if (so := profiles.role == role).any():
+            opening[np.isin(lists.item + apart, own[so])] = text
     lifted = ~np.isin(lists.item + apart, unboosted + apart)
     columns = (column[shown] for column in (opening, named, shares, trend, rest, lifted))
     contexts = _current_contexts(fitted, batch.histories, batch.rows)

@@ -1,4 +1,4 @@
-"""A generated gift shop's order export, as untidy as real ones."""
+"""A generated gift shop's order export and clickstream, as untidy as real ones."""
 
 from datetime import datetime
 
@@ -54,3 +54,45 @@ def generate_orders(customers: int = 600, orders: int = 4_000, seed: int = 0) ->
     )
     export = pl.concat([lines, postage, returns], how="vertical_relaxed")
     return export.sort("date", "invoice", maintain_order=True)
+
+
+def generate_clicks(orders: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    """The visits that led to `generate_orders`, a row for each action, oldest first.
+
+    Besides what they buy, visitors look at things that they buy another day, and at anything at
+    all. Some of those go into the cart, and some of these come out again.
+    """
+    rng = np.random.default_rng(seed)
+    lines = orders.filter(pl.col("product_code") != "POST").select(
+        "date", "customer", pl.col("invoice").alias("session"), "product_code", "quantity"
+    )
+    bought = lines.filter(pl.col("quantity") > 0)
+
+    def some(rows: pl.DataFrame, share: float) -> pl.DataFrame:
+        return rows.filter(rng.random(len(rows)) < share)
+
+    def did(action: str, rows: pl.DataFrame, latest: int) -> pl.DataFrame:
+        """Within five minutes, up to `latest` minutes before the order."""
+        early = pl.Series(rng.integers(latest * 60, latest * 60 + 300, len(rows)))
+        return rows.drop("quantity").with_columns(
+            pl.col("date") - pl.duration(seconds=early), action=pl.lit(action)
+        )
+
+    product = pl.col("product_code").sort_by(pl.Series(rng.random(len(bought))))
+    tempting = bought.with_columns(product.over("customer"))
+    passing = pl.concat([bought.with_columns(product.shuffle(seed + at)) for at in range(2)])
+    carted = pl.concat([some(tempting, 0.3), some(passing, 0.02)])
+    refunds = lines.filter(pl.col("quantity") < 0).with_columns(pl.col("quantity").abs())
+    actions = [
+        did("page_view", bought.unique("session", maintain_order=True), 25).drop("product_code"),
+        did("view", pl.concat([bought, tempting, passing]), 15),
+        did("add_to_cart", pl.concat([bought, carted]), 10),
+        did("remove_from_cart", some(carted, 0.3), 5),
+        bought.with_columns(action=pl.lit("purchase")),
+        refunds.with_columns(action=pl.lit("refund")),
+    ]
+    clicks = pl.concat(actions, how="diagonal").sort("date", maintain_order=True)
+    names = orders.select("product_code", "description").unique("product_code")
+    return clicks.join(names, "product_code", "left", maintain_order="left").select(
+        "date", "customer", "session", "action", "product_code", "description", "quantity"
+    )

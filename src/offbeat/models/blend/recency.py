@@ -13,7 +13,8 @@ from offbeat.models.blend.statistics import Statistics
 
 #: The columns of `Recency.weights`: an item's preference; the same, higher for a rare item; the
 #: same, decayed by 0.95 and by 0.7 for each later event; the same, if it was among the last.
-#: From `BY_TYPE` on, each type with signals has two more: slow and fast, by its events alone.
+#: From `BY_TYPE` on, each type with signals has one more: 0.99 for each event since the
+#: item's last one of that type.
 WHOLE, RARE, SLOW, FAST, LAST, BY_TYPE = range(6)
 #: The columns of `Recency.uses`: the number of uses; the same, decayed by 0.99 and by 0.9 an event,
 #: and at two half-lives in time; the events since the last use, and the time, in spans of the log.
@@ -47,7 +48,7 @@ class Recency(NamedTuple):
         entries, (start, end) = len(profiles.item), statistics.period or (0, 0)
         types = len(statistics.type_roles)
         found = cls(
-            np.zeros((entries, BY_TYPE + 2 * types), np.float32),
+            np.zeros((entries, BY_TYPE + types), np.float32),
             np.zeros((entries, COUNTS_BY_TYPE + 3 * types), np.float32),
             np.zeros((profiles.rows, 4), np.float32),
         )
@@ -111,10 +112,9 @@ def _measure(
                 uses[at, COUNT_WEEKS] += weeks
                 its = type_column[kind[first + order[event]]] if typed else -1
                 if its >= 0:
-                    count, weight = COUNTS_BY_TYPE + 3 * its, BY_TYPE + 2 * its
+                    count = COUNTS_BY_TYPE + 3 * its
                     if uses[at, count] == 0:
-                        weights[at, weight] = decays[later, 2]
-                        weights[at, weight + 1] = decays[later, 1]
+                        weights[at, BY_TYPE + its] = decays[later, 2]
                     uses[at, count] += 1
                     uses[at, count + 1] += decays[later, 2]
                     uses[at, count + 2] += decays[later, 3]

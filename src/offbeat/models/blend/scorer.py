@@ -160,7 +160,8 @@ class BlendScorer(TwoStageScorer):
 
         Where no link leads to an item, the shares go by the cosine of factors.
         """
-        row, weights, size = profiles.row_of_each(), recency.weights, len(self.statistics.bias)
+        row, size = profiles.row_of_each(), len(self.statistics.bias)
+        weights = recency.weights * (profiles.weight > 0)[:, None]  # a skip is nobody's reason
         keys = (np.arange(len(items))[:, None] * (size + 1) + items).ravel()
         order, parts = np.argsort(keys), np.zeros((len(row), items.shape[1]), np.float32)
         for links, columns in (

@@ -6,7 +6,6 @@ the other candidates, nor its scale on the size of the log.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +97,7 @@ def popularity(evidence: Evidence) -> Floats:
 
 
 def trend(evidence: Evidence) -> Floats | None:
-    """Log popularity at three half-lives, by first uses and by all; and the item's age."""
+    """Log popularity at three half-lives, by first uses, all uses and targets; and its age."""
     if not evidence.statistics.period:
         return None
     return evidence.statistics.trends.take(evidence.shortlists.item, 0).transpose(0, 2, 1)
@@ -134,15 +133,12 @@ def own_use_by_type(evidence: Evidence) -> Floats | None:
 
 
 def links_by_type(evidence: Evidence) -> Floats | None:
-    """The profile links from the history's events of each type; and the latest's follow links."""
+    """The profile links from the history's events of each type, apart."""
     statistics = evidence.statistics
-    if not (slow := tuple(range(BY_TYPE, evidence.recency.weights.shape[1], 2))):
+    if not (columns := tuple(range(BY_TYPE, evidence.recency.weights.shape[1]))):
         return None
-    linked = partial(comparisons.shared_entries, evidence, statistics.identity, None)
-    sums = [linked(slow, 1, statistics.links)]
-    if statistics.ordered:
-        sums.append(linked(tuple(each + 1 for each in slow), 1, statistics.follows))
-    return _log1p(np.hstack(sums))
+    own, links = statistics.identity, statistics.links
+    return _log1p(comparisons.shared_entries(evidence, own, None, columns, 1, links))
 
 
 def type_shares(evidence: Evidence) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import polars as pl
 
 from offbeat.cooccurrence.follows import strongest_follows
 from offbeat.data.catalog import Catalog
-from offbeat.data.event_types import DISLIKE, TARGET
+from offbeat.data.event_types import DISLIKE, INTEREST, SKIP, TARGET
 from offbeat.data.links import Links
 from offbeat.data.recency import Period, log_period
 from offbeat.kernels.compile import kernel
@@ -106,8 +107,9 @@ class Statistics:
 
     @cached_property
     def widely_liked(self) -> Flags:
-        """Which items have more users than the mean item, and are not rated below average."""
-        flags: Flags = (self.counts[:, 0] > 0) & (self.bias >= 0)
+        """Which items have more users than the mean item, and are not rated or received worse."""
+        against = self.type_shares[:, np.isin(self.type_roles, (SKIP, DISLIKE))]
+        flags: Flags = (self.counts[:, 0] > 0) & (self.bias >= 0) & (against <= 0).all(axis=1)
         return flags
 
     @cached_property
@@ -158,6 +160,9 @@ def learn_statistics(
         age[popularity == 0] = 1  # an item that never sold must not pass for one just launched
         trends = [*(_relative(each, popularity, 0.3) for each in faded), np.log(age + 0.005)]
         recent = faded[_LATELY]
+        if training.events.types.logs(INTEREST):
+            targets = training.total(partial(_faded_targets, period), add)
+            trends += [_relative(each, popularity, 0.3) for each in targets]
     share = recent / max(recent.max(), 1e-9)
     rise = (recent + 3) / (popularity * (recent.sum() / popularity.sum()) + 3)
     links = weights.transposed().best(_LINKS_OUT)
@@ -244,6 +249,14 @@ def _faded_counts(period: Period, training: Training) -> tuple[Doubles, Doubles]
     for each in training.sequences, training.lone_guests:
         _add_faded(each.offsets, each.item, each.time, *period, _FADED, faded, age)
     return faded.reshape(training.items, -1).T / _FADED[0, 0], age
+
+
+def _faded_targets(period: Period, training: Training) -> Doubles:
+    """The first uses of `_faded_counts`, of the targets alone."""
+    events = training.events
+    assert events.type is not None
+    targets = Training(events.take(events.types.roles[events.type] == TARGET), training.scale)
+    return _faded_counts(period, targets)[0][: len(HALF_LIVES)]
 
 
 def _merged(first: tuple[Doubles, Doubles], second: tuple[Doubles, Doubles]) -> Any:
