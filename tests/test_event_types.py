@@ -39,8 +39,10 @@ def shop():
 @pytest.mark.parametrize("against", ["dislike", "skip"])
 @pytest.mark.parametrize("name", PLAIN)
 def test_no_model_takes_a_dislike_or_a_skip_for_a_liking(name, against):
-    items = Recommender(MODELS[name](), None).fit(campers(against)).recommend(99).items
-    assert items.index("stove") < items.index("junk")
+    model = Recommender(MODELS[name](), None).fit(campers(against))
+    found = model.recommend(99)
+    assert found.items.index("stove") < (junk := found.items.index("junk"))
+    assert found.sources[junk] == "fallback" or not model.fitted.scorer.hops
 
 
 @pytest.mark.parametrize(

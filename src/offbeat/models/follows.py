@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from offbeat.cooccurrence.follows import FollowIndex, strongest_follows
+from offbeat.data.event_types import DISLIKE, SKIP
 from offbeat.data.links import Links
 from offbeat.models.base import Arrays, LinkScorer, Model, Scorer
 from offbeat.models.training import Training
@@ -44,7 +45,7 @@ class Follows(Model, frozen=True, kw_only=True):
 
     def fit(self, training: Training) -> Scorer:
         index = FollowIndex.of(
-            training.welcome_sequences, training.items, self.window, repeats=True
+            training.sequences_without(DISLIKE, SKIP), training.items, self.window, repeats=True
         )
         settings = np.diff(index.offsets), self.neighbours, self.popularity_penalty
         return LinkScorer(index.links(lambda counts, at: strongest_follows(counts, at, *settings)))

@@ -114,7 +114,7 @@ class Training:
 
     def follows(self, select: Callable[[Counts, int], Links]) -> Links:
         """`select` of the counts of what follows each block of items, given the block's start."""
-        return FollowIndex.of(self.welcome_sequences, self.items).links(select)
+        return FollowIndex.of(self.sequences_without(DISLIKE), self.items).links(select)
 
     def sample(self) -> Sample:
         """A bounded sample of the users, to validate on."""
@@ -141,11 +141,10 @@ class Training:
         """`histories`, each oldest first."""
         return self.histories.in_time_order()
 
-    @property
-    def welcome_sequences(self) -> Histories:
-        """`sequences` without dislikes, so that no follow link leads to one."""
-        disliked = self.events.types.roles[self.sequences.type] == DISLIKE
-        return self.sequences.where(~disliked) if disliked.any() else self.sequences
+    def sequences_without(self, *roles: int) -> Histories:
+        """`sequences` without the events of some roles, so that no follow link leads to those."""
+        unwanted = np.isin(self.events.types.roles, roles)[self.sequences.type]
+        return self.sequences.where(~unwanted) if unwanted.any() else self.sequences
 
     @cached_property
     def profiles(self) -> Profiles:

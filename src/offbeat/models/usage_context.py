@@ -79,6 +79,8 @@ class UsageContext(Model, frozen=True, kw_only=True):
         contexts, means = training.contexts(self.contexts, self.gap_minutes), None
         if self.agree_by_mean and training.scale.graded:
             means = training.user_means(self.contexts, self.gap_minutes)
+        # Low ratings agree with each other, as in the paper; a skip or a dislike is no use at all.
+        contexts = contexts.where((contexts.weight > 0) | ~np.isnan(contexts.rating))
         contexts, origin = contexts.split(_LONGEST_CONTEXT)
         tolerance = training.scale.quarter if self.tolerance is None else self.tolerance
         agreement = Agreement(

@@ -19,6 +19,7 @@ from offbeat.cooccurrence import ContextIndex, Significance
 from offbeat.cooccurrence.counting import Counts
 from offbeat.cooccurrence.follows import WINDOW, FollowIndex
 from offbeat.cooccurrence.ridge import Equations, Rows, cell_offsets
+from offbeat.data.event_types import DISLIKE
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Longs
@@ -158,7 +159,7 @@ def follows(parts: RDD[Training], events: Longs, select: Callable[[Counts, int],
     blocks = _cut(np.minimum(WINDOW * events, items), TASK_SUMS / _SLICES)
 
     def count(part: Training) -> Iterator[tuple[int, Counts]]:
-        index = FollowIndex.of(part.welcome_sequences, items)
+        index = FollowIndex.of(part.sequences_without(DISLIKE), items)
         return ((start, index.count(start, stop)) for start, stop, _ in blocks)
 
     add = partial(add_counts, items=items, dtype=np.int64)

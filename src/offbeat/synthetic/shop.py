@@ -75,11 +75,11 @@ def generate_clicks(orders: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
         """Within five minutes, up to `latest` minutes before the order."""
         early = pl.Series(rng.integers(latest * 60, latest * 60 + 300, len(rows)))
         return rows.drop("quantity").with_columns(
-            pl.col("date") - pl.duration(seconds=early), action=pl.lit(action)
+            pl.col("date") - pl.duration(seconds=pl.lit(early)), action=pl.lit(action)
         )
 
-    product = pl.col("product_code").sort_by(pl.Series(rng.random(len(bought))))
-    tempting = bought.with_columns(product.over("customer"))
+    product = pl.col("product_code")
+    tempting = bought.with_columns(product.shuffle(seed).over("customer"))
     passing = pl.concat([bought.with_columns(product.shuffle(seed + at)) for at in range(2)])
     carted = pl.concat([some(tempting, 0.3), some(passing, 0.02)])
     refunds = lines.filter(pl.col("quantity") < 0).with_columns(pl.col("quantity").abs())
