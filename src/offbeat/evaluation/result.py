@@ -1,19 +1,19 @@
 """What every protocol returns."""
 
-from dataclasses import dataclass, field, fields, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from offbeat.io.atomic import StrPath
+from offbeat.report.findings import Findings
 
 if TYPE_CHECKING:
     from offbeat.report.page import Page
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Evaluation:
+class Evaluation(Findings):
     """A comparison, as plain frames. `offbeat.evaluate` makes it.
 
     `evaluation[name]` gives one contender's metrics. A frame that a protocol does not make is None.
@@ -54,25 +54,6 @@ class Evaluation:
         True
     """
 
-    protocol: str
-    summary: tuple[str, ...]
-    metrics: pl.DataFrame
-    log: str | None = None
-    date: datetime = field(default_factory=lambda: datetime.now(UTC))
-    accuracy_budget: float | None = None
-    descriptions: dict[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    method: tuple[str, ...] = ()
-    axes: tuple[str, str] = ("coverage", "ndcg")
-    rival: str | None = None
-    differences: pl.DataFrame | None = None
-    groups: pl.DataFrame | None = None
-    steps: pl.DataFrame | None = None
-    adventures: pl.DataFrame | None = None
-    frontier: pl.DataFrame | None = None
-    importance: pl.DataFrame | None = None
-    exposure: pl.DataFrame | None = None
-    samples: pl.DataFrame | None = None
     file_mode: int | None = None
 
     def __repr__(self) -> str:
@@ -152,8 +133,7 @@ class Evaluation:
         """
         from offbeat.report.comparison import comparison_page
 
-        shown = (each.name for each in fields(self) if each.name != "file_mode")
-        return comparison_page(**{name: getattr(self, name) for name in shown})
+        return comparison_page(self)
 
     def _repr_html_(self) -> str:
         return self.page()._repr_html_()

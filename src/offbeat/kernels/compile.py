@@ -22,7 +22,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not self.given and started.data["dispatcher"].__module__.startswith("offbeat."):
             self.given = True
             logging.getLogger("offbeat").info(
-                "Compiling for this machine, which happens only once…"
+                "Compiling for this machine, which happens only once…", extra={"progress": True}
             )
 
     def on_end(self, ended: Any) -> None:

@@ -1,81 +1,77 @@
-"""The report of an evaluation. `Evaluation` describes the frames."""
+"""The report of an evaluation of lists."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from offbeat.report.charts import exposure_chart, frontier_chart, tradeoff_chart
-from offbeat.report.columns import DIVERSITY, column
+from offbeat.report.budgets import CHANGE, budget_points, budget_table
+from offbeat.report.charts import exposure_chart, frontier_chart, steps_chart, tradeoff_chart
+from offbeat.report.columns import DIVERSITY, SIGNALS, Column, column
+from offbeat.report.findings import Findings
 from offbeat.report.page import Page
+from offbeat.report.tables import Table, metric_table
+
+_QUESTIONS = {
+    "catalog": "Lists from the whole catalogue",
+    "next-item": "The very next item",
+    "rated": "Ranking the items that a user rated",
+}
+#: More lines than this cannot be told apart in one chart.
+_MOST_LINES = 5
 
 
-class Cell(NamedTuple):
-    text: str
-    best: bool
-    #: The 95% interval of the difference from the first row, and ▲ or ▼ if it leaves out zero.
-    interval: str
-
-
-class MetricTable(NamedTuple):
-    heads: list[str]
-    rows: list[tuple[str, list[Cell]]]
-
-
-def comparison_page(
-    protocol: str,
-    summary: tuple[str, ...],
-    metrics: pl.DataFrame,
-    method: tuple[str, ...],
-    axes: tuple[str, str],
-    rival: str | None,
-    differences: pl.DataFrame | None,
-    adventures: pl.DataFrame | None,
-    frontier: pl.DataFrame | None,
-    exposure: pl.DataFrame | None,
-    samples: pl.DataFrame | None,
-    **_: object,
-) -> Page:
+def comparison_page(result: Findings) -> Page:
+    metrics, axes, differences = _without_doubles(result), result.axes, result.differences
     name, *measured = metrics.columns
     diversity = [metric for metric in measured if metric in DIVERSITY]
-    plotted = set(axes) <= set(measured)
+    plotted, lines = set(axes) <= set(measured), _in_line_charts(result)
     return Page.render(
         "comparison.html",
-        protocol=protocol,
-        summary=summary,
-        method=method,
+        result=result,
+        question=_QUESTIONS.get(result.protocol, result.protocol),
         lead=metrics[name][0],
-        tiles=_tiles(metrics, axes, rival) if plotted else [],
-        tradeoff=tradeoff_chart(metrics, axes, adventures) if plotted else None,
-        has_adventures=adventures is not None,
-        frontier=None if frontier is None else frontier_chart(frontier),
-        exposure=None if exposure is None else exposure_chart(exposure),
+        measure=column(axes[1]).inline,
+        tiles=_tiles(metrics, axes, result.rival) if plotted else [],
+        **_boosts(result, plotted),
+        groups=_groups(result),
+        steps=_steps(result, lines),
+        signals=_signals(result.importance),
+        exposure=None if result.exposure is None else exposure_chart(result.exposure, lines),
         accuracy=metric_table(metrics.drop(diversity), differences),
         diversity=metric_table(metrics.select(name, *diversity)) if diversity else None,
         has_intervals=differences is not None and differences.height > 0,
-        samples=[] if samples is None else _by_user(samples),
+        samples=[] if result.samples is None else _by_user(result.samples),
         glossary=[column(metric) for metric in measured if column(metric).meaning],
     )
 
 
-def metric_table(metrics: pl.DataFrame, differences: pl.DataFrame | None = None) -> MetricTable:
-    """A frame as the `metric_table` macro shows it. The first column names the rows."""
-    intervals = {}
-    for model, metric, _, low, high in [] if differences is None else differences.rows():
-        sign = "▲ " if low > 0 else "▼ " if high < 0 else ""
-        style = column(metric, metrics[metric]).style
-        intervals[model, metric] = f"{sign}{low:+{style}} to {high:+{style}}".replace("-", "−")
-    names, *columns = metrics.get_columns()
+def _without_doubles(result: Findings) -> pl.DataFrame:
+    """The metrics, less those that the page has elsewhere or under another name."""
+    metrics = result.metrics.drop("ndcg_returning", strict=False)
+    # With one item to find, recall is the hit rate, and precision is that over the list's length.
+    single = result.axes[1] == "hit_rate" and "recall" in metrics.columns
+    if single:
+        name, accuracy = metrics.columns[0], result.axes[1]
+        return metrics.select(name, accuracy, pl.exclude(name, accuracy, "precision", "recall"))
+    return metrics
 
-    def cell(row: int, values: pl.Series) -> Cell:
-        kind, value = column(values.name, values), values[row]
-        best = values.max() if kind.better > 0 else values.min()
-        stands_out = bool(kind.better) and value is not None and value == best and len(values) > 1
-        return Cell(kind.show(value), stands_out, intervals.get((names[row], values.name), ""))
 
-    heads = [column(name).title for name in metrics.columns]
-    return MetricTable(
-        heads, [(name, [cell(at, c) for c in columns]) for at, name in enumerate(names)]
-    )
+def _in_line_charts(result: Findings) -> list[str]:
+    """The main contenders."""
+    names = result.metrics.to_series().to_list()
+    main = (*names[:2], result.rival, "popular") if len(names) > _MOST_LINES else names
+    return [name for name in names if name in main]
+
+
+def _boosts(result: Findings, plotted: bool) -> dict[str, Any]:
+    tested, points, frontier = result.adventures is not None, None, None
+    if result.frontier is not None:
+        accuracy = result.axes[1] if tested else "ndcg"
+        points = budget_points(result.frontier, result.adventures, accuracy)
+        frontier = frontier_chart(points, accuracy), budget_table(points, accuracy, tested)
+    path = points if tested else None
+    tradeoff = tradeoff_chart(result.metrics, result.axes, path) if plotted else None
+    return {"tradeoff": tradeoff, "frontier": frontier, "tested": tested}
 
 
 def _tiles(
@@ -83,13 +79,55 @@ def _tiles(
 ) -> list[tuple[str, str, str]]:
     rows = {row[metrics.columns[0]]: row for row in metrics.rows(named=True)}
     lead, tiles = metrics.row(0, named=True), []
-    for metric in dict.fromkeys((axes[0], "aggregate_diversity", "long_tail_share", axes[1])):
+    for metric in dict.fromkeys((axes[1], axes[0], "aggregate_diversity", "long_tail_share")):
         if metric in lead:
             kind = column(metric, metrics[metric])
             note = f"{rival}: {kind.show(rows[rival][metric])}" if rival else ""
-            title = f"Accuracy ({kind.title})" if metric == axes[1] else kind.title
+            title = f"Accuracy ({kind.inline})" if metric == axes[1] else kind.title
             tiles.append((kind.show(lead[metric]), title, note))
     return tiles
+
+
+def _groups(result: Findings) -> list[tuple[str, int, Table]]:
+    """Each group of users, its size, and its figures."""
+    if result.groups is None:
+        return []
+    (diversity, accuracy), tables = result.axes, []
+    for (group,), rows in result.groups.group_by("group", maintain_order=True):
+        differences = rows.select("model", pl.lit(accuracy), "difference", "low", "high")
+        table = metric_table(rows.select("model", accuracy, diversity), differences)
+        tables.append((group, rows["users"][0], table))
+    return tables
+
+
+def _steps(result: Findings, lines: list[str]) -> tuple[Any, Table] | None:
+    if (steps := result.steps) is None:
+        return None
+    accuracy = result.axes[1]
+    kind = column(accuracy, steps[accuracy])._replace(better=0)
+    form = (
+        "%Y-%m-%d" if steps["start"].dt.date().n_unique() == steps["start"].n_unique() else "%F %R"
+    )
+    steps = steps.with_columns(pl.col("start").dt.strftime(form))
+    table = steps.select("start", "users").unique(maintain_order=True)
+    kinds = {"start": Column("From (UTC)", better=0)}
+    for place, name in enumerate(lines):
+        table = table.with_columns(steps.filter(model=name)[accuracy].alias(str(place)))
+        kinds[str(place)] = kind._replace(title=name, meaning="")
+    return steps_chart(steps, accuracy, lines), metric_table(table, kinds=kinds)
+
+
+def _signals(importance: pl.DataFrame | None) -> list[tuple[str, str, str, float]]:
+    """Each group of signals, what it says, the loss without it, and the length of its bar."""
+    losses = {} if importance is None else dict(importance.rows())
+    largest, own = (
+        max([*losses.values(), 1e-9]),
+        "How like this user's items it is by these vectors.",
+    )
+    return [
+        (name, SIGNALS.get(name, own), CHANGE.show(max(loss, 0.0)), max(loss, 0) / largest)
+        for name, loss in losses.items()
+    ]
 
 
 def _by_user(samples: pl.DataFrame) -> list[tuple[str, list[str], dict[str, list[Any]]]]:

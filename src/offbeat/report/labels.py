@@ -6,7 +6,7 @@ import numpy as np
 
 from offbeat.kernels.types import Doubles
 
-_HEIGHT, _LETTER, _LINE, _MARKER = 360, 6.5, 16, 8  # pixels
+_LETTER, _LINE, _MARKER = 6.5, 16, 8  # pixels
 _SIDES = {
     "middle right": (1, 0),
     "middle left": (-1, 0),
@@ -19,16 +19,18 @@ _SIDES = {
 }
 
 
-def label_sides(texts: list[str], points: Doubles, path: Doubles, width: int) -> list[str]:
-    """For points from 0 to 1 in a plot `width` pixels wide: the sides that cover the least.
+def label_sides(
+    texts: list[str], points: Doubles, path: Doubles, width: int, height: int
+) -> list[str]:
+    """For points from 0 to 1 in a plot of so many pixels: the sides that cover the least.
 
     `path` is a line through further points, which labels keep off too.
     """
-    frame = np.array([[0, 0, width, _HEIGHT + _LINE]])
-    centres = points * (width, _HEIGHT)
+    frame = np.array([[0, 0, width, height + _LINE]])
+    centres = points * (width, height)
     taken, sides = list(np.hstack([centres - _MARKER, centres + _MARKER])), []
-    for start, end in pairwise(path * (width, _HEIGHT)):
-        taken += [np.r_[dot - 2, dot + 2] for dot in np.linspace(start, end, 8)]
+    for start, end in pairwise(path * (width, height)):
+        taken += [np.r_[dot - 2, dot + 2] for dot in np.linspace(start, end, 30)]
     for text, centre in zip(texts, centres, strict=True):
         half = np.array([_LETTER * len(text), _LINE]) / 2
         middles = centre + np.array(list(_SIDES.values())) * (half + _MARKER)

@@ -60,7 +60,7 @@ class DetectorComparison(Evaluation):
     def page(self) -> "Page":
         from offbeat.report.detectors import detectors_page
 
-        return detectors_page(self.summary, self.metrics, self.method)
+        return detectors_page(self)
 
 
 class _Truth(NamedTuple):
@@ -125,7 +125,7 @@ def evaluate_contexts(
         metrics=metrics if truth.skipped.any() else metrics.drop("skips_found"),
         method=(
             how,
-            f"{truth.start.sum():,} of the {len(truth.start):,} scored events start a session"
+            f"{truth.start.sum():,} of the {len(truth.start):,} scored events follow a session end"
             + (f", and {truth.skipped.sum():,} were skipped" if truth.skipped.any() else "")
             + ". A user's first test event is not scored.",
             "No detector sees the times or the sessions of the test events. Random flags are as "
@@ -239,7 +239,7 @@ def _summary(
     if (count := int(starts.sum())) < _FEWEST_STARTS:
         return (
             f"There is too little data to compare detectors: {count} of the {len(starts):,} scored "
-            f"events start a session, and it takes {_FEWEST_STARTS}.",
+            f"events follow a session end, and it takes {_FEWEST_STARTS}.",
             figures,
         )
 

@@ -54,7 +54,7 @@ class Reproduction(Evaluation):
     def page(self) -> "Page":
         from offbeat.report.paper import paper_page
 
-        return paper_page(self.summary, self.metrics.filter(n=SHOWN), self.reranked, self.method)
+        return paper_page(self, self.metrics.filter(n=SHOWN), self.reranked)
 
 
 def reproduce_paper(
