@@ -58,3 +58,26 @@ def test_an_items_file_names_the_fees_and_does_not_bring_them_back(tmp_path):
 def test_a_mistake_is_one_line_and_status_2(tmp_path, capsys):
     assert run("inspect", tmp_path / "absent.csv") == 2
     assert capsys.readouterr().err == f"Error: there is no file {tmp_path / 'absent.csv'}\n"
+
+
+def test_inspect_prints_the_schema(tmp_path, capsys):
+    lines = ["ann,a,View,13/04/2021,x", "ann,a,wish,14/04/2021,y", "bo,b,view,14/04/2021,z"]
+    (log := tmp_path / "log.csv").write_text("\n".join(["user,item,action,seen,note", *lines]))
+    assert run("inspect", log, "--meaning", "wish=target") == 0
+    words = " ".join(capsys.readouterr().out.split())
+    for fact in [
+        "user user (by its name); such as ann, bo",
+        "time seen (its values are times); dates with the day first",
+        "unused note",
+        "View 2 (66.7%): interest wish 1 (33.3%): target",
+        "--meaning wish=target -o",
+    ]:
+        assert fact in words
+
+
+def test_the_items_files_id_is_the_one_that_the_log_has(tmp_path, capsys):
+    (log := tmp_path / "log.csv").write_text("user,sku\n1,a\n")
+    (items := tmp_path / "items.csv").write_text("product_id,sku,name\n5,a,Mug\n")
+    assert run("inspect", log, "--items", items) == 0
+    assert "not in the items file" not in capsys.readouterr().out
+    assert offbeat.Recommender(accuracy_budget=None).fit(log, items).catalog.titles[0] == "Mug"

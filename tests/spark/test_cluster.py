@@ -225,11 +225,10 @@ def test_a_huge_user_and_an_item_in_every_basket(spark):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"item": ["a", None]}, "^the log: column 'item' is blank$"),
-        ({"item": ["a", "b"], "date": ["03/04/21", "13/04/21"]}, "set --date-order"),
-        ({"item": ["a", "b"], "rating": ["4", "4,5"]}, "'4,5' in column 'rating'"),
-        ({"item": [1, 2], "date": ["2021-04-03"] * 2, "time": ["9:00"] * 2}, "one timestamp"),
-        ({"track": ["a", "b"], "artist": ["c", "d"]}, "two artists"),
+        ({"item": ["a", "b"], "date": ["03/04/21", "05/04/21"]}, "set --date-order"),
+        ({"item": ["a", "b"], "event": ["view", "zap"]}, "'zap'.*--meaning"),
+        ({"item": ["a", "b"], "status": ["cancelled", "void"]}, "no row is left.*2 rows"),
+        ({"item": ["[1, 2]", "[2, 3]"]}, "an array of items"),
         ({"thing": [1, 2]}, "name it with --item-col"),
     ],
 )
@@ -239,9 +238,69 @@ def test_what_cannot_be_read_is_refused(spark, columns, message):
 
 
 def test_a_bad_row_on_an_executor_gives_one_line(spark):
-    log = spark.range(250_000).selectExpr("id % 99 as user", "nullif(id, 249999) % 50 as item")
-    with pytest.raises(InputError, match=r"^the log: column 'item' is blank$"):
+    rating = "if(id = 249999, 'good', '4') as rating"
+    log = spark.range(250_000).selectExpr("id % 99 as user", "id % 50 as item", rating)
+    with pytest.raises(InputError, match=r"^the log: 'good' in column 'rating' is not a number"):
         offbeat.spark.fit(log)
+
+
+def assert_read_alike(spark, log, **options):
+    from offbeat.spark.reading import Log, Options
+
+    on_spark, local = Log(spread(spark, log), Options(**options)), offbeat.read(log, **options)
+    rows = pl.concat(on_spark.parts.collect()).sort("(row)")
+    assert_frame_equal(on_spark.ordering.events(rows).to_polars(), local.to_polars())
+    assert on_spark.types == local.types
+    if local.catalog:
+        assert on_spark.catalog.aligned(local.items).attributes.equals(local.catalog.attributes)
+    return local
+
+
+def test_a_sorted_log_is_decided_by_rows_that_the_sample_lacks(spark, monkeypatch):
+    """One row tells the date order, one has a decimal comma, and one a status."""
+    monkeypatch.setattr("offbeat.io.tables.sample.RUNS", 2)
+    row = pl.int_range(9_000, eager=True)
+    log = pl.DataFrame({"customer": row % 50, "sku": row % 7, "order_id": row // 50})
+    log = log.with_columns(
+        date=pl.repeat("03/04/2021", 9_000, eager=True).scatter(4_000, "04/13/2021"),
+        time=pl.lit("9:30"),
+        qty=pl.repeat("1", 9_000, eager=True).scatter(4_001, "2,5"),
+        status=pl.repeat(None, 9_000, dtype=pl.String, eager=True).scatter(4_002, "returned"),
+    )
+    local = assert_read_alike(spark, log).to_polars()
+    assert (len(local), local["quantity"].max()) == (8_999, 2.5)
+    assert str(local["time"][0]) == "2021-03-04 09:30:00+00:00"
+
+
+def test_a_nested_clickstream_is_the_local_one(spark):
+    def event(at, name, *items, user=None):
+        return {
+            "event_timestamp": 1_700_000_000 + at,
+            "event_name": name,
+            "user_id": user,
+            "user_pseudo_id": f"browser-{at % 2}",
+            "items": [{"item_id": each, "item_name": each.title()} for each in items],
+        }
+
+    log = pl.DataFrame(
+        [
+            event(0, "wish", "mug", "jam"),
+            event(1, "add_to_cart", "tea"),
+            event(2, "unheard_of", user="ann"),
+            event(3, "remove_from_cart", "tea"),
+            event(5, "purchase", "pot", "postage", "jam"),
+        ]
+    )
+    local = assert_read_alike(spark, log, meanings={"wish": "interest"})
+    assert local.to_polars()["user", "item"].rows() == [
+        ("ann", "mug"), ("ann", "jam"), ("browser-1", "pot"), ("browser-1", "jam"),
+    ]  # fmt: skip
+
+
+def test_plays_known_by_name_are_the_local_ones(spark):
+    plays = {"user": [1, 1, 2], "artist": [*"ABA"], "track": "Intro", "ms_played": [9e4, 2e3, 9e4]}
+    local = assert_read_alike(spark, pl.DataFrame(plays)).to_polars()
+    assert local["item", "type"].rows()[:2] == [("A - Intro", "play"), ("B - Intro", "skip")]
 
 
 def test_what_spark_cannot_do_is_refused(spark, music, fitted):

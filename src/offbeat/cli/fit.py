@@ -94,13 +94,10 @@ def _fit_on_spark(
 ) -> None:
     from offbeat.spark.cluster import session_on
     from offbeat.spark.fitting import fit_recommender
-    from offbeat.spark.reading import Options
 
     if exports:
         raise SettingsError("--events does not work with --spark; add those rows to the log")
-    lists = {"exclude": source.exclude or (), "keep": source.keep or ()}
-    kinds = None if source.items_file else source._kinds()
-    options, listed = Options.split(vars(source) | lists | {"kinds": kinds})[0], source.listed
+    options, listed = source.options, source.listed
     with session_on(master):
         fit_recommender(recommender, source.log, listed, options)
 

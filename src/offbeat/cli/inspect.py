@@ -19,7 +19,7 @@ def inspect(source: LogSource) -> None:
 
     logging.getLogger("offbeat").setLevel(logging.WARNING)  # The notes are part of the result.
     console = Console()
-    for heading, facts in describe(source.reading(), source.listed).items():
+    for heading, facts in describe(source.reading()).items():
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="cyan", overflow="fold")
         grid.add_column(overflow="fold")

@@ -66,6 +66,8 @@ def recommend(
         frame = result.to_polars()
         if user:
             frame = frame.select(pl.lit(user[0]).alias("user"), pl.all())
+    elif not user and recommender.fitted.knows_users and not len(recommender.users):
+        raise InputError("the log had baskets but no users; ask for a basket's list with --history")
     else:
         frame = recommender.recommend_all(users=user or None, **options)
     if frame.is_empty():

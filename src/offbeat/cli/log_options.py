@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from offbeat.data.catalog import Catalog
     from offbeat.data.interactions import Interactions
     from offbeat.io.log import Reading
+    from offbeat.io.options import Options
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -36,6 +37,13 @@ class LogSource:
     time_col: Annotated[str | None, option("NAME", "The column of times, or none.")] = None
     session_col: Annotated[str | None, option("NAME", "Sessions or baskets, or none.")] = None
     quantity_col: Annotated[str | None, option("NAME", "Quantities ordered, or none.")] = None
+    event_col: Annotated[str | None, option("NAME", "Event types, or none.")] = None
+    status_col: Annotated[str | None, option("NAME", "Orders' statuses, or none.")] = None
+    meaning: Annotated[
+        list[str] | None,
+        option("TYPE=MEANING", "Take a type as target, interest, dislike, undo or ignore."),
+    ] = None
+    layout: Annotated[str | None, option("events|baskets|matrix", "What a row holds.")] = None
     items_id_col: Annotated[str | None, option("NAME", "The items file's column of ids.")] = None
     kind: Annotated[
         list[str] | None,
@@ -68,42 +76,40 @@ class LogSource:
 
     def reading(self, path: str | Path | None = None) -> "Reading":
         """The log with the reader's workings."""
-        from offbeat.io.log import NAMED_ROLES, read_log
-        from offbeat.io.tables.table import Hints
+        from offbeat.io.log import read_log
 
-        return read_log(
-            self.log if path is None else path,
-            {role: getattr(self, f"{role}_col") for role in NAMED_ROLES},
-            Hints(
-                self.encoding,
-                self.separator,
-                self.decimal,
-                self.date_order,
-                self.sheet,
-                header=False if self.no_header else None,
-            ),
-            self.exclude or (),
-            self.keep or (),
-            None if self.items_file else self._kinds(),
-            self.listed,
-        )
+        return read_log(self.log if path is None else path, self.options, self._items)
 
-    @functools.cached_property
+    @property
+    def options(self) -> "Options":
+        """The reader's options."""
+        from offbeat.io.options import Options
+
+        respelled = {
+            "meanings": _pairs(self.meaning, "--meaning takes TYPE=MEANING, as in wish=interest"),
+            "kinds": None if self.items_file else self._kinds(),
+            "exclude": self.exclude or (),
+            "keep": self.keep or (),
+            "header": False if self.no_header else None,
+        }
+        return Options.split(vars(self) | respelled)[0]
+
+    @property
     def listed(self) -> "Catalog | None":
         """The items file, if one was given."""
-        from offbeat.io.items import read_items
+        return self._items(None)
 
-        if self.items_file is None:
-            return None
-        return read_items(
-            self.items_file,
-            item_col=self.items_id_col,
-            kinds=self._kinds(),
-            encoding=self.encoding,
-            decimal=self.decimal,
-            date_order=self.date_order,
-            sheet=self.items_sheet,
-        )
+    def _items(self, logs_column: str | None) -> "Catalog | None":
+        """It is read once: it may be a pipe."""
+        from offbeat.io.items import read_items_of_log
+        from offbeat.io.tables.table import Hints
+
+        if self.items_file is not None and "_listed" not in vars(self):
+            hints = Hints(self.encoding, None, self.decimal, self.date_order, self.items_sheet)
+            vars(self)["_listed"] = read_items_of_log(
+                self.items_file, logs_column, self.items_id_col, self._kinds(), hints
+            )
+        return vars(self).get("_listed")
 
     def arguments(self) -> list[str]:
         """The words of a command line that says the same."""
@@ -116,10 +122,14 @@ class LogSource:
         return words
 
     def _kinds(self) -> dict[str, Any]:
-        pairs = [text.rpartition("=") for text in self.kind or ()]
-        if not all(name for name, _, _ in pairs):
-            raise SettingsError("--kind takes NAME=KIND, as in --kind year=category")
-        return {name: kind for name, _, kind in pairs}
+        return _pairs(self.kind, "--kind takes NAME=KIND, as in --kind year=category")
+
+
+def _pairs(texts: list[str] | None, usage: str) -> dict[str, Any]:
+    pairs = [text.rpartition("=") for text in texts or ()]
+    if not all(name for name, _, _ in pairs):
+        raise SettingsError(usage)
+    return {name: value for name, _, value in pairs}
 
 
 def reads_log(command: Callable[..., None]) -> Callable[..., None]:

@@ -16,6 +16,7 @@ _WORDS: dict[Meaning, dict[str, str]] = {
         "(completed?|placed?)(purchase|order|payment)|purchase[ds]?|order(ed|s)?|transactions?|"
         "buys?|bought|sales?|sold|paid|conversion|booking|booked|rent(al|ed)?",
         "play": "play(ed|s)?|listen(ed|s)?|stream(ed|s)?|scrobbled?|watch(ed)?|read|"
+        "(currently)?(read|watch)ing|"
         "(play(back)?)?(completed?|finish(ed)?)|playend(ed)?",
         "like": "like[ds]?|loved?|thumbs?up|upvoted?",
         "rate": "rat(e|ed|ing)|review(ed)?",
@@ -30,6 +31,7 @@ _WORDS: dict[Meaning, dict[str, str]] = {
         "click": "click(ed|s|out|through)?|select(ed)?|tap(ped)?",
         "cart": "(add(ed)?)?(shopping)?(carts?|basket|bag)(add(ed)?)?|add(ed)?",
         "wishlist": "(add(ed)?)?(wish|watch)list(add(ed)?|ed)?|saved?(forlater)?|"
+        "(to|(want|plan)(to)?)(read|watch)|"
         "(add(ed)?)?(fav|favou?rite[ds]?)",
         "checkout": "(begin|start(ed)?|initiate)?checkout(start(ed)?)?|add(payment|shipping)info",
         "follow": "follow(ed|s)?",
@@ -39,7 +41,7 @@ _WORDS: dict[Meaning, dict[str, str]] = {
         "dislike": "dislike[ds]?|thumbs?down|downvoted?|hide|hidden|ban(ned)?|block(ed)?|"
         "notinterested|dismiss(ed)?"
     },
-    "skip": {"skip": "skip(ped|s)?"},
+    "skip": {"skip": "skip(ped|s)?|dropped|didnotfinish|dnf"},
     "ignore": {
         "ignore": "impressions?|shown?|displayed|search(ed|es)?|page|screen|scroll(ed)?|"
         "(home|category|shoppingcart)?(page|screen)(view(ed|s)?)|"
@@ -67,6 +69,8 @@ class Usage(NamedTuple):
 
 def word_key(word: str) -> str:
     """One spelling for `AddToCart`, `add_to_cart` and `Add to cart`."""
+    if re.fullmatch(r"-?[\d.]+", word):
+        return word  # -1 is not 1
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", word).casefold()) or word
 
 

@@ -1,27 +1,32 @@
 """What a log holds and what in it deserves a look, in words."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import TARGET
 from offbeat.data.ids import UNKNOWN, id_column
 from offbeat.data.interactions import DAY, GUEST, NO_TIME, Interactions
 from offbeat.data.scale import RatingCounts
-from offbeat.io.columns.names import USUAL, matching
 from offbeat.io.log import Reading
-from offbeat.io.tables.table import counted, some
+from offbeat.io.schema.applying import item_ids
+from offbeat.io.tables.table import counted, shorten, some
 
 #: A label and its text.
 Facts = list[tuple[str, str]]
 _RARE = 5
 
 
-def describe(reading: Reading, items: Catalog | None) -> dict[str, Facts]:
+def describe(reading: Reading) -> dict[str, Facts]:
     """The facts about a log and its items file, under headings."""
-    events, catalog = reading.events, items or reading.events.catalog
+    events, items = reading.events, reading.listed
+    catalog = items or events.catalog
     notes = [note for note in events.notes if not note.startswith("Columns:")]
     sections = {
         "Columns": _columns(reading),
+        "Event types": _types(reading),
         "Log": _size(events, reading.table.frame.height) + _contents(events),
         "Long tail": _long_tail(events),
         "Attributes": _attributes(catalog) if catalog else [],
@@ -35,11 +40,33 @@ def describe(reading: Reading, items: Catalog | None) -> dict[str, Facts]:
 
 
 def _columns(reading: Reading) -> Facts:
-    chosen = reading.columns
-    facts = [(role, f"{choice.column} ({choice.reason})") for role, choice in chosen.items()]
-    used = {choice.column for choice in chosen.values()}
-    others = [name for name in reading.table.frame.columns if name not in used]
-    return facts + [("others", some(others))] * bool(others)
+    schema, facts = reading.schema, []
+    samples = {"user": reading.events.users, "item": reading.events.items}
+    for role, (column, reason) in schema.columns.items():
+        about = [f"{column} ({reason})"]
+        if role in samples and len(labels := samples[role].labels):
+            spread = labels.gather_every(max(len(labels) // 3, 1)).head(3)
+            about.append(f"such as {', '.join(map(shorten, spread.cast(pl.String)))}")
+        about += [str(schema.time)] * (role == "time")
+        marks = schema.marks | ({"rating": schema.rating.mark} if schema.rating else {})
+        about += ["with decimal commas"] * (marks.get(role) == ",")
+        facts.append((role, "; ".join(about)))
+    facts += [("status", f"{each.column} ({each})") for each in schema.reversals]
+    for label, names in ("attributes", schema.attributes), ("unused", schema.unused):
+        facts += [(label, ", ".join(map(shorten, names)))] * bool(names)
+    return [("export", schema.exporter.name)] * bool(schema.exporter.name) + facts
+
+
+def _types(reading: Reading) -> Facts:
+    types, rows = reading.events.types, Counter[int | None]()
+    for word, count in reading.word_counts.items():
+        rows[types.code(word)] += count
+    facts = []
+    for code, name in enumerate(types.names[: types.logged] if rows else ()):
+        promoted = types.meanings[code] == "interest" and types.roles[code] == TARGET
+        meaning = types.meanings[code] + ", the target of a log that has no other" * bool(promoted)
+        facts.append((name, f"{_share(rows[code], rows.total())}: {meaning}"))
+    return facts
 
 
 def _size(events: Interactions, rows: int) -> Facts:
@@ -112,12 +139,12 @@ def _case_twins(events: Interactions) -> Facts:
 
 
 def _inconsistent(reading: Reading) -> Facts:
-    frame, facts = reading.table.frame, []
-    item = id_column(frame[reading.columns["item"].column])
-    catalog = reading.events.catalog
+    table, facts = reading.table, []
+    columns = {attribute: name for name, attribute in reading.schema.attributes.items()}
     for role, label, kept in (("title", "names", "commonest"), ("price", "prices", "median")):
-        if catalog and role in catalog.kinds and (found := matching(frame.columns, USUAL[role])):
-            pairs = pl.DataFrame({"item": item, "value": frame[found[0]]}).drop_nulls().unique()
+        if role in columns:
+            item, value = id_column(item_ids(reading.schema, table)), table.frame[columns[role]]
+            pairs = pl.DataFrame({"item": item, "value": value}).drop_nulls().unique()
             several = pairs["item"].filter(pairs["item"].is_duplicated()).unique().sort()
             if len(several):
                 ids = some(several.cast(pl.String).to_list(), 3)

@@ -1,7 +1,6 @@
 """An items file, or a log's own columns, as a `Catalog`."""
 
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,23 +9,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.data.catalog import Catalog, Kind
-from offbeat.data.ids import Ids, per_distinct
-from offbeat.data.interactions import Interactions
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import Ids
 from offbeat.data.joins import lent_attributes
 from offbeat.errors import InputError
 from offbeat.io.columns.attributes import commonest_by_item, median_by_item, typed_attribute
-from offbeat.io.columns.describing import describing_columns
 from offbeat.io.columns.ids import read_id_column
 from offbeat.io.columns.names import ITEM_NOUNS, USUAL, matching, name_key
-from offbeat.io.columns.numbers import as_numbers, is_blank
-from offbeat.io.columns.roles import find_column
-from offbeat.io.columns.times import as_times
+from offbeat.io.columns.numbers import as_numbers, is_blank, numbers_among
+from offbeat.io.columns.times import TimeFormat
 from offbeat.io.formats import movielens
+from offbeat.io.options import Kinds
+from offbeat.io.roles.choices import find_column
+from offbeat.io.schema.schema import Schema
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table, counted, is_text, some
+from offbeat.kernels.types import Codes
 
-Kinds = Mapping[str, Kind]
+#: Beside `product_id`, a column `product` holds names.
+_ID_NAMES = [name for name in USUAL["item"] if name not in ITEM_NOUNS.split()[1:]]
 _DATE = r"^\d{1,4}[-/. ](\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}\b"
 
 
@@ -58,10 +59,24 @@ def read_items(
         >>> offbeat.read_items("demo/tracks.csv", kinds={"price": "category"}).kinds["price"]
         'category'
     """
+    hints = Hints(encoding, separator, decimal, date_order, sheet, header)
+    return read_items_of_log(source, None, item_col, kinds, hints)
+
+
+def read_items_of_log(
+    source: Any,
+    logs_column: str | None,
+    item_col: str | None = None,
+    kinds: Kinds | None = None,
+    hints: Hints | None = None,
+) -> Catalog:
+    """`read_items`. Of several columns of ids, it takes the one named like the log's."""
     if isinstance(source, Catalog):
         return source
-    hints = Hints(encoding, separator, decimal, date_order, sheet, header, (item_col,))
-    return _listed(read_table(source, hints, "items"), item_col, kinds, {})
+    table = read_table(source, replace(hints or Hints(), columns=(item_col,)), "items")
+    if item_col is None and logs_column and matching([logs_column], _ID_NAMES):
+        item_col = next(iter(matching(table.frame.columns, [name_key(logs_column)])), None)
+    return _listed(table, item_col, kinds, {})
 
 
 def read_fresh_items(source: Any, fitted: Catalog | None) -> Catalog:
@@ -97,29 +112,6 @@ def _listed(table: Table, item_col: str | None, kinds: Kinds | None, known: Kind
     return replace(catalog, notes=tuple(table.notes))
 
 
-def catalog_from_log(
-    table: Table, events: Interactions, used: set[str], kinds: Kinds | None
-) -> Catalog | None:
-    """Each item's commonest name, its median price, and the columns that are constant for it."""
-    described = attribute_columns(table, events, used, kinds)
-    return catalog_from_columns(table, events, described, kinds)
-
-
-def attribute_columns(
-    table: Table, events: Interactions, used: set[str], kinds: Kinds | None
-) -> dict[str, str]:
-    """The columns of a log that describe its items or are in `kinds`, with their new names."""
-    free = [
-        column
-        for column in table.frame
-        if column.name not in used and column.count() and _is_plain(column.dtype)
-    ]
-    found = describing_columns(free, events) if free else {}
-    wanted = [find_column(table, name, "--kind") for name in kinds or ()]
-    found = {name: name for name in wanted if name not in found.values()} | found
-    return {name: found[name] for name in table.frame.columns if name in found}
-
-
 def attribute_notes(logged: Catalog | None, listed: Catalog | None) -> list[str]:
     """A note of the attributes that a model takes from the log, if it takes any."""
     if logged is None:
@@ -128,31 +120,32 @@ def attribute_notes(logged: Catalog | None, listed: Catalog | None) -> list[str]
     return [f"Item attributes from the log: {some(taken, len(taken))}."] if taken else []
 
 
-def catalog_from_columns(
-    table: Table, events: Interactions, described: dict[str, str], kinds: Kinds | None
-) -> Catalog | None:
-    """The catalogue that a log's `attribute_columns` make."""
-    ids, item, columns = events.items, pl.Series(events.item), []
-    for name, attribute in described.items():
+def catalog_from_log(table: Table, schema: Schema, ids: Ids, codes: Codes) -> Catalog | None:
+    """Each item's median price, and its commonest value of the log's other attributes.
+
+    `codes` has the item of each of the table's rows.
+    """
+    item, columns = pl.Series(codes), []
+    for name, attribute in schema.attributes.items():
         column = table.frame[name]
         if attribute == "price":
-            prices = per_distinct(column, partial(as_numbers, table)).cast(pl.Float64)
+            prices = numbers_among(table, column)
             column = median_by_item(
                 item, prices.set((prices <= 0).fill_null(False), None), len(ids)
             )
         else:
             column = commonest_by_item(item, column, len(ids))
         columns.append(column.alias(attribute))
-    wanted = {find_column(table, name, "--kind"): kind for name, kind in (kinds or {}).items()}
-    kinds = {described.get(name, name): kind for name, kind in wanted.items()}
+    kinds = {schema.attributes.get(name, name): kind for name, kind in schema.kinds.items()}
     return _catalog(table, ids, columns, "title", kinds, {}) if columns else None
 
 
 def _id_column(table: Table) -> str:
     frame = table.frame
-    found = matching(frame.columns, USUAL["item"])
-    keys = [name for name in found if name_key(name) not in ITEM_NOUNS.split()[1:]]
-    keys = keys or matching(frame.columns, ["id"]) or found
+    keys = matching(frame.columns, _ID_NAMES) or matching(frame.columns, ["id"])
+    keys = keys or matching(frame.columns, USUAL["item"])
+    # A code that several items share, or that some lack, is not their id.
+    keys = [name for name in keys if frame[name].drop_nulls().n_unique() == frame.height] or keys
     if len(keys) > 1:
         raise InputError(
             f"{table.name}: {keys[0]!r} and {keys[1]!r} could both be the item; "
@@ -208,7 +201,7 @@ def _iso_dates(table: Table, column: pl.Series) -> pl.Series | None:
         return column.dt.to_string()
     if is_text(column) and column.count() and column.cast(pl.String).str.contains(_DATE).all():
         with suppress(InputError):  # Ambiguous dates stay as typed: no result rests on them.
-            times = as_times(table, column).cast(pl.Datetime("us"))
+            times = TimeFormat.of(table, column).from_text(table, column).cast(pl.Datetime("us"))
             if times.count() == column.count():
                 return times.dt.to_string("%F %T").str.strip_suffix(" 00:00:00").alias(column.name)
     return None

@@ -11,7 +11,11 @@ from offbeat.io.atomic import StrPath
 from offbeat.io.columns.ids import read_id_column
 from offbeat.io.columns.names import LAST_RESORT, USUAL, matching
 from offbeat.io.columns.numbers import read_numbers
-from offbeat.io.columns.roles import choose_columns, missing_column
+from offbeat.io.formats.exporters import ANY_LOG
+from offbeat.io.options import Options
+from offbeat.io.roles.choices import Choices
+from offbeat.io.roles.identities import choose_owner_and_item, missing_column
+from offbeat.io.tables.sample import Sample
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table, some
 from offbeat.io.write import without_guard
@@ -94,12 +98,13 @@ def read_ids(path: StrPath) -> pl.Series:
 
 
 def _pairs(table: Table, user_col: str | None, item_col: str | None) -> pl.DataFrame:
-    roles = ("user", "item")
-    columns = choose_columns(table, roles, {"user": user_col, "item": item_col})
-    for role in roles:
-        if role not in columns:
-            raise missing_column(table, role)
-    return pl.DataFrame({role: _ids(table, columns[role].column, role == "item") for role in roles})
+    given = Options(user_col, item_col, session_col="none").given
+    choices = Choices(Sample.of(table), ANY_LOG, given)
+    choose_owner_and_item(choices)
+    if "user" not in choices:
+        raise missing_column(choices, "user")
+    columns = {role: choices.chosen[role].column for role in ("user", "item")}
+    return pl.DataFrame({role: _ids(table, name, role == "item") for role, name in columns.items()})
 
 
 def _ids(table: Table, name: str, required: bool) -> pl.Series:

@@ -46,7 +46,7 @@ def fit(events: Any, items: Any = None, **settings: Any) -> Recommender:
         events: A Spark DataFrame, or the path of Parquet that the active session reads.
         items: Whatever `offbeat.read_items` takes, on the driver.
         settings: The keywords of `Recommender`; and from `offbeat.read` the `*_col` names,
-            `exclude`, `keep`, `kinds` and `date_order`.
+            `meanings`, `layout`, `exclude`, `keep`, `kinds`, `decimal` and `date_order`.
 
     Returns:
         The recommender that one machine would fit, except that it holds no user's history.
@@ -79,7 +79,7 @@ def fit_recommender(
             # The columns and the items of the whole log, but none of its users.
             blank = log.head.clear(len(summary.items)).with_columns(item=summary.items)
             outline = replace(
-                Interactions.from_frame(blank),
+                Interactions.from_frame(blank, log.types),
                 left_out=tuple(log.left_out),
                 catalog=log.catalog,
                 file_mode=file_mode_of(events),

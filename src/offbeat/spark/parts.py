@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from offbeat.io.tables.arrow import from_arrow
 from offbeat.spark.cleaning import Cleaner
 from offbeat.spark.cluster import keep_to_task_cores, to_partitions
-from offbeat.spark.source import ROW
+from offbeat.spark.flattening import ROW
 
 #: Rows that agree in the first of these columns that they have a value in stay together.
 Keys = tuple[str, ...]
@@ -21,12 +21,12 @@ Keys = tuple[str, ...]
 def clean_parts(
     rows: DataFrame, cleaner: Cleaner, keys: Keys, parts: int, chunk_rows: int
 ) -> RDD[pl.DataFrame]:
-    """A frame to a partition, unless it would be empty. `rows` has the cleaner's columns."""
+    """A frame to a partition, unless it would be empty. `rows` has the schema's columns."""
 
     def scatter(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         keep_to_task_cores()
         for chunk in _chunks(batches, chunk_rows):
-            chunk.columns = [*cleaner.schema_sample.columns, ROW]
+            chunk.columns = [*cleaner.schema.used(), ROW]
             for part, rows in _by_partition(keys, parts, cleaner.clean(chunk)):
                 yield pa.record_batch([[part], [rows]], ["part", "rows"])
 

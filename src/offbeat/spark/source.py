@@ -1,56 +1,89 @@
-"""A DataFrame or a Parquet path as flat, numbered rows, with the first few on the driver."""
+"""A DataFrame or a Parquet path as flat, numbered rows, with a sample on the driver."""
 
 import os
-from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
-from pyspark.sql.types import ArrayType, MapType, StructType
 
 from offbeat.data.ids import UUID_GROUPS, spelling_of
 from offbeat.errors import InputError
-from offbeat.io.log import HEAD_ROWS
+from offbeat.io.options import Options
+from offbeat.io.shapes import as_events
 from offbeat.io.tables.arrow import from_arrow
 from offbeat.io.tables.files import natural_key
+from offbeat.io.tables.sample import RUN_ROWS, InMemory, Sample, run_spacing
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table
+from offbeat.spark.flattening import ROW, flattened, quoted
 from offbeat.spark.parquet import read_parquet
 
-#: The column that orders the rows, which decides between equal times.
-ROW = "(row)"
-_USUAL_BATCH_ROWS = 10_000
+#: `monotonically_increasing_id` keeps a row's place in its partition in so many bits.
+_PLACE_BITS = 33
 
 
 class Source(NamedTuple):
-    """`rows` has `ROW`, and the columns of `head` under their numbers: Spark trips on names."""
+    """`rows` has `ROW`, and the columns of `table` under their numbers: Spark trips on names.
+
+    `table` has the rows that one machine would sample.
+    """
 
     rows: DataFrame
-    head: Table
+    table: Table
+    row_count: int
 
     @classmethod
-    def of(cls, events: Any, hints: Hints) -> "Source":
+    def of(cls, events: Any, options: Options) -> "Source":
         if isinstance(events, str | os.PathLike):
-            rows, first_rows = _from_files(os.fspath(events))
+            rows, sampled, count = _from_files(os.fspath(events))
         elif type(events).__module__.startswith("pyspark.sql.connect"):
             raise InputError("Spark Connect is not supported; use a session with a SparkContext")
         elif isinstance(events, DataFrame):
-            rows = first_rows = events.withColumn(ROW, sql.monotonically_increasing_id())
+            rows, sampled, count = _from_frame(events)
         else:
             raise InputError(
                 f"the log must be a Spark DataFrame or a Parquet path, not {type(events).__name__}"
             )
-        names, columns = zip(*_leaves(rows.drop(ROW).schema), strict=True)
-        flat = [column.alias(str(at)) for at, column in enumerate(columns)]
-        head = _head(first_rows.select(*flat, quoted(ROW)))
-        head.columns = list(names)
-        flat = [_as_text(column, head[:, at]).alias(str(at)) for at, column in enumerate(columns)]
-        return cls(rows.select(*flat, quoted(ROW)), LogPiece.of(head, hints))
+        if not count:
+            raise InputError("the log has no events")
+        rows, names, made = flattened(rows, options.item_col)
+        sampled = flattened(sampled, options.item_col).rows
+        frame = from_arrow(sampled.toArrow()).sort(ROW).drop(ROW)
+        texts = [_as_text(rows[each.name], each).alias(each.name) for each in frame]
+        frame.columns = names
+        table = replace(LogPiece.of(frame, options.hints), made=made)
+        if not made and as_events(replace(table, notes=[]), options).made:
+            raise InputError(
+                "the log is a matrix, or has its baskets in text or across columns; "
+                "on Spark, give it a row for each event, or an array of items"
+            )
+        return cls(rows.select(*texts, quoted(ROW)), table, count)
 
     def column(self, name: str) -> Column:
-        return self.rows[str(self.head.frame.get_column_index(name))]
+        return self.rows[str(self.table.frame.get_column_index(name))]
+
+    def sample(self) -> Sample:
+        is_whole = run_spacing(self.row_count) == RUN_ROWS
+        return Sample(self.table, InMemory(self.table) if is_whole else self)
+
+    def distinct(self, *names: str) -> pl.DataFrame:
+        frame = from_arrow(self.rows.select(*map(self.column, names)).distinct().toArrow())
+        frame.columns = list(names)
+        return LogPiece.of(frame, self.table.hints).frame
+
+    def found(self, name: str, pattern: str) -> pl.Series:
+        found = self.rows.select(sql.regexp_extract(self.column(name), pattern, 1)).distinct()
+        return pl.Series(name, [text for (text,) in found.collect() if text], pl.String)
+
+    def lowest(self, name: str) -> float | None:
+        if not self.table.frame[name].dtype.is_numeric():
+            return InMemory(replace(self.table, frame=self.distinct(name))).lowest(name)
+        [(lowest,)] = self.rows.agg(sql.min(self.column(name).cast("double"))).collect()
+        return None if lowest is None else float(lowest)
 
 
 class LogPiece(Table):
@@ -64,15 +97,11 @@ class LogPiece(Table):
         return self.name
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
-def _as_text(column: Column, head: pl.Series) -> Column:
-    """Bytes in the spelling that the reader gives their first rows; any other column as it is."""
-    if head.dtype != pl.Binary:
+def _as_text(column: Column, sampled: pl.Series) -> Column:
+    """Bytes in the spelling that the reader gives their sample; any other column as it is."""
+    if sampled.dtype != pl.Binary:
         return column
-    if (spelling := spelling_of(head)) == "text":
+    if (spelling := spelling_of(sampled)) == "text":
         return column.cast("string")
     digits = sql.lower(sql.hex(column))
     groups = (digits.substr(start + 1, length) for start, length in UUID_GROUPS)
@@ -80,50 +109,36 @@ def _as_text(column: Column, head: pl.Series) -> Column:
     return dashed if spelling == "uuid" else digits
 
 
-def _from_files(path: str) -> tuple[DataFrame, DataFrame]:
-    """All rows and the first ones, in order of file name. Spark would take the largest first."""
+def _from_files(path: str) -> tuple[DataFrame, DataFrame, int]:
+    """All rows, the sampled ones and their count. Spark would take the largest file first."""
     if not (spark := SparkSession.getActiveSession()):
         raise InputError(f"start a SparkSession to read {path}")
-    rows = read_parquet(spark, path)
-    file, index = sql.col("_metadata.file_path"), sql.col("_metadata.row_index")
-    counts, starts, start = rows.groupBy(file).count().collect(), {}, 0
-    for name, count in sorted(counts, key=lambda each: natural_key(each[0])):
-        starts[name], start = start, start + count
-    table = spark.createDataFrame(
-        pa.table([pa.array(starts, pa.string()), pa.array(starts.values(), pa.int64())], ["f", "s"])
+    rows, file = read_parquet(spark, path), sql.col("_metadata.file_path")
+    counts = sorted(rows.groupBy(file).count().collect(), key=lambda each: natural_key(each[0]))
+    numbered, count = _numbered(rows, file, sql.col("_metadata.row_index"), counts, ROW)
+    return numbered, numbered.where(_is_sampled(ROW, count)), count
+
+
+def _from_frame(events: DataFrame) -> tuple[DataFrame, DataFrame, int]:
+    rows, row = events.withColumn(ROW, sql.monotonically_increasing_id()), sql.col(quoted(ROW))
+    partition = sql.shiftright(row, _PLACE_BITS)
+    counts = sorted(rows.groupBy(partition).count().collect())
+    numbered, count = _numbered(rows, partition, row % (1 << _PLACE_BITS), counts, "(number)")
+    return rows, numbered.where(_is_sampled("(number)", count)).drop("(number)"), count
+
+
+def _numbered(
+    rows: DataFrame, part: Column, place: Column, counts: list[Any], name: str
+) -> tuple[DataFrame, int]:
+    """With each row's number in the log, from its `place` in a `part`; and the number of rows."""
+    *starts, count = accumulate((size for _, size in counts), initial=0)
+    keys = pa.array([str(key) for key, _ in counts], pa.string())
+    table = rows.sparkSession.createDataFrame(
+        pa.table([keys, pa.array(starts, pa.int64())], ["part", "start"])
     )
-
-    def numbered(rows: DataFrame) -> DataFrame:
-        joined = rows.join(sql.broadcast(table), file == table["f"])
-        return joined.select(rows["*"], (table["s"] + index).alias(ROW))
-
-    first_files = [name for name, start in starts.items() if start < HEAD_ROWS]
-    first_rows = numbered(rows.where(file.isin(first_files)))
-    return numbered(rows), first_rows.where(sql.col(quoted(ROW)) < HEAD_ROWS)
+    joined = rows.join(sql.broadcast(table), part.cast("string") == table["part"])
+    return joined.select(rows["*"], (table["start"] + place).alias(name)), count
 
 
-def _leaves(schema: StructType, *path: str) -> Iterator[tuple[str, Column]]:
-    """The fields of a nested record are columns, such as `user.id`. Lists are of no use."""
-    for field in schema:
-        steps = (*path, field.name)
-        if isinstance(field.dataType, StructType):
-            yield from _leaves(field.dataType, *steps)
-        elif isinstance(field.dataType, ArrayType | MapType):
-            yield ".".join(steps), sql.lit(None).cast("string")
-        else:
-            yield ".".join(steps), sql.col(".".join(map(quoted, steps)))
-
-
-def _head(rows: DataFrame) -> pl.DataFrame:
-    # `limit(n).toArrow()` would read n rows of every partition.
-    def packed(batches: Any) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as stream:
-                stream.write(batch)
-            yield pa.record_batch([[sink.getvalue().to_pybytes()]], ["batch"])
-
-    batches = rows.mapInArrow(packed, "batch binary").take(2 * HEAD_ROWS // _USUAL_BATCH_ROWS)
-    if not batches:
-        raise InputError("the log has no events")
-    head = pl.concat(from_arrow(pa.ipc.open_stream(batch)) for (batch,) in batches)
-    return head.sort(ROW).head(HEAD_ROWS).drop(ROW)
+def _is_sampled(number: str, count: int) -> Column:
+    return sql.col(quoted(number)) % run_spacing(count) < RUN_ROWS

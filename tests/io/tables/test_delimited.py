@@ -84,7 +84,6 @@ def test_quotes_are_read_as_typed(saved, typed, item):
         ("1,a,3,4\n", "line 6: 4 cells where the table has 3"),
         ("1,a,inf\n", "line 6: 'inf' in column 'rating'"),
         ("1,a,good\n", "line 6: 'good' in column 'rating'"),
-        ("1,,3\n", "line 6: column 'item' is blank"),
     ],
 )
 @pytest.mark.parametrize("block_bytes", [8, 1 << 20])

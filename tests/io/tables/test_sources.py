@@ -99,7 +99,7 @@ def test_parts_are_joined_in_natural_order(saved, tmp_path):
     saved("user,item\n", "parts/part-3.csv")
     saved("", "parts/_SUCCESS")
     assert rows(tmp_path / "parts") == rows(tmp_path / "parts/*.csv") == [("1", "a"), ("3", "c")]
-    saved("user,item\n4,d\n5,\n", "parts/part-11.csv")
+    saved("user,item\n4,d\n5,5.05E+12\n", "parts/part-11.csv")
     with pytest.raises(InputError, match=r"part-11\.csv, line 3"):
         offbeat.read(tmp_path / "parts")
     saved("item,title\na,A\n", "parts/titles.csv")

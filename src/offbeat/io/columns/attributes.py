@@ -1,6 +1,5 @@
 """What kind of attribute a column is, and what a log's own columns say about its items."""
 
-import re
 from collections.abc import Callable
 from typing import get_args
 
@@ -9,6 +8,8 @@ import polars as pl
 from offbeat.data.catalog import Kind
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
+from offbeat.io.columns.names import name_words
+from offbeat.io.formats import recbole
 from offbeat.io.formats.movielens import NO_GENRES
 
 #: Programs' words for a missing value, in lower case.
@@ -52,7 +53,7 @@ def typed_attribute(
         numbers = as_numbers(text)
     if kind != "text":
         text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
-    kind = kind or _infer(text, numbers)
+    kind = kind or recbole.kind_of(column.name) or _infer(text, numbers)
     if kind == "number":
         values = numbers
     elif kind == "boolean":
@@ -84,12 +85,6 @@ def median_by_item(item: pl.Series, column: pl.Series, items: int) -> pl.Series:
 def _by_code(values: pl.DataFrame, items: int) -> pl.Series:
     codes = pl.select(item=pl.int_range(items, dtype=pl.Int32))
     return codes.join(values, on="item", how="left", maintain_order="left")["value"]
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a column's name in lower case, less any in brackets."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"\([^()]*\)", "", name))
-    return [word.lower() for word in words]
 
 
 def _infer(text: pl.Series, numbers: pl.Series) -> Kind:
@@ -130,7 +125,8 @@ def _are_codes(values: pl.Series, numbers: pl.Series) -> bool:
 
 def _split(text: pl.Series) -> pl.Series:
     bare = text.replace(NO_GENRES, None).str.replace(r"^\[(.*)\]$", "${1}")
-    mark = next((mark for mark in "|;" if bare.str.contains(mark, literal=True).any()), ",")
+    usual = recbole.TERM_SEPARATOR if recbole.kind_of(text.name) == "terms" else ","
+    mark = next((mark for mark in "|;" if bare.str.contains(mark, literal=True).any()), usual)
     term = pl.element().str.strip_chars().str.replace(r"""^['"](.*)['"]$""", "${1}")
     return bare.str.split(mark).list.eval(term.filter(term != ""))
 

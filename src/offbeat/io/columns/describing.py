@@ -12,13 +12,10 @@ import polars as pl
 
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners
-from offbeat.io.columns.attributes import name_words
 from offbeat.io.columns.consistency import Groups, consistency, value_keys
-from offbeat.io.columns.names import ITEM_NOUNS, USER_NOUNS, USUAL, matching, name_key
-from offbeat.io.formats.orders import guest_account
+from offbeat.io.columns.names import ITEM_NOUNS, USER_NOUNS, USUAL, matching, name_key, name_words
 from offbeat.kernels.types import Codes
 
-_ROWS_JUDGED = 200_000
 _SEVERAL = 3
 _NEARLY_ALWAYS = 0.9
 #: The consistency that a column of names needs. It is low, since people retype names.
@@ -34,8 +31,8 @@ _EMAIL = r"\w@[\w-]+\.\w"
 
 def describing_columns(columns: list[pl.Series], events: Interactions) -> dict[str, str]:
     """The `columns` that describe items, each with the name of its attribute."""
-    judged = {column.name: column.head(_ROWS_JUDGED) for column in columns}
-    evidence = _Evidence(events.take(np.arange(min(len(events), _ROWS_JUDGED))))
+    judged = {column.name: column for column in columns}
+    evidence = _Evidence(events)
     titles = matching(judged, USUAL["title"] + ITEM_NOUNS.split())
     title = next((name for name in titles if evidence.names_items(judged[name])), None)
     price = next(iter(matching(judged, USUAL["price"])), None)
@@ -93,10 +90,9 @@ class _Evidence:
             differs(self._by_basket) or (agrees(self._among_users) and differs(self._by_user))
         )
 
-    @cached_property
+    @property
     def _user(self) -> Codes:
-        user = self.events.user
-        return np.where(user == guest_account(self.events), np.int32(GUEST), user)
+        return self.events.user
 
     @cached_property
     def _few_users(self) -> bool:

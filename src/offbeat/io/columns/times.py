@@ -1,6 +1,8 @@
 """Times as people write them, to microseconds since 1970 in UTC."""
 
 import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,11 +10,11 @@ import polars as pl
 from offbeat.data.ids import mapped, per_distinct
 from offbeat.data.interactions import DAY, MINUTE, NO_TIME, SECOND
 from offbeat.errors import InputError
-from offbeat.io.columns.numbers import as_numbers, is_blank
+from offbeat.io.columns.numbers import as_numbers, decimal_mark, is_blank
 from offbeat.io.tables.table import Table, is_text
 from offbeat.kernels.types import Longs
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?")
 _MONTHS = dict(
     zip("jan feb mar apr may jun jul aug sep oct nov dec".split(), range(1, 13), strict=True)
 )
@@ -26,71 +28,128 @@ _WRITTEN = (
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 #: Days from a spreadsheet's day 0 to 1970, and the serial numbers of 1980 and 2064.
 _SERIAL_1970, _SERIAL_LOW, _SERIAL_HIGH = 25_569, 29_221, 60_000
+_DIGITS = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
+#: The size tells the unit: 1e11 seconds is in the year 5138, and 1e11 milliseconds in 1973.
+_SIZES = (1e11, 1e14, 1e17)
+_UNITS = ("seconds", "milliseconds", "microseconds", "nanoseconds")
+_NUMBER = r"^ *-?\d+([.,]\d+)?([eE]\+?\d+)? *$"
+#: A date that does not start with a long year, and has no month's name.
+SHORT_DATE = r"^(?:[A-Za-z]+,? +| *)([0-9][0-9]?[-/. ]+[0-9][0-9]?[-/. ]+[0-9]{2,4})(?:$|[^0-9:])"
+CLOCK = r"^\d\d?:\d\d"
+_CURE = " (--time-col names another column, or none)"
 
 
-def read_times(table: Table, name: str) -> Longs:
-    """A column of times, `NO_TIME` where blank. A time without a zone is taken as UTC."""
-    column, unit = table.frame[name], 1
-    if column.dtype in (pl.Date, pl.Datetime):
-        times = column.dt.epoch("us")
-    elif column.dtype.is_numeric() or column.dtype == pl.Null:
-        times, unit = _from_numbers(table, column if column.dtype.is_integer() else _floats(column))
-    elif is_text(column):
-        times = per_distinct(column, lambda text: as_times(table, text))
-    else:
-        raise InputError(f"{table.name}: column {name!r} holds {column.dtype}, not times")
-    if times.null_count() > column.null_count():
-        unread = times.is_null() & ~per_distinct(column, is_blank)
-        table.refuse(unread, name, "is not a time (--time-col names another column, or none)")
-    scaled = mapped(times.fill_null(0), np.int64, lambda piece: piece * unit)
-    if times.null_count():
-        scaled[times.is_null().to_numpy()] = NO_TIME
-    return scaled
+class TimeFormat(NamedTuple):
+    """How the cells of a column become times. One without a zone is in UTC."""
+
+    kind: Literal["typed", "epoch", "digits", "serial", "text"]
+    #: The unit of an epoch, the layout of digits, or the order of a short date's parts.
+    detail: str | None = None
+    mark: str = "."
+
+    @classmethod
+    def of(
+        cls, table: Table, values: pl.Series, short_dates: Callable[[], pl.Series] | None = None
+    ) -> "TimeFormat":
+        """From some values. All the column's `short_dates` are asked for if these leave doubt."""
+        if values.dtype in (pl.Date, pl.Datetime):
+            return cls("typed")
+        if values.dtype.is_numeric() or values.dtype == pl.Null:
+            return cls._of_numbers(_floats(values))
+        if not is_text(values):
+            raise InputError(
+                f"{table.name}: column {values.name!r} holds {values.dtype}, not times{_CURE}"
+            )
+        text = values.cast(pl.String).drop_nulls()
+        if (few := text.gather_every(len(text) // 1000 + 1)).str.contains(_NUMBER).sum() * 2 > len(
+            few
+        ):
+            mark = decimal_mark(table, few)
+            return cls._of_numbers(_floats(as_numbers(table, text, mark)))._replace(mark=mark)
+        dates = text.str.extract(SHORT_DATE).drop_nulls().unique(maintain_order=True)
+        if table.hints.date_order or dates.is_empty():
+            return cls("text", table.hints.date_order)
+        order = _date_order(dates) or (short_dates and _date_order(short_dates()))
+        return cls("text", order or None)
+
+    @classmethod
+    def _of_numbers(cls, numbers: pl.Series) -> "TimeFormat":
+        numbers = numbers.filter(numbers != 0)
+        if numbers.is_empty():
+            return cls("epoch", _UNITS[0])
+        for layout, scale in _DIGITS.items():
+            within = numbers.is_between(1950 * scale, 2100 * scale).all()
+            if within and not _from_digits(numbers, layout).null_count():
+                return cls("digits", layout)
+        if numbers.is_between(_SERIAL_LOW, _SERIAL_HIGH, closed="none").all():
+            return cls("serial")
+        usual = np.median(numbers.abs().to_numpy())
+        return cls("epoch", _UNITS[int(np.searchsorted(_SIZES, usual, side="right"))])
+
+    def __str__(self) -> str:
+        if self.kind == "text":
+            return f"dates with the {_ORDERS[self.detail]}" if self.detail else "dates"
+        return {
+            "typed": "dates",
+            "epoch": f"{self.detail} since 1970",
+            "digits": "dates in digits, as in 20210413",
+            "serial": "a spreadsheet's day numbers",
+        }[self.kind]
+
+    def read(self, table: Table, name: str) -> Longs:
+        """A column in microseconds since 1970, `NO_TIME` where blank."""
+        column, unit = table.frame[name], 1
+        if self.kind == "typed":
+            times = column.dt.epoch("us")
+        elif is_text(column):
+            times = per_distinct(column, lambda text: self.from_text(table, text))
+        else:
+            times, unit = self._from_numbers(
+                column if column.dtype.is_integer() else _floats(column)
+            )
+        if times.null_count() > column.null_count():
+            blank = per_distinct(column, lambda text: is_blank(text) | _is_zero(text))
+            table.refuse(times.is_null() & ~blank, name, f"is not a time, among {self}{_CURE}")
+        scaled = mapped(times.fill_null(0), np.int64, lambda piece: piece * unit)
+        if times.null_count():
+            scaled[times.is_null().to_numpy()] = NO_TIME
+        return scaled
+
+    def from_text(self, table: Table, text: pl.Series) -> pl.Series:
+        """The times among text from `table`; null for the rest."""
+        text = text.cast(pl.String)
+        if self.kind != "text":
+            counts, unit = self._from_numbers(as_numbers(table, text, self.mark))
+            return counts * unit
+        first = text.head(1000).drop_nulls().first()
+        if isinstance(first, str) and (iso := _ISO.fullmatch(first)):
+            zone = re.sub("[+-].*", "%z", iso[3] or "")
+            layout = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
+            parse = pl.first().str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+            times = text.to_frame().select(parse.dt.epoch("us")).to_series()
+            if times.null_count() == text.null_count():
+                return times
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        times = _from_writing(table, distinct, self.detail)
+        return text.replace_strict(distinct, times, return_dtype=pl.Int64)
+
+    def _from_numbers(self, numbers: pl.Series) -> tuple[pl.Series, int]:
+        """Whole numbers, and the microseconds in one of their units."""
+        if self.kind == "digits":
+            return _from_digits(numbers, str(self.detail)), 1
+        if self.kind == "serial":
+            days = _floats(numbers).replace(0, None)
+            seconds: pl.Series = (days - _SERIAL_1970) * (DAY // SECOND)
+            return seconds.round().cast(pl.Int64, strict=False), SECOND
+        usual = _UNITS.index(str(self.detail))
+        ends = pl.Series([numbers.min(), numbers.max()], dtype=pl.Float64, strict=False).abs()
+        if all(np.searchsorted(_SIZES, ends.fill_null(0).to_numpy(), side="right") == usual):
+            return _from_epoch(numbers, usual)
+        return _from_mixed_epochs(numbers, usual), 1
 
 
-def as_times(table: Table, text: pl.Series) -> pl.Series:
-    """The times among text from `table`; null for the rest."""
-    text = text.cast(pl.String)
-    sample = text.head(1000).drop_nulls()
-    if sample.str.contains(r"^ *-?\d+([.,]\d+)?([eE]\+?\d+)? *$").sum() * 2 > len(sample):
-        counts, unit = _from_numbers(table, as_numbers(table, text))
-        return counts * unit
-    if len(sample) and (iso := _ISO.fullmatch(sample[0])):
-        zone = {None: "", "Z": "Z"}.get(iso[3], "%z")
-        layout = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
-        parse = pl.first().str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-        times = text.to_frame().select(parse.dt.epoch("us")).to_series()
-        if times.null_count() == text.null_count():
-            return times
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    return text.replace_strict(distinct, _from_writing(table, distinct), return_dtype=pl.Int64)
-
-
-def _floats(column: pl.Series) -> pl.Series:
-    return column.cast(pl.Float64).fill_nan(None)
-
-
-def _from_numbers(table: Table, numbers: pl.Series) -> tuple[pl.Series, int]:
-    """Whole numbers, and the microseconds in one of their units."""
-    low, high = numbers.min(), numbers.max()
-    if not isinstance(low, int | float) or not isinstance(high, int | float):
-        return numbers.cast(pl.Int64), 1
-    for layout, scale in (("%Y%m%d", 1e4), ("%Y%m%d%H%M", 1e8), ("%Y%m%d%H%M%S", 1e10)):
-        if 1950 * scale < low and high < 2100 * scale:
-            dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(layout, strict=False)
-            if dates.null_count() == numbers.null_count():
-                return dates.dt.epoch("us"), 1
-    if low > _SERIAL_LOW and high < _SERIAL_HIGH:
-        table.notes.append(f"Read {numbers.name} as a spreadsheet's day numbers.")
-        seconds: pl.Series = (_floats(numbers) - _SERIAL_1970) * (DAY // SECOND)
-        return seconds.round().cast(pl.Int64), SECOND
-    # The size tells the unit: 1e11 seconds is in the year 5138, and 1e11 milliseconds in 1973.
-    thousands = sum(max(high, -low) >= size for size in (1e11, 1e14, 1e17))
-    if thousands and low < 5e9 and numbers.is_between(5e8, 5e9).any():
-        raise InputError(
-            f"{table.name}: column {numbers.name!r} mixes seconds with smaller units, "
-            f"from {low:.0f} to {high:.0f}"
-        )
+def _from_epoch(numbers: pl.Series, thousands: int) -> tuple[pl.Series, int]:
+    """For numbers whose unit is a second divided so often by 1,000."""
     if numbers.dtype.is_float():
         scaled: pl.Series = numbers * (SECOND / 1000**thousands)
         return scaled.round().cast(pl.Int64, strict=False), 1
@@ -98,24 +157,62 @@ def _from_numbers(table: Table, numbers: pl.Series) -> tuple[pl.Series, int]:
     return (whole // 1000, 1) if thousands == 3 else (whole, SECOND // 1000**thousands)
 
 
-def _from_writing(table: Table, text: pl.Series) -> pl.Series:
+def _from_mixed_epochs(numbers: pl.Series, usual: int) -> pl.Series:
+    """Each number in the unit that its size tells, or else the `usual` one."""
+    size = _floats(numbers).abs().fill_null(0).to_numpy()
+    told = np.searchsorted(_SIZES, size, side="right")
+    told[(told == 0) & ((size < 5e8) | (size > 5e9))] = usual
+    times = pl.Series(numbers.name, dtype=pl.Int64).extend_constant(None, len(numbers))
+    for thousands in np.unique(told).tolist():
+        counts, unit = _from_epoch(numbers, thousands)
+        times = (counts * unit).zip_with(pl.Series(told == thousands), times)
+    return times
+
+
+def _from_digits(numbers: pl.Series, layout: str) -> pl.Series:
+    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    return digits.str.to_datetime(layout, time_unit="us", strict=False).dt.epoch("us")
+
+
+def _floats(column: pl.Series) -> pl.Series:
+    return column.cast(pl.Float64).fill_nan(None)
+
+
+def _is_zero(cells: pl.Series) -> pl.Series:
+    """Databases write a missing date as `0` or `0000-00-00`."""
+    return cells.cast(pl.String).str.contains(r"^0[-0:. ]*$").fill_null(False)
+
+
+def _fields(text: pl.Series) -> pl.DataFrame:
     plain = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(_DECORATION, "${2}")
-    fields = plain.str.strip_chars().str.extract_groups(_WRITTEN).struct.unnest()
-    orders = [table.hints.date_order] if table.hints.date_order else list(_ORDERS)
-    days = {order: fields.select(_day(order)).to_series() for order in orders}
+    return plain.str.strip_chars().str.extract_groups(_WRITTEN).struct.unnest()
+
+
+def _date_order(dates: pl.Series) -> str | None:
+    """The order in which most of some short dates are valid; None if that leaves doubt."""
+    fields = _fields(dates)
+    days = {order: fields.select(_day(order)).to_series() for order in _ORDERS}
     fewest = min(each.null_count() for each in days.values())
-    best, *rivals = (order for order in orders if days[order].null_count() == fewest)
-    if best == "dmy" and "mdy" in rivals:
-        # Nobody writes the month first with dots.
-        differ = (days["dmy"] != days["mdy"]) & ~fields["mark"].str.starts_with(".")
-        if differ.any():
-            raise InputError(
-                f"{table.name}: nothing in column {text.name!r} tells day from month, as in "
-                f"{text.filter(differ)[0]!r}; set --date-order dmy or --date-order mdy"
-            )
-    if len(orders) > 1 and not all(days[best].equals(other) for other in days.values()):
-        table.notes.append(f"Read the dates in {text.name} {_ORDERS[best]}.")
-    return days[best].cast(pl.Int64) * DAY + fields.select(_clock()).to_series()
+    best, *rivals = (order for order in days if days[order].null_count() == fewest)
+    if "ymd" in rivals and days[best].count():
+        # Read in the wrong order, a log of a few weeks is strewn over decades.
+        span, other_span = (np.ptp(days[each].drop_nulls().to_numpy()) for each in ("ymd", best))
+        if span < other_span:
+            return "ymd" if len(dates) > 2 and span * 10 < other_span else None
+    # Nobody writes the month first with dots.
+    dotted = fields["mark"].str.starts_with(".")
+    return None if "mdy" in rivals and ((days["dmy"] != days["mdy"]) & ~dotted).any() else best
+
+
+def _from_writing(table: Table, text: pl.Series, order: str | None) -> pl.Series:
+    dates = text.str.extract(SHORT_DATE).drop_nulls()
+    if order is None and not dates.is_empty():
+        raise InputError(
+            f"{table.name}: nothing in column {text.name!r} tells day from month and year, as in "
+            f"{dates[0]!r}; set --date-order dmy, --date-order mdy or --date-order ymd"
+        )
+    time = _day(order or "ymd").cast(pl.Int64) * DAY + _clock()
+    return _fields(text).select(time).to_series()
 
 
 def _day(order: str) -> pl.Expr:

@@ -1,1 +1,1 @@
-"""What is particular to one kind of log: orders, plays, and listening exports."""
+"""What is particular to one exporter or one kind of log, as data that the reader looks up."""

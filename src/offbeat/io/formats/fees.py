@@ -9,7 +9,10 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.kernels.types import Flags
 
-_SHIPPING = "shipping|delivery|postage|carriage|freight|versand|versandkosten|p p"
+_SHIPPING = (
+    "shipping|delivery|postage|carriage|freight|p p|"
+    "versand|versandkosten|porto|frais de (port|livraison)"
+)
 _SERVICE = (
     "standard|express|expedited|priority|economy|tracked|recorded|overnight|ground|free|"
     "(next|same) day|saturday|flat( rate)?|local|domestic|international|overseas|worldwide|"

@@ -6,8 +6,6 @@ import polars as pl
 
 from offbeat.io.tables.table import Table
 
-#: The names of the log and of the items file. `{table}` stands for the suffix of any table.
-LOG_NAME, ITEMS_NAME = r"ratings{table}|u\.data", r"movies{table}|u\.item"
 NO_GENRES = "(no genres listed)"
 #: The last columns of the 100K download's items file.
 _GENRE_FLAGS = (

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 
@@ -63,12 +64,25 @@ def read_json(data: bytes, name: str, hints: Hints) -> Table:
                 key: [*each.values()] if isinstance(each, dict) else each for key, each in columns
             }
             return Table(pl.DataFrame(lists, strict=False), name, hints, unit="record")
+        if re.match(rb"\s*\[\s*\[", data):
+            return _from_lists(msgspec.json.decode(data), name, hints)
         read = pl.read_ndjson if by_line else pl.read_json
         frame = read(io.BytesIO(data), infer_schema_length=None)
         inner = [each for each, dtype in frame.schema.items() if dtype == pl.List(pl.Struct)]
         if frame.height == 1 and len(inner) == 1:
             frame = frame[inner[0]][0].struct.unnest()
     return Table(frame, name, hints, unit="record")
+
+
+def _from_lists(lists: list[list[Any]], name: str, hints: Hints) -> Table:
+    """From pages of records, or from baskets."""
+    import msgspec
+
+    records = [record for page in lists for record in page]
+    if records and isinstance(records[0], dict):
+        return read_json(msgspec.json.encode(records), name, hints)
+    frame = pl.Series("column_1", lists, strict=False).to_frame()
+    return Table(frame, name, hints, unit="record", named=False)
 
 
 def read_workbook(data: bytes, name: str, hints: Hints, purpose: Purpose) -> Table:

@@ -21,24 +21,13 @@ from typing import Any, Literal
 from offbeat import limits
 from offbeat.errors import InputError, LimitError
 from offbeat.io.atomic import StrPath, access_of
-from offbeat.io.formats import movielens
+from offbeat.io.formats.downloads import DOWNLOADS, TABLE_SUFFIX, WITH_ITEMS
 from offbeat.io.tables.versioned import refuse_versioned
 
 Purpose = Literal["log", "items"]
 Data = bytes | mmap.mmap
 
-_TABLE = r"\.(csv|tsv|txt|dat|data|jsonl?|ndjson|parquet|pq|xlsx)(\.(gz|bz2|xz|zst))?"
-#: The files to take from a download that holds others too. The first pattern that is found wins.
-_DOWNLOADS = {
-    "log": [
-        r"(streaming_history_audio_.*|endsong.*)\.json",
-        r"streaminghistory(_music_)?\d+\.json",
-        r"userid-timestamp-artid-artname-traid-traname\.tsv",
-        movielens.LOG_NAME.format(table=_TABLE),
-    ],
-    "items": [movielens.ITEMS_NAME.format(table=_TABLE)],
-}
-_ANY_PART = rf"(?!readme|licen[cs]e).*{_TABLE}|part-[\d-]+"
+_ANY_PART = rf"(?!readme|licen[cs]e).*{TABLE_SUFFIX}|part-[\d-]+"
 _CHUNK = 16 << 20
 
 
@@ -128,22 +117,24 @@ def find_parts(source: StrPath, purpose: Purpose) -> list[Part]:
     return parts
 
 
-def is_movielens(source: StrPath) -> bool:
-    """Whether `source` is a MovieLens folder or zip, which brings its own items file."""
+def brings_items(source: StrPath) -> bool:
+    """Whether `source` is a folder or zip that holds its own items file, as MovieLens does."""
     path = Path(os.path.expanduser(source))
     parts = _members(path) if _is_zip(path) else map(_on_disk, find_files(path))
     names = [part.name for part in parts] if os.path.exists(path) else []
-    wanted = (_DOWNLOADS["log"][-1], _DOWNLOADS["items"][0])
-    return all(any(_is_called(name, pattern) for name in names) for pattern in wanted)
+    return any(
+        all(any(_is_called(name, pattern) for name in names) for pattern in both)
+        for both in WITH_ITEMS
+    )
 
 
 def is_table_name(path: Path) -> bool:
     """Whether a file's suffix is that of a table."""
-    return _is_called(path.name, f".*{_TABLE}")
+    return _is_called(path.name, f".*{TABLE_SUFFIX}")
 
 
 def _chosen(source: StrPath, parts: list[Part], purpose: Purpose) -> list[Part]:
-    for pattern in [*_DOWNLOADS[purpose], _ANY_PART]:
+    for pattern in [*DOWNLOADS[purpose], _ANY_PART]:
         if found := [part for part in parts if _is_called(part.name, pattern)]:
             return found
     raise InputError(f"{source} holds no CSV, TSV, JSON, Parquet or xlsx file")
@@ -160,7 +151,8 @@ def _zipped(path: Path, purpose: Purpose) -> list[Part]:
 
 
 def _is_called(name: str, pattern: str) -> bool:
-    return bool(re.fullmatch(pattern, os.path.basename(name).lower()))
+    last_steps = Path(name).parts[-1 - pattern.count("/") :]
+    return bool(re.fullmatch(pattern, "/".join(last_steps).lower()))
 
 
 def _on_disk(path: Path) -> Part:

@@ -35,6 +35,8 @@ def is_header(rows: Rows, hints: Hints) -> bool:
     first = [cell.strip() for cell in rows[0]]
     if count_known(first, hints.columns) >= 2 or count_known(first[:1], hints.columns):
         return True
+    if len(first) == 1 and "," in first[0]:
+        return False  # a basket in quotes
     recurs = any(a and a == b.strip() for row in rows[1:] for a, b in zip(first, row, strict=False))
     return not recurs and not _has_number(first)
 

@@ -17,7 +17,7 @@ from offbeat import limits
 from offbeat.data.ids import as_text, id_text, per_distinct
 from offbeat.errors import EmptyTableError, InputError, LimitError
 from offbeat.io.columns.names import name_key
-from offbeat.io.formats.plays import unit_of
+from offbeat.io.columns.plays import unit_of
 from offbeat.io.tables import documents
 from offbeat.io.tables.csv.decoding import to_utf8
 from offbeat.io.tables.files import Part, Purpose, find_parts
@@ -40,7 +40,7 @@ def read_table(source: Any, hints: Hints, purpose: Purpose = "log") -> Table:
         opener = partial(io.BytesIO, data.encode() if isinstance(data, str) else data)
         table = _read_part(Part("the open file", opener), hints, purpose)
     else:
-        table = _flat(_from_memory(source, hints))
+        table = flat(_from_memory(source, hints))
     if not table.frame.width:
         raise InputError(f"{table.name} is empty")
     if not table.frame.height:
@@ -53,10 +53,10 @@ def read_table(source: Any, hints: Hints, purpose: Purpose = "log") -> Table:
 def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
     name = part.name
     if name.lower().endswith(".parquet") and os.path.isfile(name):
-        return _with_partitions(_flat(documents.read_parquet(os.path.abspath(name), name, hints)))
+        return _with_partitions(flat(documents.read_parquet(os.path.abspath(name), name, hints)))
     data = part.read()
     if data[:4] == b"PAR1":
-        return _with_partitions(_flat(documents.read_parquet(data[:], name, hints)))
+        return _with_partitions(flat(documents.read_parquet(data[:], name, hints)))
     notes: list[str] = []
     if data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         table = documents.read_workbook(data[:], name, hints, purpose)
@@ -65,12 +65,16 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
         data = to_utf8(data, name, hints.encoding, notes)
         if re.fullmatch(rb"\s*+(\[\s*+\]\s*+)?", data):
             return Table(pl.DataFrame(), name, hints)
-        if re.match(rb'\s*+(\[\s*+\{|\{\s*+")', data) or re.search(r"(?i)\.(nd)?jsonl?$", name):
-            table = _flat(documents.read_json(data[:], name, hints))
+        if re.match(rb'\s*+((\[\s*+){1,2}\{|\{\s*+")', data) or re.search(
+            r"(?i)\.(nd)?jsonl?$", name
+        ):
+            table = flat(documents.read_json(data[:], name, hints))
             return _with_partitions(replace(table, notes=notes))
         from offbeat.io.tables.csv.delimited import read_delimited  # pyarrow is slow to load
 
         table = read_delimited(data, name, hints)
+        if table.frame.dtypes == [pl.List(pl.String)]:
+            return replace(table, notes=notes)
     return _with_partitions(_data_rows(replace(table, notes=notes)))
 
 
@@ -151,14 +155,22 @@ def _from_memory(source: Any, hints: Hints) -> Table:
             from offbeat.io.tables.arrow import from_arrow  # pyarrow is slow to load
 
             frame = from_arrow(source)
-        elif isinstance(source, list) and source and isinstance(source[0], tuple | list):
-            frame = pl.DataFrame(source, orient="row", infer_schema_length=None, strict=False)
+        elif isinstance(source, list) and source and isinstance(source[0], tuple | list | set):
+            frame = _from_rows(source)
+        elif isinstance(source, np.ndarray) and source.ndim == 2:
+            frame = pl.DataFrame(np.asarray(source), orient="row")
         else:
             frame = pl.DataFrame(source, infer_schema_length=None, strict=False)
     numbered = all(name in (str(at), f"column_{at}") for at, name in enumerate(frame.columns))
     if numbered:
         frame.columns = column_names("the table", [""] * frame.width)
     return Table(frame, "the table", hints, named=not numbered)
+
+
+def _from_rows(rows: list[Any]) -> pl.DataFrame:
+    if isinstance(rows[0], set) or len(set(map(len, rows))) > 1:  # baskets
+        return pl.Series("column_0", [*map(list, rows)], strict=False).to_frame()
+    return pl.DataFrame(rows, orient="row", infer_schema_length=None, strict=False)
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:
@@ -175,7 +187,7 @@ def _from_pandas(source: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _flat(table: Table) -> Table:
+def flat(table: Table) -> Table:
     """With the fields of a nested record as columns, such as `user.id`."""
     columns, pending = [], table.frame.get_columns()[::-1]
     while pending:

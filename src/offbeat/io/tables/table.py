@@ -8,7 +8,7 @@ import polars as pl
 
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
-from offbeat.kernels.types import Codes, Flags
+from offbeat.kernels.types import Codes, Flags, Longs
 
 PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 
@@ -25,6 +25,7 @@ class Hints:
     header: bool | None = None
     columns: tuple[str | None, ...] = ()  #: names that the user gave, which help to find the header
     time_column: str | None = None
+    layout: str | None = "events"  #: only a log may have another
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -50,6 +51,8 @@ class Table:
     separator: str | None = None
     parts: tuple[tuple[int, str], ...] = ()  #: first row and name of each file, if several
     notes: list[str] = field(default_factory=list)
+    #: The columns that were made for a role, where the table had another shape.
+    made: dict[str, str] = field(default_factory=dict)
 
     def numbering(self) -> Codes:
         """The number by which a message calls each row."""
@@ -62,6 +65,12 @@ class Table:
         parts = tuple((int(keep[:start].sum()), name) for start, name in self.parts)
         frame = self.frame.filter(pl.Series(keep))
         return replace(self, frame=frame, lines=self.numbering()[keep], parts=parts)
+
+    def take(self, rows: Longs) -> "Table":
+        """The rows at some ascending positions, which may repeat."""
+        lines = self.lines + rows if isinstance(self.lines, int) else self.lines[rows]
+        parts = tuple((int(rows.searchsorted(start)), name) for start, name in self.parts)
+        return replace(self, frame=self.frame[rows], lines=lines.astype(np.int32), parts=parts)
 
     def place(self, row: int) -> str:
         """The file and line of a row."""

@@ -11,7 +11,8 @@ from pyarrow import csv as parser
 
 from offbeat import limits
 from offbeat.errors import InputError
-from offbeat.io.columns.names import USUAL, matching, name_key
+from offbeat.io.columns.names import USUAL, count_known, matching, name_key
+from offbeat.io.tables.basket_lines import split_cells
 from offbeat.io.tables.csv.blocks import TextBlock, check_line_lengths, cut_blocks, place
 from offbeat.io.tables.csv.layout import Layout, find_layout
 from offbeat.io.tables.files import Data
@@ -49,16 +50,22 @@ def read_delimited(data: Data, name: str, hints: Hints) -> Table:
     layout = find_layout([line[0].decode().rstrip("\r\n") for line in head], name, hints)
     start = head[layout.start - 1].end() if layout.start else 0
     separator = layout.separator
+    if layout.ragged:
+        baskets = split_cells(pl.Series([data[start:].decode()]).str.split("\n")[0], separator)
+        frame = baskets.to_frame("column_1")
+        return Table(frame, name, hints, layout.start + 1, "line", False, separator)
     if len(separator.encode()) > 1:
         data = data[:start] + data[start:].replace(separator.encode(), _STAND_IN.encode())
         separator = _STAND_IN
     types = _column_types(layout, hints)
+    may_be_baskets = hints.layout is None and count_known(layout.names) < 2
 
     def parse(block: TextBlock) -> _Parsed:
         try:
             return _parse(block.text, separator, layout.quoted, types)
         except _RaggedRowError as error:
-            raise InputError(_about_ragged(data, block.start, name, *error.args)) from None
+            cure = "; if each line is a basket, set --layout baskets" * may_be_baskets
+            raise InputError(_about_ragged(data, block.start, name, *error.args) + cure) from None
 
     blocks = list(cut_blocks(data, start, name, separator.encode(), layout.quoted))
     parsed = run_all(parse, blocks, "Reading")

@@ -6,26 +6,14 @@ from dataclasses import dataclass
 
 from offbeat.errors import InputError
 from offbeat.io.columns.names import count_known
-from offbeat.io.formats import movielens
+from offbeat.io.formats.downloads import HEADERLESS
+from offbeat.io.tables.basket_lines import are_baskets
 from offbeat.io.tables.header import Rows, column_names, first_row, is_header
 from offbeat.io.tables.table import Hints
 
 #: The rarer a separator is in ordinary text, the more it means when it is there.
 _SEPARATORS = "\t;,| "
-#: Published formats without a header: what a line looks like, the separator and the columns.
-_FORMATS = [
-    *movielens.LAYOUTS,
-    (
-        r"user_\d+\t[\d-]+T[\d:]+Z(\t[^\t]*){4}",
-        "\t",
-        "user timestamp artist_mbid artist track_mbid track".split(),
-    ),
-    (
-        r'(?!\d+,\d+,)(("([^"]|"")*"|[^,]*),){3}"?\d\d? [A-Z][a-z]{2} \d{4},? \d\d:\d\d"?',
-        ",",
-        "artist album track date".split(),
-    ),
-]
+_ONE_CELL = re.compile('"[^"]*"')
 
 
 @dataclass(frozen=True)
@@ -38,12 +26,14 @@ class Layout:
     sample: Rows
     named: bool = True
     quoted: bool = True
+    ragged: bool = False  #: each line is a basket of any length, and there are no columns
 
 
 def find_layout(lines: list[str], name: str, hints: Hints) -> Layout:
     """The layout of the file that begins with `lines`."""
     given = "\t" if hints.separator in ("tab", r"\t") else hints.separator
-    rough = [re.split(re.escape(given) if given else r"[\t;,|]|::", line) for line in lines]
+    marks = re.escape(given) if given else r"[\t;,|]|::"
+    rough = [[line] if _ONE_CELL.fullmatch(line) else re.split(marks, line) for line in lines]
     start = first_row(rough, hints)
     if "\0" in lines[start].rstrip("\0") and lines[start].count("\0") * 4 > len(lines[start]):
         raise InputError(
@@ -54,15 +44,31 @@ def find_layout(lines: list[str], name: str, hints: Hints) -> Layout:
     has_header = is_header(rows, hints)
     if not hints.header and not hints.separator and count_known(rough[start], hints.columns) < 2:
         first = "\n".join(lines[:2])[:2000].splitlines()[:2]
-        for pattern, known, names in _FORMATS:
+        for pattern, known, names in HEADERLESS:
             if any(re.fullmatch(pattern, line) for line in first):
                 sample = [_cells(line, known) for line in lines]
                 return Layout(0, known, names, sample, quoted=known == ",")
+    if count_known(rough[start], hints.columns) < 2 and (baskets := _baskets(lines, given, hints)):
+        return baskets
     cells = rows[0] if has_header else [""] * len(rows[0])
     if has_header and rows[1:] and all(row[len(cells) :] == [""] for row in rows[1:]):
         cells = [*cells, ""]  # Every row but the header ends in a separator.
     names = column_names(name, cells)
     return Layout(start + has_header, separator, names, rows[has_header:], named=has_header)
+
+
+def _baskets(lines: list[str], separator: str | None, hints: Hints) -> Layout | None:
+    """The layout of lines that each hold a basket, without padding."""
+    lines = [line.strip() for line in lines if line.strip()]
+    common = (mark for mark in _SEPARATORS if sum(mark in line for line in lines) * 3 > len(lines))
+    separator = separator or next(common, ",")
+    rows = [_cells(line, separator) for line in lines]
+    if hints.layout not in (None, "baskets") or len(set(map(len, rows))) < 2:
+        return None
+    if hints.layout is None and not are_baskets(rows):
+        return None
+    has_header = count_known(rows[0]) == len(rows[0]) if hints.header is None else hints.header
+    return Layout(int(has_header), separator, [], rows, named=False, ragged=True)
 
 
 def _sniff(line: str) -> str:
