@@ -211,3 +211,9 @@ def test_the_blend_never_offers_what_everybody_dislikes(clicks):
     )
     found = model.recommend(history=model.items.values[:3], allow=["junk"])
     assert found.sources == ["fallback"]
+
+
+@pytest.mark.parametrize("word", ["dislike", "skip"])
+def test_a_log_in_which_nothing_is_liked_is_refused(word):
+    with pytest.raises(InputError, match="--meaning"):
+        Recommender().fit(log([(user, item, word) for user in range(5) for item in "ab"]))

@@ -128,8 +128,9 @@ class EventTypes:
         """For each of `others`' types: itself here, or a synonym, or the commonest of its role."""
         codes = []
         for name, meaning in zip(others.names, others.meanings, strict=True):
-            if (code := self.code(self.name_for(name))) is None:
-                alike = self.roles == _ROLES.index(meaning)
+            code = self.code(self.name_for(name))
+            if code is None or self.roles[code] >= UNDO:
+                alike = self.roles == min(_ROLES.index(meaning), DISLIKE)
                 code = int(alike.argmax()) if alike.any() else self.usual
             codes.append(code)
         return np.array(codes, np.uint8)

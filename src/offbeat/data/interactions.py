@@ -202,7 +202,8 @@ class Interactions:
         """
         if types == self.types:
             return self
-        kind = None if self.type is None else types.nearest(self.types)[self.type]
+        kind = np.full(len(self), types.usual, np.uint8) if types.logged > 1 else None
+        kind = kind if self.type is None else types.nearest(self.types)[self.type]
         return replace(self, type=kind, types=types)
 
     def to_polars(self) -> pl.DataFrame:

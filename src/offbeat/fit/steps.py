@@ -9,6 +9,7 @@ from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
 from offbeat.data.sampling import Sample
 from offbeat.diversity.boosts import solve_boosts
+from offbeat.errors import InputError
 from offbeat.fit.budget import spend
 from offbeat.fit.learning import Learner
 from offbeat.fit.validation import (
@@ -35,6 +36,11 @@ def fit(
 
     `catalog` is aligned with the log's items.
     """
+    if training.events.type is not None and not training.likes[1].any():
+        raise InputError(
+            "every event of the log is a dislike or a skip, so there is nothing to recommend from; "
+            "--meaning TYPE=MEANING says otherwise"
+        )
     if model.scale is None and (note := training.rating_counts.about_outliers()):
         logging.getLogger("offbeat").warning(note)
     learner = Learner(model, weighting, goal, catalog)
