@@ -104,10 +104,22 @@ def test_a_history_s_unknown_type_is_refused(shop):
         shop.recommend(history=[Event("tent", quantity="two")])
 
 
-def test_a_history_table_has_a_log_s_column_names(shop):
-    table = pd.DataFrame({"product_id": ["tent", "lamp"], "event_type": [None, "dislike"]})
-    same = ["tent", Event("lamp", type="dislike")]
-    assert shop.recommend(history=table).items == shop.recommend(history=same).items
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"event_type": ["Order Completed", "dislike"], "user_id": 5}, ["buy", "dislike"]),
+        ({"ms_played": [200_000, 900]}, [None, "skip"]),
+        ({"Action": ["refund", "buy"], "date": ["13/01/2031", "12/01/2031"]}, ["refund", "buy"]),
+        ({"status": ["cancelled", "paid"], "qty": 1}, ["search", None]),
+    ],
+)
+def test_a_history_table_is_read_as_a_log_is(shop, columns, words):
+    table = pd.DataFrame({"product_id": ["tent", "lamp"]} | columns)
+    same = [Event(item, type=word) for item, word in zip(("tent", "lamp"), words, strict=True)]
+    for user in None, 99:
+        found, expected = (shop.recommend(user, history) for history in (table, same))
+        assert (found.items, found.scores) == (expected.items, expected.scores)
+    assert shop.recommend(99, table[:0]).items == shop.recommend(99).items
 
 
 def test_a_plain_click_log_is_as_one_without_types():

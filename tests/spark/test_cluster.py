@@ -19,7 +19,7 @@ from offbeat.cli import main
 from offbeat.data import sampling
 from offbeat.errors import InputError, SettingsError
 from offbeat.synthetic.music import generate
-from offbeat.synthetic.shop import generate_orders
+from offbeat.synthetic.shop import generate_clicks, generate_orders
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 UNTUNED = {"accuracy_budget": None}
@@ -95,6 +95,19 @@ def test_lists_are_the_local_ones(spark, music, fitted):
         fitted[0], spread(spark, music.plays).repartition(3), **query
     )
     assert_frame_equal(collected(lists, "user", "rank"), fitted[1].recommend_all(**query))
+
+
+def test_a_clickstream_gives_the_local_model_and_lists(spark, small_tasks):
+    clicks = generate_clicks(generate_orders(300, 1500))
+    clicks = clicks.with_columns(pl.col("action").replace("view", "peek"))
+    meanings = {"peek": "interest"}
+    on_spark = offbeat.spark.fit(spread(spark, clicks), meanings=meanings)
+    local = offbeat.Recommender().fit(offbeat.read(clicks, meanings=meanings))
+    assert "event types" in local.fitted.signal_losses
+    assert on_spark.fitted.types == local.fitted.types
+    assert_same_model(on_spark, local)
+    lists = offbeat.spark.recommend_all(on_spark, spread(spark, clicks))
+    assert_frame_equal(collected(lists, "user", "rank"), local.recommend_all())
 
 
 def test_a_saved_model_answers_histories_and_says_why_not_users(fitted, music, tmp_path):

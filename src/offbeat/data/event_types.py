@@ -59,6 +59,11 @@ class EventTypes:
             raise LimitError(f"there are {len(names):,} event types; the limit is {MOST_TYPES}")
         return cls(tuple(names), cast(tuple[Meaning, ...], tuple(found)), logged)
 
+    @property
+    def by_name(self) -> dict[str, Meaning]:
+        """Each type's meaning, as `of` takes them."""
+        return dict(zip(self.names, self.meanings, strict=True))
+
     @cached_property
     def roles(self) -> Bytes:
         """Each type's role is its meaning, but interest is the target of a log without one."""

@@ -67,7 +67,7 @@ def _joint_types(log: Interactions, names: pl.Series) -> EventTypes:
     types, counts = log.types, Counter(dict(names.value_counts().rows()))
     logged = [len(log)] if log.type is None else np.bincount(log.type, None, types.logged).tolist()
     counts.update(dict(zip(types.names, logged, strict=False)))
-    return EventTypes.of(counts, dict(zip(types.names, types.meanings, strict=True)))
+    return EventTypes.of(counts, types.by_name)
 
 
 def _recoded(events: Interactions, users: Ids, items: Ids) -> Interactions:

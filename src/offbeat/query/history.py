@@ -55,7 +55,7 @@ def encode_history(history: History, fitted: Fitted, user: int) -> tuple[Histori
 
     An event without a time comes after all that went before it, and after the log's end.
     """
-    ids = _entries(history)
+    ids = _entries(history, fitted.types)
     if len(ids) > MAX_HISTORY_LENGTH:
         raise LimitError(f"history has {len(ids):,} events; the limit is {MAX_HISTORY_LENGTH:,}")
     earlier = None if user == UNKNOWN else fitted.histories.block(user, user + 1)
@@ -110,30 +110,31 @@ def _netted(row: Histories, types: EventTypes, fitted: EventTypes) -> Histories:
     return row if types is fitted else row._replace(type=fitted.nearest(types)[row.type])
 
 
-def _entries(history: Any) -> list[Any]:
+def _entries(history: Any, types: EventTypes) -> list[Any]:
     if type(history) is list:
         return history
     if isinstance(history, Mapping):
         return list(history.items())
     if hasattr(history, "columns"):
-        return _rows(history)
+        return _rows(history, types)
     if isinstance(history, str | bytes) or not isinstance(history, Iterable):
         raise InputError(f"history must be a list of item ids, as in [{history!r}]")
     return list(history)
 
 
-def _rows(table: Any) -> list[Any]:
-    """A table's rows as events. Its columns may have the names that they have in a log."""
-    from offbeat.io.columns.names import USUAL, matching
+def _rows(table: Any, types: EventTypes) -> list[Any]:
+    """A table has the fields of `Event`, or else is read as a log is."""
+    from offbeat.io.history import read_history
     from offbeat.io.tables.arrow import from_arrow
 
+    if not len(table):
+        return []
+    names = set(getattr(table, "column_names", table.columns))  # Arrow's columns are its arrays
+    if "item" not in names or names - set(Event._fields):
+        table = read_history(table, types)
     table = table if isinstance(table, pl.DataFrame) else from_arrow(table)
-    roles = zip(Event._fields, ("item", "rating", "time", "event", "quantity"), strict=True)
-    found = {name: matching(table.columns, [name, *USUAL.get(role, ())]) for name, role in roles}
-    if not found["item"]:
-        raise InputError(f"a history table needs a column 'item'; it has {table.columns}")
-    columns = (pl.col(names[0]) if names else pl.lit(None) for names in found.values())
-    return list(table.select(**dict(zip(found, columns, strict=True))).rows())
+    blank = (pl.lit(None).alias(name) for name in Event._fields if name not in table.columns)
+    return list(table.with_columns(blank).select(Event._fields).rows())
 
 
 def _event(entry: Any) -> Event:

@@ -20,7 +20,7 @@ def overview(recommender: Recommender) -> messages.Overview:
         if fitted.tuning and fitted.boosts is not None
         else None,
         attributes=dict(fitted.catalog.kinds) if fitted.catalog else {},
-        event_types=dict(zip(fitted.types.names, fitted.types.meanings, strict=True)),
+        event_types=dict(fitted.types.by_name),
     )
 
 

@@ -50,7 +50,8 @@ def recommend_all(
         >>> offbeat.spark.recommend_all(offbeat.load("demo/music.offbeat"), events, n=5).count()
         5
     """
-    reading, query = Options.split(options)
+    meanings = {**recommender.fitted.types.by_name, **(options.get("meanings") or {})}
+    reading, query = Options.split(options | {"meanings": meanings})
     _check_query(recommender, query)
     query = msgspec.structs.asdict(Query.of(n, query))  # so that an iterator is read once
     with plain_errors():
