@@ -13,11 +13,24 @@ TEXT_IDS = {
     "item": "B00" + pl.col("item").cast(str),
 }
 ISO_TIMES = {"timestamp": pl.from_epoch("timestamp").dt.to_string("%Y-%m-%dT%H:%M:%SZ")}
+
+
+def types(**percents):
+    """Event types in place of the ratings, each on its share of the rows."""
+    words = pl.Series([word for word, percent in percents.items() for _ in range(percent)])
+    return {"rating": None, "event_type": pl.lit(words).gather(pl.col("timestamp") % 100)}
+
+
 #: How each file differs from a plain ratings log, and how it is quoted.
 FILES = {
     "integer ids": ({}, "necessary"),
     "text ids": (TEXT_IDS, "necessary"),
     "quoted text ids, ISO times": (TEXT_IDS | ISO_TIMES, "non_numeric"),
+    "integer ids, event types": (types(view=90, add_to_cart=7, purchase=3), "necessary"),
+    "text ids, event types with removals": (
+        TEXT_IDS | types(view=80, add_to_cart=10, remove_from_cart=5, purchase=5),
+        "necessary",
+    ),
 }
 
 
@@ -35,7 +48,8 @@ def ratings_file(label, rows):
         )
         changes, quoting = FILES[label]
         SCRATCH.mkdir(parents=True, exist_ok=True)
-        log.with_columns(**changes).write_csv(path.with_suffix(".part"), quote_style=quoting)
+        log = log.with_columns(**changes).drop(pl.selectors.by_dtype(pl.Null))
+        log.write_csv(path.with_suffix(".part"), quote_style=quoting)
         path.with_suffix(".part").rename(path)
     return path
 
@@ -43,7 +57,7 @@ def ratings_file(label, rows):
 def run(quick):
     rows = 4_000_000 if quick else 20_000_000
     table = Table(
-        f"Reading a CSV file of {rows:,} ratings",
+        f"Reading a CSV file of {rows:,} events",
         [
             "File",
             "MB",
