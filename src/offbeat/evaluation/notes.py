@@ -20,11 +20,10 @@ def collected_notes(shown: bool = True) -> Iterator[list[str]]:
     level, wanted, thread = logger.level, logger.getEffectiveLevel(), threading.get_ident()
 
     def collect(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
+        if record.thread == thread and not hasattr(record, "progress"):
             if (note := record.getMessage()) in notes or not shown:
                 return False
-            if not hasattr(record, "progress"):
-                notes.append(note)
+            notes.append(note)
         return record.levelno >= wanted
 
     logger.setLevel(min(wanted, logging.INFO))

@@ -69,18 +69,15 @@ def usual_opponents(events: Interactions, goal: Goal) -> dict[str, Opponent]:
 
 def opponent(model: Model, events: Interactions, goal: Goal) -> Opponent:
     """`model`, with what is worth tuning on this log."""
-    timed, own = spans_time(events), _own_ladders(model, events)
-    history = {}
-    if timed or goal.next_item:
-        start = 0.7 if goal.next_item else 0.9 if isinstance(model, Follows) else 1
-        history["decay"] = Ladder(start, (1, 0.97, 0.9, 0.7, 0.4, 0.1))
-    if goal.repeats or events.types.has_interests:
-        history["repeat_weight"] = Ladder(0.5, (0, 0.1, 0.5, 2, 8))
-    if isinstance(model, BuyAgain):
-        history.pop("repeat_weight", None)
+    own, weighting = _own_ladders(model, events), {}
+    if spans_time(events) or goal.next_item:
+        start = 0.8 if goal.next_item else 1
+        weighting["decay"] = Ladder(start, (1, 0.97, 0.9, 0.8, 0.6, 0.3, 0.1))
+    if goal.repeats and not isinstance(model, BuyAgain):
+        weighting["repeat_weight"] = Ladder(0.5, (0, 0.1, 0.5, 2, 8))
     if isinstance(model, FactorModel):
         model = model.replace(fit_ratings=False)
-    return Opponent(model, history | own if own else {})
+    return Opponent(model, weighting | own if own else {})
 
 
 def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
@@ -102,6 +99,7 @@ def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
         "svd": factors,
         "usage-context": {"vector_size": Ladder(25, (10, 25, 75))},
         "learned-context": {
+            "contexts": Ladder(None, (None, "gaps" if spans_time(events) else "windows")),
             "ridge": Ladder(30, (3, 10, 30, 100, 300)),
             "popularity_penalty": Ladder(0.1, (-0.3, -0.1, 0.1, 0.3)),
         },

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,18 @@ from offbeat.query.query import Query
 from offbeat.stored.fitted import Fitted
 
 Choice = dict[str, Any]
+_WEIGHTING = Weighting.__struct_fields__
 #: The latest fold alone will do if it has so many lists, or if the log has so many events.
 _MANY_LISTS, _MANY_EVENTS = 1_000, 250_000
 #: What keeps a trial short: the rounds of a factorisation and, with many events, EASE's items.
 _TRIAL_ROUNDS, _TRIAL_ITEMS = 3, 2_000
+
+
+class _Trial(NamedTuple):
+    ndcg: float
+    choice: Choice
+    #: One for each fold.
+    fits: list[Fitted]
 
 
 class Search:
@@ -51,21 +59,30 @@ class Search:
         if not (chosen and self.folds):
             return chosen
         drafts = [self._draft(opponent.model, fold.training) for fold in self.folds]
-        best, fits = self._trial(drafts, chosen, [])
-        with progress(f"Tuning {name}", len(chosen)) as advance:
-            for setting, (start, values) in opponent.ladders.items():
-                at = values.index(start)
-                for onwards in values[at + 1 :], values[:at][::-1]:
-                    for value in onwards:
-                        kept = fits if setting in Weighting.__struct_fields__ else []
-                        accuracy, tried = self._trial(drafts, chosen | {setting: value}, kept)
-                        if accuracy <= best:
-                            break
-                        best, fits, chosen[setting] = accuracy, tried, value
-                    if chosen[setting] != start:
-                        break
+        tried = [chosen]
+
+        def climb(best: _Trial, setting: str, values: tuple[Any, ...]) -> _Trial:
+            for choice in [best.choice | {setting: value} for value in values]:
+                if choice in tried:
+                    break
+                tried.append(choice)
+                trial = self._trial(drafts, choice, best.fits if setting in _WEIGHTING else [])
+                if trial.ndcg <= best.ndcg:
+                    break
+                best = trial
+            return best
+
+        best = self._trial(drafts, chosen, [])
+        # The weighting is cheap to try, so it gets a second turn beside the tuned model.
+        turns = [*chosen, *(setting for setting in chosen if setting in _WEIGHTING)]
+        with progress(f"Tuning {name}", len(turns)) as advance:
+            for setting in turns:
+                values = opponent.ladders[setting].values
+                at = values.index(best.choice[setting])
+                onwards = climb(best, setting, values[at + 1 :])
+                best = climb(best, setting, values[:at][::-1]) if onwards is best else onwards
                 advance()
-        return chosen
+        return best.choice
 
     def _draft(self, model: Model, training: Training) -> tuple[Model, Training]:
         """A quicker fit, which ranks settings much as the full one does."""
@@ -79,8 +96,8 @@ class Search:
 
     def _trial(
         self, drafts: list[tuple[Model, Training]], choice: Choice, fits: list[Fitted]
-    ) -> tuple[float, list[Fitted]]:
-        """The nDCG over all folds, and their fits. A change of weighting needs no new `fits`."""
+    ) -> _Trial:
+        """A change of weighting needs no new `fits`."""
         model, weighting = configured(drafts[0][0], choice)
         fits = fits or [
             fit(model, weighting, self._goal, training, None).fitted for _, training in drafts
@@ -90,7 +107,7 @@ class Search:
             pipeline = Pipeline(replace(fitted, weighting=weighting.for_model(model)))
             lists = pipeline.lists(pipeline.batch(fold.histories), Query()).item
             accuracy.append(ndcg(fold.holdout.hits(lists)))
-        return float(np.concatenate(accuracy).mean()), fits
+        return _Trial(float(np.concatenate(accuracy).mean()), choice, fits)
 
 
 def configured(model: Model, choice: Choice) -> tuple[Model, Weighting]:
