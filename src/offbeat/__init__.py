@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from offbeat.models.svd import SVD as SVD
     from offbeat.models.usage_context import UsageContext as UsageContext
     from offbeat.models.user_knn import UserKNN as UserKNN
+    from offbeat.models.vectors import Vectors as Vectors
     from offbeat.models.weighting import Weighting as Weighting
     from offbeat.parallel import set_threads as set_threads
     from offbeat.query.history import Event as Event
@@ -52,6 +53,7 @@ _HOMES = {
     "Ease": "models.ease",
     "Follows": "models.follows",
     "BuyAgain": "models.buy_again",
+    "Vectors": "models.vectors",
     "SVD": "models.svd",
     "Boosts": "diversity.boosts",
     "rerank": "query.outside",

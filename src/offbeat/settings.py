@@ -19,6 +19,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         for name, annotation in _annotations(type(self)).items():
+            if annotation is Any:
+                continue
             given = getattr(self, name)
             try:
                 # Not strict, so that text from a command line becomes numbers and booleans.
@@ -52,13 +54,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """All of the settings.
 
         Returns:
-            Their JSON values, by name.
+            Their JSON values, by name. What has none, such as a table, is None.
 
         Example:
             >>> offbeat.Cover(max_loss=0.5).to_dict()
             {'candidates': None, 'max_loss': 0.5}
         """
-        values: dict[str, Any] = msgspec.to_builtins(self)
+        values: dict[str, Any] = msgspec.to_builtins(self, enc_hook=lambda _: None)
         return values
 
     @classmethod

@@ -94,7 +94,12 @@ def read_ids(path: StrPath) -> pl.Series:
         raise InputError(
             f"{table.name}: no column looks like the item among {some(table.frame.columns)}"
         )
-    return _ids(table, (found or table.frame.columns)[0], required=True).alias("item")
+    return item_ids(table, (found or table.frame.columns)[0])
+
+
+def item_ids(table: Table, name: str) -> pl.Series:
+    """One column as the ids of items."""
+    return _ids(table, name, required=True).alias("item")
 
 
 def _pairs(table: Table, user_col: str | None, item_col: str | None) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from offbeat.models.popular import Popular
 from offbeat.models.svd import SVD
 from offbeat.models.usage_context import UsageContext
 from offbeat.models.user_knn import UserKNN
+from offbeat.models.vectors import Vectors
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
@@ -28,6 +29,7 @@ MODELS: dict[str, type[Model]] = {
         Ease,
         Follows,
         BuyAgain,
+        Vectors,
     )
 }
 
