@@ -16,7 +16,7 @@ from offbeat.metrics.hits import Hits
 from offbeat.models.base import NO_SETS, Candidates
 from offbeat.models.blend import signals
 from offbeat.models.blend.scorer import BlendScorer, Judge
-from offbeat.models.blend.signals import SIGNALS, Columns, Features
+from offbeat.models.blend.signals import Columns, Features, group_of
 from offbeat.models.goal import Goal
 from offbeat.network import Examples, Network, chances, train
 from offbeat.parallel import run_all
@@ -220,7 +220,7 @@ def _importance(
 
     def accuracy(group: str | None) -> float:
         weights, bias = network.weights.copy(), network.bias.copy()
-        for span in (span for signal, span in columns.items() if SIGNALS[signal] == group):
+        for span in (span for signal, span in columns.items() if group_of(signal) == group):
             bias += weights[:, span] @ mean[span]
             weights[:, span] = 0
         odds = network._replace(weights=weights, bias=bias)(examples.features, some)
@@ -228,7 +228,7 @@ def _importance(
         row, rank = np.nonzero(np.take_along_axis(hit, best, 1))
         return float(ndcg(Hits(row, rank, rank.astype(np.int32), relevant[some], n)).mean())
 
-    groups = list(dict.fromkeys(SIGNALS[signal] for signal in columns))
+    groups = list(dict.fromkeys(map(group_of, columns)))
     whole, *without = run_all(accuracy, [None, *groups])
     losses = {
         group: 1 - each / whole if whole else 0.0

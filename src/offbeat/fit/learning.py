@@ -1,6 +1,7 @@
 """Fitting one model: first to the folds, to learn its chances of a hit, then to the whole log."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -68,7 +69,7 @@ class Learner:
     def fit(self, training: Training, sample: Sample | None = None) -> Pipeline:
         """On the whole log."""
         neighbours = content_neighbours(self._catalog, training.popularity == 0)
-        pipeline = self._pipeline(training, neighbours, sample)
+        pipeline = self._pipeline(self._model, training, neighbours, sample)
         linked = self._blend or all(len(hop.item) for hop in pipeline.fitted.scorer.hops)
         if not (linked or self._goal.repeats):
             logger.warning(_why_no_links(self._model, training))
@@ -94,12 +95,12 @@ class Learner:
     def _train_blend(self, model: Blend, folds: list[Fold]) -> list[Trial]:
         self._timed = all(spans_time(fold.training.events) for fold in folds)
         self._model = model.for_goal(self._goal, folds[0].training.events, self._timed)
-        pipelines = [self._pipeline(fold.training) for fold in folds]
+        pipelines = self._fitted_to(folds)
         self._blend = train_blend(folds, pipelines, self._depth)
         return self._blend.trials if self._blend else []
 
     def _calibrate(self, folds: list[Fold]) -> list[Trial]:
-        pipelines, n = [self._pipeline(fold.training) for fold in folds], self._goal.n
+        pipelines, n = self._fitted_to(folds), self._goal.n
         ranked = [
             _log_scores(each, fold.histories, self._depth)
             for fold, each in zip(folds, pipelines, strict=True)
@@ -121,10 +122,18 @@ class Learner:
             if calibration
         ]
 
+    def _fitted_to(self, folds: list[Fold]) -> list[Pipeline]:
+        model = self._model.for_validation()
+        return [self._pipeline(model, fold.training) for fold in folds]
+
     def _pipeline(
-        self, training: Training, neighbours: Links | None = None, sample: Sample | None = None
+        self,
+        model: Model,
+        training: Training,
+        neighbours: Links | None = None,
+        sample: Sample | None = None,
     ) -> Pipeline:
-        model, weighting, events = self._model, self._weighting, training.events
+        weighting, events = self._weighting, training.events
         dance = self._dance(training, sample)
         if dance and "detected" in model.context_kinds:
             training = training.with_detected(dance.context_ids)
@@ -134,7 +143,7 @@ class Learner:
             model=model,
             weighting=weighting,
             goal=self._goal,
-            scorer=self._scorer(training),
+            scorer=self._scorer(model, training),
             scale=training.scale,
             types=events.types,
             mean_rating=training.mean_rating,
@@ -153,11 +162,13 @@ class Learner:
         plain = not weighting.follows_order and weighting.emphasis == 1
         return Pipeline(fitted, training.profiles.block(0, len(events.users)) if plain else None)
 
-    def _scorer(self, training: Training) -> Scorer:
-        if not isinstance(model := self._model, Blend):
+    def _scorer(self, model: Model, training: Training) -> Scorer:
+        if not isinstance(model, Blend):
             return model.fit(training)
         terms = self._terms or (Links.empty(training.items), np.empty(0, np.int32))
         statistics = learn_statistics(model, training, terms, self._goal, self._timed)
+        outside = {each.label: each.directions(training) for each in model.signals}
+        statistics = replace(statistics, outside=outside)
         return BlendScorer(
             statistics, self._blend.judge if self._blend else None, model.candidates or 0
         )

@@ -43,6 +43,7 @@ def fit(
         )
     if model.scale is None and (note := training.rating_counts.about_outliers()):
         logging.getLogger("offbeat").warning(note)
+    model.check(training)
     learner = Learner(model, weighting, goal, catalog)
     # No boost could widen one list for everybody.
     budget = None if isinstance(model, Popular) else goal.accuracy_budget

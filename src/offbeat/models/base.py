@@ -148,6 +148,13 @@ class Model(Settings, frozen=True, kw_only=True):
         """The usage contexts that the settings ask for."""
         return ()
 
+    def check(self, training: Training) -> None:
+        """Refuse a log that does not suit the settings, before any work is done."""
+
+    def for_validation(self) -> Self:
+        """What to fit on a part of the log, so that it knows nothing of the rest."""
+        return self
+
     def fit(self, training: Training) -> Scorer:
         raise NotImplementedError
 

@@ -45,9 +45,12 @@ class FactorModel(Model, frozen=True, kw_only=True):
             objective = Objective(self.regularization, 0.0, False, self.biased)
             arrays |= self._factorize(matrix, objective).to_arrays("rating")
         if self.rank_by == "usage" or not len(rated.item):
-            matrix = Matrix.of(preferences(profiles), training.items)
-            arrays |= self._factorize(matrix, self._usage_objective(matrix)).to_arrays("usage")
+            arrays |= self.usage_factors(training).to_arrays("usage")
         return self.restore(arrays)
+
+    def usage_factors(self, training: Training) -> Factors:
+        matrix = Matrix.of(preferences(training.profiles), training.items)
+        return self._factorize(matrix, self._usage_objective(matrix))
 
     def restore(self, arrays: Arrays) -> Scorer:
         return _FoldingScorer(arrays)

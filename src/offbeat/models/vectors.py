@@ -1,29 +1,59 @@
 """Another tool's item vectors, as a model or as a signal of the blend."""
 
 import logging
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from offbeat.data.histories import Profiles
+from offbeat.data.ids import UNKNOWN, Ids, some_of
+from offbeat.data.interactions import Interactions
 from offbeat.data.joins import check_overlap
-from offbeat.errors import InputError, SettingsError
+from offbeat.errors import SettingsError
 from offbeat.io.vectors import ItemVectors, read_vectors
 from offbeat.kernels.compile import fused_kernel
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.least_squares import products
+from offbeat.models.svd import SVD
 from offbeat.models.training import Training
 from offbeat.settings import Positive, Share
 
 
 class Vectors(Model, frozen=True):
-    """Doc"""
+    """Another tool's item vectors, as a model or as one of `Blend.signals`.
+
+    A history is fitted by a ridge regression on the vectors, as ALS does for a new user.
+
+    The budget and the blend learn from held-out events, which vectors must not have seen. So a
+    function is called anew for each part of the log. A fixed table may have seen them all, and a
+    factorisation of the part stands in for it there, unless it is `independent`.
+
+    Args:
+        table: Ids with a column of lists or with columns of numbers, as a frame or a file; a
+            mapping of id to vector; a pair of ids and an array; or a function that takes events as
+            a Polars frame and returns one of those. A model file keeps only the fitted vectors.
+        independent: Whether the table owes nothing to this log, as with vectors of text or images.
+        label: Its name in `fitted.importance`.
+        ridge: The penalty, as a share of the vectors' mean variance. A large one, such as 100,
+            ranks by plain dot products.
+        decay: As in `Weighting`.
+        scale: The lowest and the highest rating; by default, the log's.
+
+    Example:
+        >>> table = {"t17": [1.0, 0.1], "t18": [0.9, 0.2], "t19": [0.0, 1.0]}
+        >>> model = offbeat.Recommender(offbeat.Vectors(table), accuracy_budget=None)
+        >>> model.fit("demo/plays.csv").recommend(history=["t17"], n=1).items
+        ['t18']
+    """
 
     name: ClassVar[str] = "vectors"
 
     table: Any = None
+    independent: bool = False
     label: str = "your vectors"
     ridge: Positive = 0.2
     decay: Share = 1
@@ -32,6 +62,26 @@ class Vectors(Model, frozen=True):
         super().__post_init__()
         if not (self.table is None or callable(self.table) or isinstance(self.table, ItemVectors)):
             self._settle("table", read_vectors(self.table))
+
+    def check(self, training: Training) -> None:
+        if self.table is None:
+            raise SettingsError(
+                "vectors needs a table, which a model file does not keep: give "
+                "offbeat.Vectors(table), or --vectors FILE"
+            )
+        if not callable(self.table):
+            _check_ids(self.table.ids, training)
+        elif not training.in_memory:
+            raise SettingsError("on Spark, Vectors takes a table and not a function")
+
+    def for_validation(self) -> Self:
+        if self.independent or callable(self.table):
+            return self
+        logging.getLogger("offbeat").info(
+            f"The table of {self.label} may have seen the held-out events, so validation's figures "
+            "are those of a stand-in. If it comes from text or images, set independent=True."
+        )
+        return self.replace(table=partial(_stand_in, self.table))
 
     def fit(self, training: Training) -> Scorer:
         return _VectorScorer(self.whitened(training))
@@ -42,23 +92,49 @@ class Vectors(Model, frozen=True):
     def whitened(self, training: Training) -> Floats:
         """Y(YᵀY + λI)^-½ for the vectors Y of the log's items; zeros for an item without one."""
         vectors = self._aligned(training)
-        vectors /= np.abs(vectors).max()
+        vectors /= np.abs(vectors).max() or 1
         with threadpool_limits(1, "blas"):
             variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-            spread = np.sqrt(variances.clip(0) + self.ridge * variances.mean())
+            spread = np.sqrt(variances.clip(0) + self.ridge * (variances.mean() or 1))
             whitened: Floats = vectors @ (axes / spread).astype(np.float32)
         return whitened
 
+    def directions(self, training: Training) -> Floats:
+        """`whitened`, each of unit length or zero."""
+        vectors = self.whitened(training)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+        return vectors
+
     def _aligned(self, training: Training) -> Floats:
-        if (table := self.table) is None:
-            raise SettingsError("needs a table")
+        table, items = self.table, training.events.items
         if callable(table):
             table = read_vectors(table(training.events.to_polars()))
-        items = training.events.items
-        check_overlap(items, table.ids, "the log and the vectors")
+            check_overlap(items, table.ids, "the log and the vectors")
         row = table.ids.encode(items.labels)
-        vectors: Floats = np.where((row >= 0)[:, None], table.values[row], np.float32(0))
+        vectors: Floats = table.values[row]
+        vectors[row == UNKNOWN] = 0
         return vectors
+
+
+def _check_ids(ids: Ids, training: Training) -> None:
+    items, logger = training.events.items, logging.getLogger("offbeat")
+    check_overlap(items, ids, "the log and the vectors")
+    if lacking := items.labels.filter(ids.encode(items.labels) == UNKNOWN).to_list():
+        logger.warning(
+            f"{len(lacking):,} of {len(items):,} items have no vector: {some_of(lacking)}."
+        )
+    if spare := ids.labels.filter(items.encode(ids.labels) == UNKNOWN).to_list():
+        logger.info(
+            f"Left out the vectors of items in neither log nor items file: {some_of(spare)}."
+        )
+
+
+def _stand_in(table: ItemVectors, events: pl.DataFrame) -> tuple[pl.Series, Floats]:
+    """Vectors for the items of `table`, learned from `events` alone."""
+    log = Interactions.from_frame(events)
+    factors = SVD(factors=min(max(table.values.shape[1], 3), 64)).usage_factors(Training(log))
+    held = table.ids.encode(log.items.labels) != UNKNOWN
+    return log.items.labels, factors.items * held[:, None]
 
 
 class _VectorScorer(Scorer):

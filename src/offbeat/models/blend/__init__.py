@@ -16,6 +16,7 @@ from offbeat.models.blend.scorer import BlendScorer
 from offbeat.models.goal import Goal
 from offbeat.models.learned_context import LearnedContext, RidgeLinks
 from offbeat.models.training import ContextKind, Training
+from offbeat.models.vectors import Vectors
 from offbeat.settings import Positive
 
 #: Fewer profiles than this say too little of which items go together.
@@ -35,6 +36,7 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
             of a log with times.
         contexts: The usage contexts of the profile links; by default profiles and, for the next
             item, sessions, or stretches of the histories if there are few users.
+        signals: Other tools' `Vectors`, whose cosines with the history it learns to weigh too.
         measure, vector_size, gap_minutes, liked, damping, scale: As in `LearnedContext`.
 
     Example:
@@ -47,6 +49,19 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
 
     candidates: Annotated[int, msgspec.Meta(ge=8, le=1000)] | None = None
     ridge: Positive | None = None  # type: ignore[assignment]
+    signals: tuple[Vectors, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({each.label for each in self.signals}) < len(self.signals):
+            raise SettingsError("give each of several signals its own label, as in label='images'")
+
+    def check(self, training: Training) -> None:
+        for each in self.signals:
+            each.check(training)
+
+    def for_validation(self) -> Self:
+        return self.replace(signals=[each.for_validation() for each in self.signals])
 
     def for_goal(self, goal: Goal, events: Interactions, timed: bool) -> Self:
         """With the settings that were left open."""
@@ -65,7 +80,9 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
     def plain(self) -> LearnedContext:
         """The model that stands in on a small log."""
         shared = self.to_dict().items()
-        return LearnedContext(**{k: v for k, v in shared if v is not None and k != "candidates"})
+        return LearnedContext(
+            **{k: v for k, v in shared if v is not None and k not in ("candidates", "signals")}
+        )
 
     def fit(self, training: Training) -> Scorer:
         raise SettingsError("Blend learns from held-out events, so only a Recommender can fit it")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offbeat.data.links import Links
-from offbeat.kernels.compile import kernel, unsigned, unsigned_code
+from offbeat.kernels.compile import kernel, unsigned, unsigned_code, vector_kernel
 from offbeat.kernels.simd import add_scaled, dot, prefetch
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.models.blend.factors import RANK
@@ -61,6 +61,22 @@ def diversities(evidence: "Evidence", factors: Floats) -> Floats:
     _, profiles, recency, (item, _, _) = evidence
     found = np.empty((len(item), 3, item.shape[1]), np.float32)
     _diversities(factors, profiles.offsets, profiles.item, recency.uses, item, found)
+    return found
+
+
+@vector_kernel
+def cosines_with(sums: Floats, units: Floats, item: Codes) -> Floats:
+    """Lists × columns × candidates, from `sums` (lists × columns × any length) and unit vectors."""
+    found = np.empty((len(item), sums.shape[1], item.shape[1]), np.float32)
+    for row in range(len(item)):
+        for column in range(sums.shape[1]):
+            total = sums[row, column]
+            scale = np.float32(1 / (np.sqrt((total * total).sum()) + 1e-9))
+            for place in range(item.shape[1]):
+                unit, product = units[max(item[row, place], 0)], np.float32(0)
+                for axis in range(len(unit)):
+                    product += total[axis] * unit[axis]
+                found[row, column, place] = scale * product
     return found
 
 

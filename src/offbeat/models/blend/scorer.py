@@ -122,7 +122,7 @@ class BlendScorer(TwoStageScorer):
         evidence = self.evidence(histories, profiles, only, everything, items.shape[1])
         values, columns = Features.of(evidence)
         no_history, no_trend = values.copy(), values.copy()
-        for signal in columns.keys() & signals.HISTORY_SIGNALS:
+        for signal in filter(signals.is_of_history, columns):
             no_history[:, columns[signal]] = 0
         prior = self.statistics.prior[evidence.shortlists.item].prod(axis=2)
         no_history[:, columns[signals.retrieval_score].start] = np.log(prior + signals.LEAST_SCORE)

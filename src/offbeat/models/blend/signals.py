@@ -30,6 +30,7 @@ from offbeat.models.blend.recency import (
 )
 from offbeat.models.blend.retrieval import FOLLOWS, SCORE, Shortlists
 from offbeat.models.blend.statistics import Statistics
+from offbeat.models.vectors import summed
 
 LEAST_SCORE = np.float32(1e-3)
 
@@ -172,6 +173,20 @@ def user(evidence: Evidence) -> Floats:
     return evidence.recency.users[:, : SILENCE + bool(evidence.statistics.period), None]
 
 
+class OutsideVectors(NamedTuple):
+    """The cosine with the history in one of `Blend.signals`: overall and lately."""
+
+    label: str
+
+    def __call__(self, evidence: Evidence) -> Floats:
+        statistics, profiles, recency, shortlists = evidence
+        vectors = statistics.outside[self.label]
+        columns = (WHOLE, SLOW, FAST, LAST) if statistics.ordered else (WHOLE,)
+        weights = np.ascontiguousarray(recency.weights.T[list(columns)])
+        sums = [summed(vectors, profiles.offsets, profiles.item, each) for each in weights]
+        return comparisons.cosines_with(np.stack(sums, axis=1), vectors, shortlists.item)
+
+
 #: Each signal, with the group under which `fitted.importance` reports it. These are 0 for a
 #: candidate that the history says nothing of, and a reason credits them to the history's items.
 HISTORY_SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
@@ -195,6 +210,15 @@ SIGNALS = HISTORY_SIGNALS | {
     user: "the user",
 }
 
+
+def group_of(signal: Callable[[Evidence], Floats | None]) -> str:
+    return signal.label if isinstance(signal, OutsideVectors) else SIGNALS[signal]
+
+
+def is_of_history(signal: Callable[[Evidence], Floats | None]) -> bool:
+    return isinstance(signal, OutsideVectors) or signal in HISTORY_SIGNALS
+
+
 #: Which features each signal gave.
 Columns = dict[Callable[[Evidence], Floats | None], slice]
 
@@ -207,7 +231,7 @@ class Features(NamedTuple):
     @classmethod
     def of(cls, evidence: Evidence) -> "Features":
         given, columns, width = [], {}, 0
-        for signal in SIGNALS:
+        for signal in *SIGNALS, *map(OutsideVectors, evidence.statistics.outside):
             if (part := signal(evidence)) is not None:
                 given.append(part)
                 columns[signal] = slice(width, width := width + part.shape[1])

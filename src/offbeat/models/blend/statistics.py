@@ -1,6 +1,6 @@
 """What the blend learns from a log before its network: links, factors and counts for each item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from operator import add
 from typing import Any
@@ -77,6 +77,8 @@ class Statistics:
     type_column: Codes
     #: Items × those types: the log of the type's share of the item's events, over its usual share.
     type_shares: Floats
+    #: The vectors of each of `Blend.signals` by its label, each of unit length or zero.
+    outside: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def returning_types(self) -> Longs:
@@ -123,6 +125,8 @@ class Statistics:
         arrays = {name: getattr(self, name) for name in _TABLES + _TYPE_TABLES}
         arrays["switches"] = np.array([self.ordered, self.rated, self.repeats])
         arrays["period"] = np.array(self.period or (), np.int64)
+        for place, (label, vectors) in enumerate(self.outside.items()):
+            arrays[f"outside.{place}.{label}"] = vectors
         for name in _LINKS:
             arrays |= getattr(self, name).to_arrays(name)
         return arrays
@@ -131,6 +135,8 @@ class Statistics:
     def from_arrays(cls, arrays: Arrays) -> "Statistics":
         parts: dict[str, Any] = {name: Links.from_arrays(arrays, name) for name in _LINKS}
         parts |= {name: arrays[name] for name in _TABLES + _TYPE_TABLES}
+        keys = sorted(key for key in arrays if key.startswith("outside."))
+        parts["outside"] = {key.split(".", 2)[2]: arrays[key] for key in keys}
         period = Period(*arrays["period"].tolist()) if len(arrays["period"]) else None
         ordered, rated, repeats = arrays["switches"].tolist()
         return cls(ordered, rated, repeats, period, **parts)
