@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from small_logs import log, two_groups
 
 import offbeat
-from offbeat import BuyAgain, Follows, Popular, Recommender
+from offbeat import BuyAgain, Follows, Popular, Recommender, Vectors
 from offbeat.errors import SettingsError
 from offbeat.models import MODELS
 from offbeat.models.base import Model
@@ -19,9 +19,16 @@ from offbeat.models.base import Model
 EVENTS = two_groups(users=300)  # enough for the blend to learn from
 
 
+def some_settings(kind):
+    if kind is not Vectors:
+        return kind()
+    items, noise = sorted({*EVENTS["item"], *"abc"}), np.random.default_rng(0).normal
+    return Vectors({item: noise([item[0] == "a", item[0] == "b", 0], 0.1) for item in items})
+
+
 @pytest.fixture(scope="module", params=MODELS.values(), ids=MODELS)
 def model(request):
-    return request.param()
+    return some_settings(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +55,7 @@ def test_settings_are_frozen_checked_and_plain(model):
         model.replace(sclae=1)
     with pytest.raises(SettingsError, match="scale"):
         model.replace(scale=(5, 1))
-    assert type(model).from_dict(model.to_dict()) == model
+    assert type(model).from_dict(model.to_dict()).to_dict() == model.to_dict()
 
 
 def test_lists_are_full_distinct_unseen_and_finite(fitted):
@@ -91,7 +98,7 @@ def test_row_order_and_threads_change_nothing(model, fitted):
 def test_saved_and_loaded(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     for loaded in offbeat.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted)):
-        assert loaded.model == fitted.model
+        assert loaded.model.to_dict() == fitted.model.to_dict()
         assert_frame_equal(loaded.recommend_all(), fitted.recommend_all(), check_exact=True)
         assert_frame_equal(loaded.predict(EVENTS), fitted.predict(EVENTS), check_exact=True)
         assert loaded.similar("a1").items == fitted.similar("a1").items

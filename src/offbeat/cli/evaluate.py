@@ -146,7 +146,7 @@ def _models(
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
     name = name or (UNDER_TEST.name if protocol == "rated" else None)
-    first = make_recommender(name, settings or [], budget or "3%")
+    first = make_recommender(name, settings or [], budget or "3%", {})
     return [first, *(against or ["baselines"])]
 
 

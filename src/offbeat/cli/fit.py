@@ -16,8 +16,19 @@ if TYPE_CHECKING:
 
 _MODELS = (
     "blend (the default), learned-context (the default without a budget), usage-context, popular, "
-    "item-knn, user-knn, biased-mf, svd, ease, follows or buy-again."
+    "item-knn, user-knn, biased-mf, svd, ease, follows, buy-again or vectors."
 )
+VectorFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="Another tool's item vectors: a signal of the blend, or all of --model vectors.",
+    ),
+]
+IndependentVectorFiles = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="The same, if they owe nothing to this log: text or images."),
+]
 
 
 @reads_log
@@ -35,6 +46,8 @@ def fit(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model or the weighting."),
     ] = None,
+    vectors: VectorFiles = None,
+    independent_vectors: IndependentVectorFiles = None,
     accuracy_budget: Annotated[
         str,
         typer.Option(metavar="3%|none", help="The share of nDCG to spend on showing more items."),
@@ -56,12 +69,18 @@ def fit(
     from offbeat.io.tables.files import find_files, is_table_name
 
     started = perf_counter()
+    tables = vector_files(vectors, independent_vectors)
     recommender = make_recommender(
-        model, settings or [], accuracy_budget, n=n, repeats=repeats, next_item=next_item
+        model, settings or [], accuracy_budget, tables, n=n, repeats=repeats, next_item=next_item
     )
     check_output(
         output,
-        [path for name in (*source.names, *(exports or ())) if name for path in find_files(name)],
+        [
+            path
+            for name in (*source.names, *(exports or ()), *tables)
+            if name
+            for path in find_files(name)
+        ],
     )
     if is_table_name(output):
         raise SettingsError(f"fit writes a model, not a table like {output}; try -o model.offbeat")
@@ -102,8 +121,13 @@ def _fit_on_spark(
         fit_recommender(recommender, source.log, listed, options)
 
 
+def vector_files(learned: list[Path] | None, independent: list[Path] | None) -> dict[Path, bool]:
+    """Each file of item vectors, and whether it is independent of the log."""
+    return dict.fromkeys(learned or (), False) | dict.fromkeys(independent or (), True)
+
+
 def make_recommender(
-    name: str | None, settings: list[str], budget: str, **goal: Any
+    name: str | None, settings: list[str], budget: str, vectors: dict[Path, bool], **goal: Any
 ) -> "Recommender":
     from offbeat.models import model_named
     from offbeat.models.learned_context import LearnedContext
@@ -113,12 +137,31 @@ def make_recommender(
     values = dict(map(parse_setting, settings))
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
     share, weighted = parse_budget(budget), Weighting(**weighting)
+    if vectors:
+        name = name or "blend"
+        values = _vector_settings(name, vectors) | values
     kind = model_named(name) if name else type(Recommender(None, share, weighting=weighted).model)
     if not name and values.keys() & set(LearnedContext.__struct_fields__) - set(
         kind.__struct_fields__
     ):
         kind = LearnedContext  # a setting that only the plain model has asks for that model
     return Recommender(kind.from_dict(values), share, **goal, weighting=weighted)
+
+
+def _vector_settings(model: str, files: dict[Path, bool]) -> dict[str, Any]:
+    from offbeat.models.vectors import Vectors
+
+    each = [
+        {"table": path, "independent": independent, "label": path.name}
+        for path, independent in files.items()
+    ]
+    if model == "blend":
+        return {"signals": [Vectors.from_dict(settings) for settings in each]}
+    if model != Vectors.name or len(files) > 1:
+        raise SettingsError(
+            "--vectors takes signals for the blend, or one file for --model vectors"
+        )
+    return each[0]
 
 
 def parse_budget(text: str) -> float | None:

@@ -43,7 +43,8 @@ def read_vectors(source: Any) -> ItemVectors:
     ids, code = Ids.factorize(labels)
     table.refuse(~pl.Series(code).is_first_distinct(), name, "has a vector already")
     values = _values(replace(table, frame=table.frame.drop(name)))
-    table.refuse(pl.Series(~np.isfinite(values).all(axis=1)), name, "has a blank, NaN or infinity")
+    finite = np.isfinite(values).sum(axis=1) == values.shape[1]
+    table.refuse(~pl.Series(finite), name, "has a blank, NaN or infinity")
     if not values.any():
         raise InputError(f"{table.name} has only zeros for vectors")
     return ItemVectors(ids, values[np.argsort(code)])

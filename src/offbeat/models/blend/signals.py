@@ -44,6 +44,9 @@ class Evidence(NamedTuple):
     shortlists: Shortlists
 
 
+Signal = Callable[[Evidence], Floats | None]
+
+
 def profile_links(evidence: Evidence) -> Floats:
     """The ridge weights from the history: whole, by rarity and, if it has an order, decayed."""
     return _log1p(evidence.shortlists.sums[:, : FOLLOWS if evidence.statistics.ordered else SLOW])
@@ -189,7 +192,7 @@ class OutsideVectors(NamedTuple):
 
 #: Each signal, with the group under which `fitted.importance` reports it. These are 0 for a
 #: candidate that the history says nothing of, and a reason credits them to the history's items.
-HISTORY_SIGNALS: dict[Callable[[Evidence], Floats | None], str] = {
+HISTORY_SIGNALS: dict[Signal, str] = {
     profile_links: "used together",
     follow_links: "what follows",
     usage_similarity: "similar usage",
@@ -211,16 +214,16 @@ SIGNALS = HISTORY_SIGNALS | {
 }
 
 
-def group_of(signal: Callable[[Evidence], Floats | None]) -> str:
+def group_of(signal: Signal) -> str:
     return signal.label if isinstance(signal, OutsideVectors) else SIGNALS[signal]
 
 
-def is_of_history(signal: Callable[[Evidence], Floats | None]) -> bool:
+def is_of_history(signal: Signal) -> bool:
     return isinstance(signal, OutsideVectors) or signal in HISTORY_SIGNALS
 
 
 #: Which features each signal gave.
-Columns = dict[Callable[[Evidence], Floats | None], slice]
+Columns = dict[Signal, slice]
 
 
 class Features(NamedTuple):
@@ -231,7 +234,8 @@ class Features(NamedTuple):
     @classmethod
     def of(cls, evidence: Evidence) -> "Features":
         given, columns, width = [], {}, 0
-        for signal in *SIGNALS, *map(OutsideVectors, evidence.statistics.outside):
+        signals: list[Signal] = [*SIGNALS, *map(OutsideVectors, evidence.statistics.outside)]
+        for signal in signals:
             if (part := signal(evidence)) is not None:
                 given.append(part)
                 columns[signal] = slice(width, width := width + part.shape[1])
