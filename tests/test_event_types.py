@@ -98,7 +98,7 @@ def test_a_history_keeps_its_types_when_nothing_is_added(shop):
 
 
 def test_a_history_s_unknown_type_is_refused(shop):
-    with pytest.raises(InputError, match="'wish'.*--meaning"):
+    with pytest.raises(InputError, match=r"'wish'.*--meaning"):
         shop.recommend(history=[Event("tent", type="wish")])
     with pytest.raises(InputError, match="quantity 'two'"):
         shop.recommend(history=[Event("tent", quantity="two")])

@@ -37,7 +37,7 @@ class Network(NamedTuple):
         return odds
 
     @classmethod
-    def mean_of(cls, networks: Sequence["Network"]) -> "Network":
+    def mean_of(cls, networks: Sequence[Network]) -> Network:
         """One network whose log odds are the mean of theirs."""
         weights, bias, output = (np.stack(part) for part in zip(*networks, strict=True))
         return cls(
@@ -135,7 +135,8 @@ def _softmax_error(odds: Floats, hit: Flags, present: Flags) -> Floats:
         out=0 * odds,
     )
     hits = hit.sum(axis=1, keepdims=True, dtype=np.float32)
-    error: Floats = (share / share.sum(axis=1, keepdims=True) - hit / hits) * np.sqrt(hits)
+    share /= share.sum(axis=1, keepdims=True)
+    error: Floats = (share - hit.astype(np.float32) / hits) * np.sqrt(hits)
     return error
 
 

@@ -11,15 +11,12 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import polars as pl
+lazy from numpy.typing import NDArray
 
 from offbeat.errors import OffbeatError, SettingsError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-_Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
 
 #: Called with a label and a number of steps; yields the function to call after each step.
 Reporter = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -82,8 +79,6 @@ def before_polars(work: str) -> None:
 @cache
 def _polars_trial(process: int) -> threading.Thread:
     """A tiny job for Polars. Only trying shows whether the parent had started its pool."""
-    import polars as pl
-
     trial = threading.Thread(target=lambda: pl.Series([2, 1]).sort(), daemon=True)
     trial.start()
     trial.join(_SECONDS_FOR_A_TRIAL)
@@ -106,9 +101,9 @@ def progress(label: str | None, steps: int) -> AbstractContextManager[Callable[[
     return reporter(label, steps) if reporter and label else nullcontext(lambda: None)
 
 
-def run_all(
-    work: Callable[[_Task], _Result], tasks: Sequence[_Task], label: str | None = None
-) -> list[_Result]:
+def run_all[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], label: str | None = None
+) -> list[Result]:
     """`work` on every task, on the pool, with the results in order.
 
     An interrupt waits only for the running tasks, so keep each well under a second.
@@ -129,12 +124,12 @@ def run_all(
             future.cancel()
 
 
-def run_blocks(
-    work: Callable[[int, int], _Result],
-    cumulative_cost: "NDArray[Any]",
+def run_blocks[Result](
+    work: Callable[[int, int], Result],
+    cumulative_cost: NDArray[Any],
     block_cost: float,
     label: str | None = None,
-) -> list[_Result]:
+) -> list[Result]:
     """`work(start, stop)` on consecutive blocks of rows that cost about `block_cost` each.
 
     `cumulative_cost` has one entry more than there are rows, as a sparse matrix's offsets do.

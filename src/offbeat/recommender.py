@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -34,9 +34,12 @@ from offbeat.query.results import Contexts, Recommendations, lists_frame
 from offbeat.stored import model_file
 from offbeat.stored.fitted import Fitted
 from offbeat.stored.tuning import Tuning
-
-if TYPE_CHECKING:
-    from offbeat.dance import Dance
+lazy from offbeat.dance import Dance
+lazy from offbeat.fit.detector import learn_detector
+lazy from offbeat.fit.steps import fit
+lazy from offbeat.io.items import read_fresh_items
+lazy from offbeat.io.lists import read_pairs
+lazy from offbeat.io.log import read_with_items
 
 logger = logging.getLogger("offbeat")
 
@@ -109,9 +112,6 @@ class Recommender:
             >>> offbeat.Recommender().fit("demo/plays.csv", "demo/tracks.csv").catalog.title
             'title'
         """
-        from offbeat.fit.steps import fit
-        from offbeat.io.log import read_with_items
-
         events, catalog = with_catalog(*read_with_items(events, items))
         training = Training(events, self.model.scale)
         return self._adopt(fit(self.model, self.weighting, self.goal, training, catalog), {})
@@ -242,8 +242,6 @@ class Recommender:
             >>> offbeat.load("demo/music.offbeat").predict({"user": [1], "item": ["t17"]}).columns
             ['user', 'item', 'prediction', 'source']
         """
-        from offbeat.io.lists import read_pairs
-
         _require_users(self.fitted)
         table = read_pairs(pairs)
         user, item = self.users.encode(table["user"]), self.items.encode(table["item"])
@@ -275,7 +273,7 @@ class Recommender:
         sources = (ratings.PREDICTION_SOURCES[at] for at in source)
         return list(zip(rating.tolist(), sources, strict=True))
 
-    def detector(self) -> "Dance":
+    def detector(self) -> Dance:
         """The detector behind `contexts`.
 
         Learning one costs several plain fits, so `fit` does that only for settings that follow
@@ -289,8 +287,6 @@ class Recommender:
             'learned'
         """
         if self._detector is None:
-            from offbeat.fit.detector import learn_detector
-
             before_polars("learning a detector")
             self._detector = self.fitted.dance or learn_detector(self.fitted)
         return self._detector
@@ -335,8 +331,6 @@ class Recommender:
             >>> today.recommend(history=["t17"], where="stock > 0").items
             ['t5']
         """
-        from offbeat.io.items import read_fresh_items
-
         before_polars("`with_items`")
         catalog = refreshed(self.catalog, read_fresh_items(items, self.catalog), self.items)
         return self._with(catalog=catalog)

@@ -54,7 +54,7 @@ def test_the_server_and_the_next_fit_agree_on_what_events_mean(orders, serving, 
         assert {user: set(model.recommend(user).items) for user in events} == expected
         assert {user: set(server.listed(user=user)) for user in events} == expected
 
-        with pytest.raises(InputError, match="'wish'.*--meaning"):
+        with pytest.raises(InputError, match=r"'wish'.*--meaning"):
             with_exports(offbeat.read(orders), [file])
         with server.reloading():
             fit(orders)  # a model that does not know the word passes over the event

@@ -1,7 +1,7 @@
 """The `offbeat` command: parse, call the library, present.
 
-A command is a function. It imports the library inside its body, so that `--help`
-loads neither Numba nor Polars.
+A command is a function. It imports the library lazily, so that `--help` loads neither Numba nor
+Polars.
 """
 
 import atexit

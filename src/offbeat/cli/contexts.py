@@ -2,17 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy import polars.selectors as columns
 
 from offbeat.cli.log_options import LogSource, option, reads_log
 from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.terminal import say
 from offbeat.errors import InputError, SettingsError
-
-if TYPE_CHECKING:
-    from offbeat.data.interactions import Interactions
+lazy from offbeat.dance import Dance
+lazy from offbeat.data.interactions import Interactions
+lazy from offbeat.evaluation.timeline import timeline_of
 
 
 @reads_log
@@ -40,10 +42,6 @@ def contexts(
     pause_minutes: Annotated[float | None, option("N", "How long that pause is (60).")] = None,
 ) -> None:
     """Find where each user's context changes, and say what each context is like."""
-    import polars.selectors as columns
-
-    from offbeat.dance import Dance
-
     dance = Dance(
         detector=detector,
         history_size=history_size,
@@ -62,8 +60,6 @@ def contexts(
     dance.fit(events if train is None else source.read(train), source.listed)
     found = dance.follow(chosen, explain=True)
     if report is not None:
-        from offbeat.evaluation.timeline import timeline_of
-
         timeline_of(dance, found).save(report)
     if per_context or (output is None and sys.stdout.isatty() and not explain):
         present(found.contexts(), output, mode)
@@ -84,9 +80,7 @@ def _weights(texts: list[str]) -> dict[str, float]:
         raise SettingsError("--weight takes NAME=NUMBER, as in --weight tempo=2") from None
 
 
-def _of_users(events: "Interactions", users: list[str]) -> "Interactions":
-    import numpy as np
-
+def _of_users(events: Interactions, users: list[str]) -> Interactions:
     codes = events.users.codes(users)
     if codes.min() < 0:
         raise InputError(f"the log has no user {users[codes.argmin()]!r}")

@@ -1,18 +1,23 @@
 """`offbeat demo`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import polars as pl
 
 from offbeat.cli.output import present
 from offbeat.cli.query_options import with_titles
 from offbeat.cli.terminal import say
 from offbeat.errors import OutputError
-
-if TYPE_CHECKING:
-    from offbeat.recommender import Recommender
-    from offbeat.synthetic.music import MusicData
+lazy from offbeat.dance.dance import Dance
+lazy from offbeat.evaluation import evaluate
+lazy from offbeat.evaluation.timeline import timeline_of
+lazy from offbeat.io.atomic import PUBLIC
+lazy from offbeat.io.write import write_table
+lazy from offbeat.recommender import Recommender
+lazy from offbeat.synthetic.music import MusicData, generate
+lazy from offbeat.synthetic.shop import generate_clicks
 
 _LISTENERS, _LENGTH = (1, 2), 5
 _FILES = (
@@ -29,9 +34,6 @@ def demo(
     ] = None,
 ) -> None:
     """Try Offbeat on a generated music service. It needs no data and no network."""
-    from offbeat.recommender import Recommender
-    from offbeat.synthetic.music import generate
-
     if out is not None:
         _claim(out)
     sample = generate()
@@ -66,16 +68,7 @@ def _claim(folder: Path) -> None:
         raise OutputError(f"cannot write {folder}: {error.strerror}") from None
 
 
-def _write(folder: Path, sample: "MusicData", recommender: "Recommender") -> None:
-    import polars as pl
-
-    from offbeat.dance.dance import Dance
-    from offbeat.evaluation import evaluate
-    from offbeat.evaluation.timeline import timeline_of
-    from offbeat.io.atomic import PUBLIC
-    from offbeat.io.write import write_table
-    from offbeat.synthetic.shop import generate_clicks
-
+def _write(folder: Path, sample: MusicData, recommender: Recommender) -> None:
     plays, tracks, orders, clicks, model, report, timeline = (folder / name for name in _FILES)
     write_table(sample.plays, plays, PUBLIC)
     write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks, PUBLIC)

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,10 @@ from offbeat.cli.log_options import LogSource, option, reads_log
 from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.terminal import say
 from offbeat.errors import InputError, SettingsError
-
-if TYPE_CHECKING:
-    from offbeat.evaluation.exam import Exam
+lazy from offbeat import evaluation
+lazy from offbeat.evaluation.exam import Exam
+lazy from offbeat.evaluation.protocols.rated import UNDER_TEST
+lazy from offbeat.evaluation.question import TOP_N, Question, QuestionOptions
 
 
 @reads_log
@@ -81,9 +82,6 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare Offbeat with the obvious alternatives, on your own log."""
-    from offbeat import evaluation
-    from offbeat.evaluation.question import TOP_N
-
     given = {
         "models": _models(protocol, model, settings, accuracy_budget, against),
         "lists": lists or None,
@@ -141,8 +139,6 @@ def _models(
     budget: str | None,
     against: list[str] | None,
 ) -> list[Any] | None:
-    from offbeat.evaluation.protocols.rated import UNDER_TEST
-
     if not (name or settings or budget):
         return ["offbeat", *against] if against else None
     name = name or (UNDER_TEST.name if protocol == "rated" else None)
@@ -150,9 +146,7 @@ def _models(
     return [first, *(against or ["baselines"])]
 
 
-def _exam(source: LogSource, protocol: str, options: dict[str, Any]) -> "Exam":
-    from offbeat.evaluation.question import Question, QuestionOptions
-
+def _exam(source: LogSource, protocol: str, options: dict[str, Any]) -> Exam:
     asked = QuestionOptions(**{k: options[k] for k in options.keys() - {"models", "lists", "test"}})
     if not asked.has_one_part:
         raise SettingsError("k-fold and --refit-every have no single training part")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,9 +10,16 @@ from offbeat.cli.log_options import LogSource, reads_log
 from offbeat.cli.query_options import parse_setting
 from offbeat.cli.terminal import say
 from offbeat.errors import SettingsError
-
-if TYPE_CHECKING:
-    from offbeat.recommender import Recommender
+lazy from offbeat.io.atomic import check_output
+lazy from offbeat.io.tables.files import find_files, is_table_name
+lazy from offbeat.live.export import HELD, with_exports
+lazy from offbeat.models import model_named
+lazy from offbeat.models.learned_context import LearnedContext
+lazy from offbeat.models.vectors import Vectors
+lazy from offbeat.models.weighting import Weighting
+lazy from offbeat.recommender import Recommender
+lazy from offbeat.spark.cluster import session_on
+lazy from offbeat.spark.fitting import fit_recommender
 
 _MODELS = (
     "blend (the default), learned-context (the default without a budget), usage-context, popular, "
@@ -65,9 +72,6 @@ def fit(
     ] = None,
 ) -> None:
     """Learn from a log and write a model file."""
-    from offbeat.io.atomic import check_output
-    from offbeat.io.tables.files import find_files, is_table_name
-
     started = perf_counter()
     tables = vector_files(vectors, independent_vectors)
     recommender = make_recommender(
@@ -97,11 +101,9 @@ def fit(
     say(f"Fitted {recommender.fitted.model.name} for {size} in {seconds:.1f} s: {output}")
 
 
-def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path] | None) -> None:
+def _fit_here(recommender: Recommender, source: LogSource, exports: list[Path] | None) -> None:
     events, metadata = source.events(), {}
     if exports:
-        from offbeat.live.export import HELD, with_exports
-
         events, metadata[HELD] = with_exports(
             events, exports, events.left_out, recommender.model.scale
         )
@@ -109,11 +111,8 @@ def _fit_here(recommender: "Recommender", source: LogSource, exports: list[Path]
 
 
 def _fit_on_spark(
-    recommender: "Recommender", source: LogSource, master: str, exports: list[Path] | None
+    recommender: Recommender, source: LogSource, master: str, exports: list[Path] | None
 ) -> None:
-    from offbeat.spark.cluster import session_on
-    from offbeat.spark.fitting import fit_recommender
-
     if exports:
         raise SettingsError("--events does not work with --spark; add those rows to the log")
     options, listed = source.options, source.listed
@@ -128,12 +127,7 @@ def vector_files(learned: list[Path] | None, independent: list[Path] | None) -> 
 
 def make_recommender(
     name: str | None, settings: list[str], budget: str, vectors: dict[Path, bool], **goal: Any
-) -> "Recommender":
-    from offbeat.models import model_named
-    from offbeat.models.learned_context import LearnedContext
-    from offbeat.models.weighting import Weighting
-    from offbeat.recommender import Recommender
-
+) -> Recommender:
     values = dict(map(parse_setting, settings))
     weighting = {key: values.pop(key) for key in Weighting.__struct_fields__ if key in values}
     share, weighted = parse_budget(budget), Weighting(**weighting)
@@ -149,8 +143,6 @@ def make_recommender(
 
 
 def _vector_settings(model: str, files: dict[Path, bool]) -> dict[str, Any]:
-    from offbeat.models.vectors import Vectors
-
     each = [
         {"table": path, "independent": independent, "label": path.name}
         for path, independent in files.items()

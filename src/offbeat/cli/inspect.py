@@ -3,20 +3,19 @@
 import logging
 import shlex
 
+lazy from rich.console import Console
+lazy from rich.padding import Padding
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from offbeat.cli.log_options import LogSource, reads_log
 from offbeat.cli.terminal import printable
+lazy from offbeat.io.inspection import describe
 
 
 @reads_log
 def inspect(source: LogSource) -> None:
     """Show how a log is read, what it holds, and what deserves a look."""
-    from rich.console import Console
-    from rich.padding import Padding
-    from rich.table import Table
-    from rich.text import Text
-
-    from offbeat.io.inspection import describe
-
     logging.getLogger("offbeat").setLevel(logging.WARNING)  # The notes are part of the result.
     console = Console()
     for heading, facts in describe(source.reading()).items():

@@ -3,9 +3,10 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import polars as pl
 
 from offbeat.cli.log_options import option
 from offbeat.cli.output import Output, check_outputs, present
@@ -22,9 +23,10 @@ from offbeat.cli.query_options import (
 from offbeat.cli.terminal import say
 from offbeat.errors import InputError
 from offbeat.query.query import FILTER_OPTIONS, OPTIONS
-
-if TYPE_CHECKING:
-    from offbeat.recommender import Recommender
+lazy from offbeat.data.ids import some_of
+lazy from offbeat.query import outside
+lazy from offbeat.query.explanation import name_of
+lazy from offbeat.recommender import Recommender, load
 
 
 @takes_query(*OPTIONS)
@@ -42,10 +44,6 @@ def recommend(
     output: Output = None,
 ) -> None:
     """List items for users or a history; with neither, for every user."""
-    import polars as pl
-
-    from offbeat.data.ids import some_of
-
     if cover and options["rerank"] not in (None, "cover"):
         raise InputError("--cover is a re-ranker itself; leave out --rerank")
     if name := "cover" if cover else options["rerank"]:
@@ -86,8 +84,6 @@ def similar(
     output: Output = None,
 ) -> None:
     """List the items most like one item."""
-    from offbeat.query.explanation import name_of
-
     recommender, mode = _open(model, items, output, options)
     frame = with_titles(recommender.similar(item, **options).to_polars(), recommender)
     present(
@@ -101,8 +97,6 @@ def predict(
     output: Output = None,
 ) -> None:
     """Predict the rating that each user would give each item."""
-    from offbeat.recommender import load
-
     mode = check_outputs([model, pairs], output)
     present(load(model).predict(pairs), output, mode)
 
@@ -119,18 +113,14 @@ def rerank(
     output: Output = None,
 ) -> None:
     """Choose lists from the longer ones that another tool made."""
-    from offbeat.query import outside
-
     mode, reranker = check_outputs([lists, log, items], output), parse_reranker(method, settings)
     present(outside.rerank(lists, reranker, n, events=log, items=items), output, mode)
 
 
 def _open(
     model: Path, items: Path | None, output: Path | None, options: dict[str, Any]
-) -> tuple["Recommender", int | None]:
+) -> tuple[Recommender, int | None]:
     """The model, and the most open mode for `output`. Reads the files that `options` name."""
-    from offbeat.recommender import load
-
     named = (*(options["allow"] or ()), *(options["deny"] or ()))
     mode = check_outputs([model, items, *filter(os.path.exists, named)], output)
     recommender = load(model) if items is None else load(model).with_items(items)

@@ -5,17 +5,17 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from offbeat.errors import SettingsError
-
-if TYPE_CHECKING:
-    from offbeat.data.catalog import Catalog
-    from offbeat.data.interactions import Interactions
-    from offbeat.io.log import Reading
-    from offbeat.io.options import Options
+lazy from offbeat.data.catalog import Catalog
+lazy from offbeat.data.interactions import Interactions
+lazy from offbeat.io.items import read_items_of_log
+lazy from offbeat.io.log import Reading, announced, read_log
+lazy from offbeat.io.options import Options
+lazy from offbeat.io.tables.table import Hints
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -64,27 +64,21 @@ class LogSource:
         """The log and the items file, as they were typed."""
         return [self.log, self.items_file]
 
-    def events(self) -> "Interactions":
+    def events(self) -> Interactions:
         """The log. Its `catalog` holds what its own columns say about the items."""
         return self.read(self.log)
 
-    def read(self, path: str | Path) -> "Interactions":
+    def read(self, path: str | Path) -> Interactions:
         """Another log, with the same options."""
-        from offbeat.io.log import announced
-
         return announced(self.reading(path).events)
 
-    def reading(self, path: str | Path | None = None) -> "Reading":
+    def reading(self, path: str | Path | None = None) -> Reading:
         """The log with the reader's workings."""
-        from offbeat.io.log import read_log
-
         return read_log(self.log if path is None else path, self.options, self._items)
 
     @property
-    def options(self) -> "Options":
+    def options(self) -> Options:
         """The reader's options."""
-        from offbeat.io.options import Options
-
         respelled = {
             "meanings": _pairs(self.meaning, "--meaning takes TYPE=MEANING, as in wish=interest"),
             "kinds": None if self.items_file else self._kinds(),
@@ -95,15 +89,12 @@ class LogSource:
         return Options.split(vars(self) | respelled)[0]
 
     @property
-    def listed(self) -> "Catalog | None":
+    def listed(self) -> Catalog | None:
         """The items file, if one was given."""
         return self._items(None)
 
-    def _items(self, logs_column: str | None) -> "Catalog | None":
+    def _items(self, logs_column: str | None) -> Catalog | None:
         """It is read once: it may be a pipe."""
-        from offbeat.io.items import read_items_of_log
-        from offbeat.io.tables.table import Hints
-
         if self.items_file is not None and "_listed" not in vars(self):
             hints = Hints(self.encoding, None, self.decimal, self.date_order, self.items_sheet)
             vars(self)["_listed"] = read_items_of_log(

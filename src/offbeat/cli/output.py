@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import polars as pl
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from offbeat.cli.terminal import printable, say
 from offbeat.errors import SettingsError
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from offbeat.io.atomic import check_output
+lazy from offbeat.io.tables.files import file_mode_of, find_files
+lazy from offbeat.io.write import check_table_path, flattened, write_delimited, write_table
 
 Output = Annotated[
     Path | None,
@@ -30,10 +35,6 @@ def check_outputs(
 
     Returns the most open mode that the outputs may have, given their inputs'.
     """
-    from offbeat.io.atomic import check_output
-    from offbeat.io.tables.files import file_mode_of, find_files
-    from offbeat.io.write import check_table_path
-
     inputs = [name for name in inputs if name]
     files = [path for name in inputs for path in find_files(name)]
     if report is not None:
@@ -47,11 +48,9 @@ def check_outputs(
 
 
 def present(
-    frame: "pl.DataFrame", output: Path | None, mode: int | None = None, title: str | None = None
+    frame: pl.DataFrame, output: Path | None, mode: int | None = None, title: str | None = None
 ) -> None:
     """Write `frame` to `output`, no more open than `mode`, or else to standard output."""
-    from offbeat.io.write import flattened, write_delimited, write_table
-
     if output is not None:
         write_table(frame, output, mode)
         say(f"Wrote {frame.height:,} row{'s' * (frame.height != 1)} to {output}.")
@@ -65,12 +64,7 @@ def present(
         sys.stdout.flush()
 
 
-def _print_table(frame: "pl.DataFrame", title: str | None) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
+def _print_table(frame: pl.DataFrame, title: str | None) -> None:
     # Rich reads markup in a plain string, but not in a Text.
     heading = Text(printable(title), style="bold") if title else None
     table = Table(title=heading, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)

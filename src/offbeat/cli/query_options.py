@@ -5,18 +5,19 @@ import inspect
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import polars as pl
 
 from offbeat.errors import InputError, SettingsError
 from offbeat.query.query import OPTIONS, PerUser
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from offbeat.diversity.base import Reranker
-    from offbeat.recommender import Recommender
+lazy from offbeat.data.ids import Ids
+lazy from offbeat.data.joins import check_overlap
+lazy from offbeat.diversity import make_reranker
+lazy from offbeat.diversity.base import Reranker
+lazy from offbeat.io.lists import names_users, read_ids, read_user_items
+lazy from offbeat.recommender import Recommender
 
 _Command = Callable[..., None]
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
@@ -73,22 +74,14 @@ def parse_setting(text: str) -> tuple[str, Any]:
     return key.replace("-", "_"), [part.strip() for part in parts] if len(parts) > 1 else plain
 
 
-def parse_reranker(name: str, settings: list[str] | None) -> "Reranker":
-    from offbeat.diversity import make_reranker
-
+def parse_reranker(name: str, settings: list[str] | None) -> Reranker:
     return make_reranker(name, dict(map(parse_setting, settings or ())))
 
 
-def item_filter(recommender: "Recommender", given: list[str] | None) -> Any:
+def item_filter(recommender: Recommender, given: list[str] | None) -> Any:
     """What `--allow` or `--deny` name. A wrong file must not pass for unknown ids."""
     if not given:
         return None
-    import polars as pl
-
-    from offbeat.data.ids import Ids
-    from offbeat.data.joins import check_overlap
-    from offbeat.io.lists import names_users, read_ids, read_user_items
-
     ids: list[Any] = []
     tables = []
     for name in given:
@@ -109,7 +102,7 @@ def item_filter(recommender: "Recommender", given: list[str] | None) -> Any:
     return PerUser(pl.concat(tables), ids) if tables else ids
 
 
-def with_titles(frame: "pl.DataFrame", recommender: "Recommender") -> "pl.DataFrame":
+def with_titles(frame: pl.DataFrame, recommender: Recommender) -> pl.DataFrame:
     """The frame with a title beside each item, if the catalogue has titles."""
     titles = recommender.catalog.titles if recommender.catalog else None
     if titles is None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from offbeat.cli.query_options import FreshItems, ModelFile
+lazy from offbeat.extras import needing
 
 
 def serve(
@@ -37,8 +38,6 @@ def serve(
 
     Requests need the key in OFFBEAT_API_KEY. Without that variable, a key is made and printed.
     """
-    from offbeat.extras import needing
-
     with needing("server"):
         from offbeat.server import running
 

@@ -8,6 +8,10 @@ import typer
 
 from offbeat.cli.output import check_outputs
 from offbeat.cli.terminal import say
+lazy from offbeat.data.ids import spelled_alike
+lazy from offbeat.live import addresses
+lazy from offbeat.live.addresses import back_up, open_store
+lazy from offbeat.live.export import export
 
 StoreAddress = Annotated[
     str,
@@ -27,10 +31,6 @@ def export_events(
     ],
 ) -> None:
     """Write a server's live events, for `offbeat fit --events`."""
-    from offbeat.data.ids import spelled_alike
-    from offbeat.live.addresses import open_store
-    from offbeat.live.export import export
-
     check_outputs([store], output)
     with closing(open_store(store, create=False)) as opened:
         table = export(opened, output)
@@ -44,8 +44,6 @@ def backup(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The backup.")],
 ) -> None:
     """Copy an event store to one file, while its server runs."""
-    from offbeat.live.addresses import back_up
-
     back_up(store, output)
     say(f"Wrote {output}.")
 
@@ -55,7 +53,5 @@ def restore(
     store: StoreAddress,
 ) -> None:
     """Make an event store from a backup, as a new file or in an empty Redis."""
-    from offbeat.live import addresses
-
     addresses.restore(backup, store)
     say(f"Restored {backup}.")

@@ -10,6 +10,9 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from time import monotonic
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 from offbeat.errors import OutputError
 from offbeat.parallel import reporting
 
@@ -88,9 +91,6 @@ def _progress_bar(label: str, steps: int) -> Iterator[Callable[[], None]]:
         if bar:
             bar.update(bar.task_ids[0], completed=done)
         elif monotonic() - started > _SECONDS_BEFORE_A_BAR and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress
-
             bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             bar.add_task(label, total=steps, completed=done)
             stack.enter_context(bar)

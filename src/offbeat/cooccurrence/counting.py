@@ -1,7 +1,7 @@
 """Counting the contexts in which two items agree, one block of items at a time."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from offbeat.kernels.simd import prefetch
 from offbeat.kernels.types import Codes, Longs
 from offbeat.parallel import run_blocks
 
-_Result = TypeVar("_Result")
 _NO_CODES: Codes = np.empty(0, np.int32)
 
 
@@ -49,7 +48,7 @@ class ContextIndex(NamedTuple):
         items: int,
         agreement: Agreement | None = None,
         weights: Codes = _NO_CODES,
-    ) -> "ContextIndex":
+    ) -> ContextIndex:
         """Without `agreement` every pair agrees. Each context counts `weights` times, or once."""
         members, first, last = contexts.item, _NO_CODES, _NO_CODES
         blanks = np.empty(0, np.int64)
@@ -87,7 +86,7 @@ class ContextIndex(NamedTuple):
         )
         return Counts(offsets, item[: offsets[-1]], count[: offsets[-1]])
 
-    def run_blocks(self, work: Callable[[int, int], _Result], label: str) -> list[_Result]:
+    def run_blocks[Result](self, work: Callable[[int, int], Result], label: str) -> list[Result]:
         """`work(start, stop)` on blocks of items whose counts stay in the processor's cache."""
         items = len(self.work)
         cost = offsets_of(self.work + 8 * np.minimum(self.work, items) + 200)

@@ -45,7 +45,7 @@ class FollowIndex(NamedTuple):
     @classmethod
     def of(
         cls, sequences: Histories, items: int, window: int = WINDOW, repeats: bool = False
-    ) -> "FollowIndex":
+    ) -> FollowIndex:
         step, left, last = np.zeros((3, len(sequences.item)), np.uint8)
         _mark_steps(sequences.offsets, sequences.time, step, left, last)
         return cls(sequences.item, step, left, last, *group(sequences.item, items), window, repeats)

@@ -36,7 +36,7 @@ class Equations(NamedTuple):
     cells: Codes
 
     @classmethod
-    def of(cls, usage: ContextIndex, neighbours: Links, start: int, stop: int) -> "Equations":
+    def of(cls, usage: ContextIndex, neighbours: Links, start: int, stop: int) -> Equations:
         """For the items from `start` to `stop`."""
         block = neighbours.block(start, stop)
         return cls(start, block, cell_offsets(block), Rows.of(block).cells(usage, block, start))
@@ -64,7 +64,7 @@ class Rows(NamedTuple):
     offsets: Longs
 
     @classmethod
-    def of(cls, neighbours: Links, chosen: Flags | None = None) -> "Rows":
+    def of(cls, neighbours: Links, chosen: Flags | None = None) -> Rows:
         """The rows of the `chosen` links, or of all."""
         link = np.arange(len(neighbours.item)) if chosen is None else np.flatnonzero(chosen)
         target = row_of_each(link.searchsorted(neighbours.offsets))

@@ -21,7 +21,7 @@ class Logistic(NamedTuple):
     loss: float
 
     @classmethod
-    def fit(cls, features: Floats, labels: Flags) -> "Logistic":
+    def fit(cls, features: Floats, labels: Flags) -> Logistic:
         """`labels` hold both values."""
         absent, events = np.isnan(features), len(labels)
         filling = features.sum(axis=0, where=~absent) / np.maximum((~absent).sum(axis=0), 1)

@@ -22,7 +22,7 @@ class OutOfFold(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, offsets: Longs, item: Codes, values: Floats) -> "OutOfFold":
+    def of(cls, offsets: Longs, item: Codes, values: Floats) -> OutOfFold:
         """From a row of values for each event."""
         keys = np.empty(len(item), np.int64)
         _keys(offsets, item, values.shape[1] - LAGS, keys)
@@ -30,7 +30,7 @@ class OutOfFold(NamedTuple):
         return cls(keys, values[first])
 
     @classmethod
-    def none(cls) -> "OutOfFold":
+    def none(cls) -> OutOfFold:
         return cls(np.empty(0, np.int64), np.empty((0, LAGS), np.float32))
 
 

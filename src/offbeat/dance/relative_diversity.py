@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     sums: Doubles
 
     @classmethod
-    def of(cls, lags: int, attributes: int, events: int) -> "Tile":
+    def of(cls, lags: int, attributes: int, events: int) -> Tile:
         return cls(
             np.zeros((lags, attributes, events), np.float32),
             np.zeros(events, np.int64),

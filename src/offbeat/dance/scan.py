@@ -53,7 +53,7 @@ class Track(NamedTuple):
     features: Floats
 
     @classmethod
-    def of(cls, item: Codes, change: Flags, attributes: int = 0, features: int = 0) -> "Track":
+    def of(cls, item: Codes, change: Flags, attributes: int = 0, features: int = 0) -> Track:
         def table(columns: int) -> Floats:
             return np.zeros((len(item) if columns else 0, columns), np.float32)
 
@@ -73,7 +73,7 @@ class Work(NamedTuple):
     features: Floats
 
     @classmethod
-    def of(cls, rule: Rule, attributes: int) -> "Work":
+    def of(cls, rule: Rule, attributes: int) -> Work:
         recent, table = (rule.lags + 1) * rule.learned, (FEATURES + 1, attributes + 1)
         shapes = (recent, rule.lags, attributes + 1), (recent, LAGS), table, table
         return cls(*(np.zeros(shape, np.float32) for shape in shapes))

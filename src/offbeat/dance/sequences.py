@@ -22,7 +22,7 @@ class Sequences(NamedTuple):
     row: Codes
 
     @classmethod
-    def of(cls, events: Interactions) -> "Sequences":
+    def of(cls, events: Interactions) -> Sequences:
         offsets, order = sequences(events)
         if not len(order):
             raise InputError("contexts need events with a user or a session, and this log has none")
@@ -52,7 +52,7 @@ class Sequences(NamedTuple):
         duration = None if events.duration is None else events.duration.take(self.row)
         return silences(self.offsets, events.time.take(self.row), duration)
 
-    def sample(self, limit: int) -> tuple["Sequences", Longs]:
+    def sample(self, limit: int) -> tuple[Sequences, Longs]:
         """About `limit` events at most, in long pieces from all over, and where they stand."""
         if len(self.item) <= limit:
             return self, np.arange(len(self.item))

@@ -32,11 +32,11 @@ class UsageFeatures(NamedTuple):
     out_of_fold: OutOfFold
 
     @classmethod
-    def none(cls) -> "UsageFeatures":
+    def none(cls) -> UsageFeatures:
         return cls(None, np.zeros((0, LAGS), np.float32), OutOfFold.none())
 
     @classmethod
-    def learn(cls, log: Sequences, starts: Flags | None, items: int, lags: int) -> "UsageFeatures":
+    def learn(cls, log: Sequences, starts: Flags | None, items: int, lags: int) -> UsageFeatures:
         """From a log and its session starts. Events are held out against `lags` earlier ones."""
         position, size = log.positions(), len(log.item)
         opens = position == 0 if starts is None else starts | (position == 0)

@@ -47,7 +47,7 @@ class Catalog:
         """Each item's title by code, if the catalogue has titles."""
         return self.attributes[self.title] if self.title else None
 
-    def aligned(self, ids: Ids) -> "Catalog":
+    def aligned(self, ids: Ids) -> Catalog:
         """Select and order the items.
 
         Args:

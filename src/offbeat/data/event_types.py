@@ -40,7 +40,7 @@ class EventTypes:
     logged: int
 
     @classmethod
-    def of(cls, counts: Mapping[str, int], meanings: Mapping[str, str] = {}) -> "EventTypes":
+    def of(cls, counts: Mapping[str, int], meanings: Mapping[str, str] = {}) -> EventTypes:
         """From how often a log has each word, and the `meanings` that the user gave."""
         given = {word_key(str(word)): _checked(word, each) for word, each in meanings.items()}
         spelling: dict[str, str] = {}
@@ -107,7 +107,7 @@ class EventTypes:
         """Whether `including` takes the word."""
         return word is None or self.code(word) is not None or usual_meaning(word) is not None
 
-    def including(self, words: Iterable[str | None]) -> "EventTypes":
+    def including(self, words: Iterable[str | None]) -> EventTypes:
         """With the same codes, and further ones for the usual words among `words` that are new."""
         new = {word_key(word): word for word in words if word and self.code(word) is None}
         if not new:
@@ -129,7 +129,7 @@ class EventTypes:
             code = self.code(UNTYPED) if code is None and untyped else code
         return str(word) if code is None else self.names[code]
 
-    def nearest(self, others: "EventTypes") -> Bytes:
+    def nearest(self, others: EventTypes) -> Bytes:
         """For each of `others`' types: itself here, or a synonym, or the commonest of its role."""
         codes = []
         for name, meaning in zip(others.names, others.meanings, strict=True):

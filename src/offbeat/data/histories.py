@@ -37,32 +37,32 @@ class Profiles(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
-    def block(self, start: int, stop: int) -> "Profiles":
+    def block(self, start: int, stop: int) -> Profiles:
         """Consecutive rows, as views."""
         first, last = self.offsets[start], self.offsets[stop]
         return Profiles._make(
             (self.offsets[start : stop + 1] - first, *(v[first:last] for v in self[1:]))
         )
 
-    def take(self, rows: Codes | Longs) -> "Profiles":
+    def take(self, rows: Codes | Longs) -> Profiles:
         """Some of the rows. A negative row is empty."""
         return self._gather(*spans(self.offsets, rows))
 
     @classmethod
-    def stack(cls, parts: list["Profiles"]) -> "Profiles":
+    def stack(cls, parts: list[Profiles]) -> Profiles:
         """The rows of one after the rows of another."""
         if len(parts) == 1:
             return parts[0]
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         return cls(offsets, *map(np.concatenate, zip(*(part[1:] for part in parts), strict=True)))
 
-    def where(self, kept: Flags) -> "Profiles":
+    def where(self, kept: Flags) -> Profiles:
         """Only the flagged entries."""
         if kept.all():
             return self
         return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
 
-    def split(self, longest: int) -> tuple["Profiles", Codes]:
+    def split(self, longest: int) -> tuple[Profiles, Codes]:
         """Rows longer than `longest` split round-robin, and the row that each came from.
 
         Counting pairs in a row takes the square of its length; this keeps the cost linear.
@@ -76,7 +76,7 @@ class Profiles(NamedTuple):
         piece = firsts[row] + (np.arange(len(row)) - self.offsets[row]) % pieces[row]
         return self._gather(*group(piece.astype(np.int32), firsts[-1])), row_of_each(firsts)
 
-    def hidden(self, repeats: bool) -> "Profiles":
+    def hidden(self, repeats: bool) -> Profiles:
         """The entries that a list may not hold."""
         return self.where(self.role >= TARGET + repeats)
 
@@ -89,7 +89,7 @@ class Profiles(NamedTuple):
     def row_of_each(self) -> Codes:
         return row_of_each(self.offsets)
 
-    def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Profiles":
+    def _gather(self, offsets: Longs, entries: Codes | Longs) -> Profiles:
         return Profiles._make((offsets, *(values.take(entries) for values in self[1:])))
 
 
@@ -104,7 +104,7 @@ class Histories(NamedTuple):
     quantity: Floats = NO_FLOATS
 
     @classmethod
-    def of(cls, events: Interactions, row: Codes, rows: int) -> "Histories":
+    def of(cls, events: Interactions, row: Codes, rows: int) -> Histories:
         """The events grouped by `row`, in log order. Those with a negative row are left out."""
         columns = {name: getattr(events, name) for name in cls._fields[1:]}
         columns = {name: values for name, values in columns.items() if values is not None}
@@ -118,21 +118,21 @@ class Histories(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
-    def take(self, rows: Codes | Longs) -> "Histories":
+    def take(self, rows: Codes | Longs) -> Histories:
         """Some of the rows. A negative row is empty."""
         return self._gather(*spans(self.offsets, rows))
 
-    def block(self, start: int, stop: int) -> "Histories":
+    def block(self, start: int, stop: int) -> Histories:
         """Consecutive rows, as views."""
         first, last = self.offsets[start], self.offsets[stop]
         columns = [values[first:last] for values in self[1:]]
         return Histories._make((self.offsets[start : stop + 1] - first, *columns))
 
-    def where(self, kept: Flags) -> "Histories":
+    def where(self, kept: Flags) -> Histories:
         """Only the flagged events."""
         return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
 
-    def in_time_order(self) -> "Histories":
+    def in_time_order(self) -> Histories:
         """Each row oldest first. Without times, that is the order that it has."""
         if not len(self.time):
             return self
@@ -163,7 +163,7 @@ class Histories(NamedTuple):
                 column[start:end] = column[part]
         return Profiles._make((offsets_of(lengths), *(column[:end] for column in columns)))
 
-    def _gather(self, offsets: Longs, entries: Codes | Longs) -> "Histories":
+    def _gather(self, offsets: Longs, entries: Codes | Longs) -> Histories:
         columns = (values.take(entries) if len(values) else values for values in self[1:])
         return Histories._make((offsets, *columns))
 

@@ -6,7 +6,7 @@ A UUID is spelled with dashes, and is found with or without them: exports and mo
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from uuid import UUID
 
 import numpy as np
@@ -19,7 +19,6 @@ from offbeat.parallel import run_all, threads
 
 Id = str | int
 UNKNOWN = -1
-_Number = TypeVar("_Number", bound=np.number[Any])
 _MANY_ROWS = 50_000
 _PIECE_ROWS = 1 << 17
 #: Where each group of a UUID's digits starts, and its length.
@@ -39,7 +38,7 @@ class Ids:
         self.labels = labels
 
     @classmethod
-    def of(cls, values: pl.Series) -> "Ids":
+    def of(cls, values: pl.Series) -> Ids:
         """The distinct ids in a column, without nulls."""
         labels = id_column(_tabulated(values)[0]).drop_nulls().unique().rename("id")
         if labels.dtype.is_integer():
@@ -49,7 +48,7 @@ class Ids:
         return cls(labels.to_frame().sort(whole, "id", nulls_last=True).to_series())
 
     @classmethod
-    def factorize(cls, values: pl.Series) -> tuple["Ids", Codes]:
+    def factorize(cls, values: pl.Series) -> tuple[Ids, Codes]:
         """The distinct ids in a column, and each row's code."""
         table, rows = _tabulated(values)
         ids = cls.of(table)
@@ -99,7 +98,7 @@ class Ids:
         """The public ids of `codes`, in the type that went in."""
         return self.labels.gather(codes)
 
-    def union(self, other: "Ids") -> "Ids":
+    def union(self, other: Ids) -> Ids:
         """These ids and `other`'s, in the type of these if that can hold them all."""
         text = other.labels.filter(self.encode(other.labels) == UNKNOWN).cast(pl.String)
         alike = text.cast(self.labels.dtype, strict=False)
@@ -107,7 +106,7 @@ class Ids:
             return Ids.of(pl.concat([self.labels, alike]))
         return Ids.of(pl.concat([self.labels.cast(pl.String), text]))
 
-    def without(self, values: Iterable[Any]) -> "Ids":
+    def without(self, values: Iterable[Any]) -> Ids:
         """These ids, less some."""
         return Ids(self.labels.filter(~np.isin(np.arange(len(self)), self.codes(values))))
 
@@ -229,9 +228,9 @@ def per_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -
     return convert(table) if rows is None else convert(table).gather(rows)
 
 
-def mapped(
-    values: pl.Series, dtype: type[_Number], convert: Callable[[NDArray[Any]], NDArray[Any]]
-) -> NDArray[_Number]:
+def mapped[Number: np.number[Any]](
+    values: pl.Series, dtype: type[Number], convert: Callable[[NDArray[Any]], NDArray[Any]]
+) -> NDArray[Number]:
     """`convert` of a column without nulls, piece by piece on the pool."""
     result = np.empty(len(values), dtype)
     parts = np.split(result, range(_PIECE_ROWS, len(values), _PIECE_ROWS))

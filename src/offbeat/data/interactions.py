@@ -83,7 +83,7 @@ class Interactions:
     quantity: Floats | None = None
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame, types: EventTypes | None = None) -> "Interactions":
+    def from_frame(cls, frame: pl.DataFrame, types: EventTypes | None = None) -> Interactions:
         """Take a clean table as it is. `offbeat.read` takes tables as they come.
 
         Args:
@@ -136,7 +136,7 @@ class Interactions:
         counts = f"{len(self):,} events, {len(self.users):,} users, {len(self.items):,} items"
         return f"Interactions({counts}; {', '.join(self._columns())})"
 
-    def take(self, rows: Flags | NDArray[np.integer]) -> "Interactions":
+    def take(self, rows: Flags | NDArray[np.integer]) -> Interactions:
         """Select events.
 
         Args:
@@ -152,7 +152,7 @@ class Interactions:
         """
         return replace(self, **{name: values[rows] for name, values in self._columns().items()})
 
-    def compact(self) -> "Interactions":
+    def compact(self) -> Interactions:
         """Drop the users and the items that have no events.
 
         Returns:
@@ -170,7 +170,7 @@ class Interactions:
         user = np.append(users.encode(self.users.labels), np.int32(GUEST))[self.user]
         return replace(self.with_items(items), users=users, user=user)
 
-    def with_items(self, items: Ids) -> "Interactions":
+    def with_items(self, items: Ids) -> Interactions:
         """Code the events against other item ids.
 
         Args:
@@ -186,7 +186,7 @@ class Interactions:
         """
         return replace(self, items=items, item=items.encode(self.items.labels)[self.item])
 
-    def with_types(self, types: EventTypes) -> "Interactions":
+    def with_types(self, types: EventTypes) -> Interactions:
         """Code the events against another log's types.
 
         Args:

@@ -24,7 +24,7 @@ class Links(NamedTuple):
     weight: Floats
 
     @classmethod
-    def stack(cls, blocks: list["Links"]) -> "Links":
+    def stack(cls, blocks: list[Links]) -> Links:
         """Blocks of consecutive rows as one matrix."""
         return cls(
             offsets_of(np.concatenate([np.diff(block.offsets) for block in blocks])),
@@ -33,17 +33,17 @@ class Links(NamedTuple):
         )
 
     @classmethod
-    def empty(cls, rows: int) -> "Links":
+    def empty(cls, rows: int) -> Links:
         return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
     @classmethod
-    def identity(cls, items: int) -> "Links":
+    def identity(cls, items: int) -> Links:
         return cls(
             np.arange(items + 1), np.arange(items, dtype=np.int32), np.ones(items, np.float32)
         )
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Links":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> Links:
         return cls(*(arrays[f"{name}.{field}"] for field in _KEYS))
 
     def to_arrays(self, name: str) -> dict[str, NDArray[Any]]:
@@ -57,21 +57,21 @@ class Links(NamedTuple):
         span = slice(self.offsets[item], self.offsets[item + 1])
         return self.item[span], self.weight[span]
 
-    def block(self, start: int, stop: int) -> "Links":
+    def block(self, start: int, stop: int) -> Links:
         """Consecutive rows, as views."""
         span = slice(self.offsets[start], self.offsets[stop])
         return Links(
             self.offsets[start : stop + 1] - span.start, self.item[span], self.weight[span]
         )
 
-    def transposed(self, columns: int | None = None) -> "Links":
+    def transposed(self, columns: int | None = None) -> Links:
         """The transpose, with each row in ascending order. Give `columns` unless it is square."""
         offsets = np.zeros((self.rows if columns is None else columns) + 2, np.int64)
         item, weight = np.empty_like(self.item), np.empty_like(self.weight)
         _transpose(*self, offsets, item, weight)
         return Links(offsets[:-1], item, weight)
 
-    def plus_product(self, left: "Links", right: "Links") -> "Links":
+    def plus_product(self, left: Links, right: Links) -> Links:
         """Each row, followed by that row of `left` × `right`."""
         lengths = np.diff(right.offsets).astype(np.int32)
         room = self.offsets + offsets_of(lengths[left.item])[left.offsets]
@@ -85,12 +85,12 @@ class Links(NamedTuple):
 
         return Links.stack(run_blocks(block, room, max(1e6, 4 * self.rows)))
 
-    def first(self, k: int) -> "Links":
+    def first(self, k: int) -> Links:
         """The first `k` links of each row."""
         place = np.arange(len(self.item)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
         return self.where(place < k)
 
-    def best(self, k: int) -> "Links":
+    def best(self, k: int) -> Links:
         """The `k` heaviest links of each row, heaviest first. No weight is negative."""
         offsets = offsets_of(np.minimum(np.diff(self.offsets), k))
         best = Links(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
@@ -102,11 +102,11 @@ class Links(NamedTuple):
         run_blocks(block, self.offsets, 3e5)
         return best
 
-    def where(self, kept: Flags) -> "Links":
+    def where(self, kept: Flags) -> Links:
         """Only the flagged links."""
         return Links(offsets_of(kept)[self.offsets], self.item[kept], self.weight[kept])
 
-    def normalized(self) -> "Links":
+    def normalized(self) -> Links:
         """Each row scaled to unit length."""
         unit = np.empty_like(self.weight)
         _normalize(self.offsets, self.weight, unit)

@@ -22,16 +22,16 @@ class RatingCounts(NamedTuple):
     times: Longs
 
     @classmethod
-    def of(cls, ratings: Floats | None) -> "RatingCounts":
+    def of(cls, ratings: Floats | None) -> RatingCounts:
         rating, times = np.unique([] if ratings is None else ratings, return_counts=True)
         return cls(rating[~np.isnan(rating)], times[~np.isnan(rating)])
 
-    def plus(self, other: "RatingCounts") -> "RatingCounts":
+    def plus(self, other: RatingCounts) -> RatingCounts:
         rating, place = np.unique(np.append(self.rating, other.rating), return_inverse=True)
         times = np.bincount(place, np.append(self.times, other.times))
         return RatingCounts(rating, times.astype(np.int64))
 
-    def scale(self) -> "Scale":
+    def scale(self) -> Scale:
         """The range of the ratings, without outliers.
 
         It reaches down to 1 at least: among only 4s and 5s, a 4 is no dislike.
@@ -70,7 +70,7 @@ class Scale(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, ratings: Floats | None) -> "Scale":
+    def of(cls, ratings: Floats | None) -> Scale:
         """See `RatingCounts.scale`."""
         return RatingCounts.of(ratings).scale()
 

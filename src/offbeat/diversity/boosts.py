@@ -126,7 +126,7 @@ class Boosts(Reranker, frozen=True, kw_only=True):
         log_score[~present] = -np.inf
         chance = np.minimum(np.float32(self.hit_rate) * np.exp(log_score), 1)
         steps = (0.0, self.strength / 4, self.strength / 2, self.strength)
-        boosts = solve_boosts(item, log_score, chance, 1, n, item.max() + 1, 1, steps)
+        boosts = solve_boosts(item, log_score, chance, 1, n, int(item.max()) + 1, 1, steps)
         chosen[:] = pick(item, log_score, boosts[-1], n)
 
 

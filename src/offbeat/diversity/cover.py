@@ -86,7 +86,7 @@ class _Assignment(NamedTuple):
     showings: Longs  #: by item
 
     @classmethod
-    def plain(cls, item: Codes, score: Floats, n: int) -> "_Assignment":
+    def plain(cls, item: Codes, score: Floats, n: int) -> _Assignment:
         items, width = int(item.max()) + 1, item.shape[1]
         offsets, entries = group(item.ravel(), items)
         slots = np.add.outer(np.arange(0, item.size, width), np.arange(n)).astype(np.int32)

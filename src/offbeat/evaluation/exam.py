@@ -73,7 +73,7 @@ class Exam:
     def user_ids(self) -> pl.Series:
         """For each list, its user's id as text."""
         users = self.events.users.labels.cast(pl.String)
-        guests = range(max(self.persons.max() + 1 - len(users), 0))
+        guests = range(int(self.persons.max()) + 1 - len(users))
         baskets = pl.Series([f"guest {each + 1}" for each in guests], dtype=pl.String)
         return pl.concat([users, baskets]).gather(self.persons)
 

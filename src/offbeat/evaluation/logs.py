@@ -47,7 +47,7 @@ def with_test_log(log: Interactions, test: Interactions) -> Split:
         later = np.where(test.session < 0, test.session, test.session + log.session.max() + 1)
         test = replace(test, session=later)
     blanks = {"rating": np.nan, "quantity": np.nan, "session": UNKNOWN, "type": log.types.usual}
-    blanks["time"] = 0 if log.time is None else log.time.max()
+    blanks["time"] = 0 if log.time is None else int(log.time.max())
     columns: dict[str, Any] = {}
     for name in (each.name for each in fields(log)):
         if isinstance(first := getattr(log, name), np.ndarray):

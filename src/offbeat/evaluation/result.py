@@ -1,15 +1,13 @@
 """What every protocol returns."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from offbeat.io.atomic import StrPath
 from offbeat.report.findings import Findings
-
-if TYPE_CHECKING:
-    from offbeat.report.page import Page
+lazy from offbeat.report.comparison import comparison_page
+lazy from offbeat.report.page import Page
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -120,7 +118,7 @@ class Evaluation(Findings):
         replace(self.page(), file_mode=self.file_mode).save(path)
         return None
 
-    def page(self) -> "Page":
+    def page(self) -> Page:
         """The report, for a notebook.
 
         Returns:
@@ -131,8 +129,6 @@ class Evaluation(Findings):
             >>> "popular" in result.page().html
             True
         """
-        from offbeat.report.comparison import comparison_page
-
         return comparison_page(self)
 
     def _repr_html_(self) -> str:

@@ -56,7 +56,7 @@ def spend(
         for trial, weight in zip(trials, users, strict=True)
     ]
     outcomes = [[measure(adventure) for measure in measures] for adventure in _ADVENTURES]
-    points = list(map(_point, _ADVENTURES, outcomes))
+    points = list(map(_point, _ADVENTURES, outcomes, strict=False))
     feared = np.maximum.accumulate(_feared_loss(outcomes)) + 1e-9 * _ADVENTURES
     points = [
         point._replace(budget=max(float(loss), 1 - (point.ndcg + 1e-12) / (points[0].ndcg + 1e-12)))

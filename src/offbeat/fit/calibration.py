@@ -18,7 +18,7 @@ class Calibration(NamedTuple):
     n: int
 
     @classmethod
-    def of(cls, log_score: Floats, hit: Flags, n: int) -> "Calibration | None":
+    def of(cls, log_score: Floats, hit: Flags, n: int) -> Calibration | None:
         """From lists × candidates, best first. None if a higher score makes a hit no likelier."""
         if not (hit & (scored := np.isfinite(log_score))).any():
             return None

@@ -88,11 +88,11 @@ class HoldOut:
         flags[hits.row, hits.rank] = True
         return flags
 
-    def thinned(self, most: int) -> "HoldOut":
+    def thinned(self, most: int) -> HoldOut:
         """With at most so many test users, evenly spaced."""
         return self.take(evenly_spaced(len(self), most))
 
-    def take(self, rows: Longs) -> "HoldOut":
+    def take(self, rows: Longs) -> HoldOut:
         """With only some of the test users."""
         fewer = copy(self)
         fewer.users, fewer.test_users, fewer.cold = (

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,9 +29,7 @@ from offbeat.models.weighting import Weighting
 from offbeat.query.lists import FALLBACK
 from offbeat.query.pipeline import Pipeline
 from offbeat.stored.fitted import Fitted
-
-if TYPE_CHECKING:
-    from offbeat.dance import Dance
+lazy from offbeat.dance import Dance
 
 logger = logging.getLogger("offbeat")
 
@@ -177,12 +174,10 @@ class Learner:
     def _terms(self) -> tuple[Links, Codes] | None:
         return attribute_terms(self._catalog) if self._catalog else None
 
-    def _dance(self, training: Training, sample: Sample | None) -> "Dance | None":
+    def _dance(self, training: Training, sample: Sample | None) -> Dance | None:
         follows = self._weighting.follows_context or self._weighting.change_diversity
         if not (follows or "detected" in self._model.context_kinds):
             return None
-        from offbeat.dance import Dance
-
         return Dance().fit((sample or training.sample()).events, self._catalog)
 
 

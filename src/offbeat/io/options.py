@@ -49,7 +49,7 @@ class Options:
             object.__setattr__(self, name, (ids,) if isinstance(ids, str | int) else tuple(ids))
 
     @classmethod
-    def split(cls, keywords: Mapping[str, Any]) -> tuple["Options", dict[str, Any]]:
+    def split(cls, keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
         """These options, and the other keywords."""
         rest = dict(keywords)
         return cls(**{f.name: rest.pop(f.name) for f in fields(cls) if f.name in rest}), rest

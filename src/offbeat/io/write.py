@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+lazy import pyarrow
 
 from offbeat.errors import OutputError
 from offbeat.io.atomic import StrPath, replacing
@@ -59,8 +60,6 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 def arrow_table(frame: pl.DataFrame, **options: Any) -> Any:
     """`frame.to_arrow()`, a column at a time: the whole at once would hang in a forked worker."""
-    import pyarrow
-
     return pyarrow.table({column.name: column.to_arrow(**options) for column in frame})
 
 

@@ -5,14 +5,12 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.core.extending import _Intrinsic, is_jitted
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -43,15 +41,15 @@ def _fingerprint(module: str) -> int:
     return zlib.crc32(source + borrowed)
 
 
-def _compiler(**options: Any) -> Callable[[_Function], _Function]:
-    def decorate(function: _Function) -> _Function:
+def _compiler[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         # Numba names a cached kernel after the function, and misses a change to one that it calls.
         function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
         try:
-            return cast(_Function, numba.njit(cache=True, **settings)(function))
+            return cast(Function, numba.njit(cache=True, **settings)(function))
         except RuntimeError:  # neither the package nor the home folder is writable
-            return cast(_Function, numba.njit(**settings)(function))
+            return cast(Function, numba.njit(**settings)(function))
 
     return decorate
 

@@ -19,7 +19,7 @@ class CutShortError(InputError):
 
 class FreshItems:
     def __init__(
-        self, path: Path, recommender: Recommender, before: "FreshItems | None" = None
+        self, path: Path, recommender: Recommender, before: FreshItems | None = None
     ) -> None:
         known = recommender.catalog
         if before:  # Else a new column of counts becomes a flag on a day when all are 0 or 1.
@@ -36,7 +36,7 @@ class FreshItems:
         """How many of the model's items have a row."""
         return int((self.catalog.ids.encode(recommender.items.labels) >= 0).sum())
 
-    def _check_whole(self, before: "FreshItems", recommender: Recommender) -> None:
+    def _check_whole(self, before: FreshItems, recommender: Recommender) -> None:
         """Refuse a file that lost many rows, or lost some and now stops within a line."""
         now, then = self.listed(recommender), before.listed(recommender)
         broken_off = before._ends_a_line and not self._ends_a_line

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import msgspec
@@ -36,7 +36,6 @@ _AT_ONCE = 1000
 _SECONDS_TO_ANSWER = 3
 _SECONDS_BETWEEN_REWRITES = 600
 _decode = msgspec.json.Decoder(Entry).decode
-_T = TypeVar("_T")
 
 # FLUSHDB and `offbeat restore` close no connection, so every script first looks at the store's
 # stamp: its identity, and the mark of its last restore. It answers nil if that has changed.
@@ -264,7 +263,7 @@ def _client(address: str, connected: Callable[[Any], None] | None = None) -> Any
     try:
         with _reporting(_name(address)):
             client.ping()
-    except (TypeError, ValueError, AttributeError, LookupError):
+    except TypeError, ValueError, AttributeError, LookupError:
         if not options:
             raise
         raise StoreError(
@@ -278,7 +277,7 @@ def _name(address: str) -> str:
     return urlsplit(address).netloc.rpartition("@")[2]
 
 
-def _batches(values: Iterable[_T]) -> Iterator[list[_T]]:
+def _batches[Value](values: Iterable[Value]) -> Iterator[list[Value]]:
     rest = iter(values)
     return iter(lambda: list(islice(rest, _AT_ONCE)), [])
 

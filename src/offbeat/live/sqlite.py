@@ -114,7 +114,7 @@ class SqliteStore(Store):
             database.execute("begin immediate")
             last = database.execute("select position from store").fetchone()[0]
             positions = range(first := max(last + 1, now()), first + len(writes))
-            fresh = list(map(self._insert, writes, positions))
+            fresh = list(map(self._insert, writes, positions, strict=False))
             database.execute("update store set position = ?", (positions.stop - 1,))
         if any(write.item is None for write in writes):
             self._purged = False

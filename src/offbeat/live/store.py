@@ -102,7 +102,7 @@ class Store(ABC):
         """What a backup copies, while others go on writing."""
 
     @abstractmethod
-    def guard(self, verify: Callable[["Store"], None]) -> None:
+    def guard(self, verify: Callable[[Store], None]) -> None:
         """Call `verify` now, and before any use of a store that may have changed under us."""
 
     @abstractmethod

@@ -20,7 +20,7 @@ class Matches(NamedTuple):
     starts: int
 
     @classmethod
-    def of(cls, flagged: Flags, true: Flags, sequence: NDArray[Any], slack: int = 0) -> "Matches":
+    def of(cls, flagged: Flags, true: Flags, sequence: NDArray[Any], slack: int = 0) -> Matches:
         """A flag finds a start of the same `sequence` that is at most `slack` positions away."""
         place = np.arange(len(true)) + slack * np.cumsum(sequence != np.roll(sequence, 1))
         found = (

@@ -36,7 +36,7 @@ def epc(hits: Hits, popularity: Longs) -> float:
     """Equations 7 and 8: the expected popularity complement of the hits; 0 without any."""
     if not len(hits.item):
         return 0.0
-    complement = 1 - popularity[hits.item] / max(popularity.max(), 1)
+    complement = 1 - popularity[hits.item] / popularity.max(initial=1)
     return float(np.average(complement, weights=hits.discounts[hits.rank]))
 
 
@@ -44,7 +44,7 @@ def gini(shown: Longs) -> float:
     """0 if the whole catalogue is shown equally often; near 1 if one item takes every slot."""
     size = len(shown)
     spread = (np.sort(shown) * np.arange(1.0 - size, size, 2)).sum()
-    return float(spread / (size * max(shown.sum(), 1)))
+    return float(spread / (size * max(int(shown.sum()), 1)))
 
 
 def long_tail(popularity: Longs) -> Flags:
@@ -54,13 +54,14 @@ def long_tail(popularity: Longs) -> Flags:
 
 def long_tail_share(shown: Longs, popularity: Longs) -> float:
     """The share of filled slots that go to the long tail."""
-    return float(shown[long_tail(popularity)].sum() / max(shown.sum(), 1))
+    return float(shown[long_tail(popularity)].sum() / max(int(shown.sum()), 1))
 
 
 def bestseller_share(shown: Longs, popularity: Longs) -> float:
     """The share of filled slots that go to the most popular 1% of items."""
     return float(
-        shown[popularity > _popularity_cutoff(popularity, BESTSELLERS)].sum() / max(shown.sum(), 1)
+        shown[popularity > _popularity_cutoff(popularity, BESTSELLERS)].sum()
+        / max(int(shown.sum()), 1)
     )
 
 

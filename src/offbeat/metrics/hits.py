@@ -38,7 +38,7 @@ class Hits(NamedTuple):
     n: int  #: the length of a full list
 
     @classmethod
-    def of(cls, lists: Codes, truth: ItemSets) -> "Hits":
+    def of(cls, lists: Codes, truth: ItemSets) -> Hits:
         """`truth` has one row for each list. No list may hold an item twice."""
         rows, n = lists.shape
         if rows != len(truth.offsets) - 1:

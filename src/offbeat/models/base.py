@@ -31,7 +31,7 @@ class Candidates(NamedTuple):
     #: Whether the history's own items may return. A disliked one never does.
     repeats: bool
 
-    def block(self, start: int, stop: int) -> "Candidates":
+    def block(self, start: int, stop: int) -> Candidates:
         """Those of consecutive lists."""
         allowed, denied = (
             ItemSets(sets.offsets[start : stop + 1], sets.item)

@@ -99,7 +99,7 @@ class LearnedContext(RidgeLinks, frozen=True, kw_only=True):
     popularity_penalty: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.1
     trend: Share = 0.3
 
-    def fit(self, training: Training) -> "LearnedWeights":
+    def fit(self, training: Training) -> LearnedWeights:
         weights = self.learn_links(training)[1]
         totals, popularity = training.totals, training.popularity
         expected = totals.events * (totals.recent_events.sum() / totals.events.sum())

@@ -45,7 +45,7 @@ class Objective(NamedTuple):
         """The factors that are not biases."""
         return slice(2 * self.biased, None)
 
-    def factorize(self, matrix: Matrix, factors: int, rounds: int, seed: int) -> "Factors":
+    def factorize(self, matrix: Matrix, factors: int, rounds: int, seed: int) -> Factors:
         by_user, by_item = matrix
         active, known = (np.diff(side.offsets) > 0 for side in matrix)
         users = self._zeros(by_user.rows, factors, _USER_ONE)
@@ -108,7 +108,7 @@ class Factors(NamedTuple):
     gram: Floats
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, name: str) -> "Factors":
+    def from_arrays(cls, arrays: Arrays, name: str) -> Factors:
         objective, items, known, gram = (arrays[f"{name}.{field}"] for field in _KEYS)
         penalty, confidence, *switches = objective.tolist()
         return cls(Objective(penalty, confidence, *map(bool, switches)), items, known, gram)

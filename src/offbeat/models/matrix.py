@@ -18,11 +18,11 @@ class Matrix(NamedTuple):
     by_item: Links
 
     @classmethod
-    def of(cls, by_user: Links, items: int) -> "Matrix":
+    def of(cls, by_user: Links, items: int) -> Matrix:
         return cls(by_user, by_user.transposed(items))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str, items: int) -> "Matrix":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], name: str, items: int) -> Matrix:
         return cls.of(Links.from_arrays(arrays, name), items)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from offbeat.models.expected_rating import rating_surplus
 ContextKind = Literal["profiles", "sessions", "gaps", "windows", "detected"]
 
 _WINDOW = 8
-_Sum = TypeVar("_Sum")
 
 
 class Totals(NamedTuple):
@@ -99,15 +98,13 @@ class Training:
         rated = ~np.isnan(ratings)
         return float(ratings.mean(dtype=np.float64, where=rated)) if rated.any() else None
 
-    def total(
-        self, measure: Callable[["Training"], _Sum], add: Callable[[_Sum, _Sum], _Sum]
-    ) -> _Sum:
+    def total[Sum](self, measure: Callable[[Training], Sum], add: Callable[[Sum, Sum], Sum]) -> Sum:
         """`measure` of the whole log, given how to `add` those of parts that share no user."""
         return measure(self)
 
-    def over_times(
-        self, measure: Callable[[Longs], _Sum], add: Callable[[_Sum, _Sum], _Sum]
-    ) -> _Sum:
+    def over_times[Sum](
+        self, measure: Callable[[Longs], Sum], add: Callable[[Sum, Sum], Sum]
+    ) -> Sum:
         """`total`, for a measure of the events' times."""
         assert self.events.time is not None
         return measure(self.events.time)
@@ -120,13 +117,13 @@ class Training:
         """A bounded sample of the users, to validate on."""
         return sample_of(self.events)
 
-    def with_detected(self, detect: Callable[[Interactions], Codes]) -> "Training":
+    def with_detected(self, detect: Callable[[Interactions], Codes]) -> Training:
         """The same log, with each event's DANCE context as `detect` gives it."""
         events = replace(self.events, context=detect(self.events))
         return Training(events, self.scale, self.recent)
 
     def cooccurrences(
-        self, index_of: Callable[["Training"], ContextIndex]
+        self, index_of: Callable[[Training], ContextIndex]
     ) -> AbstractContextManager[Cooccurrences]:
         """The co-occurrences in the usage contexts that `index_of` takes from a log."""
         return nullcontext(LocalCooccurrences(index_of(self)))
@@ -205,7 +202,7 @@ class Training:
             return self.profiles
         if (kind, gap_minutes) not in self._contexts:
             context = self.context_of_each(kind, gap_minutes)
-            histories = Histories.of(self.events, context, context.max(initial=-1) + 1)
+            histories = Histories.of(self.events, context, int(context.max(initial=-1)) + 1)
             self._contexts[kind, gap_minutes] = histories.profiles(self.scale, self.events.types)
         return self._contexts[kind, gap_minutes]
 

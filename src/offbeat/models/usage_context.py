@@ -89,18 +89,18 @@ class UsageContext(Model, frozen=True, kw_only=True):
         rated = training.scale.graded and (self.agree_by_tolerance or self.agree_by_mean)
         return ContextIndex.of(contexts, training.items, agreement if rated else None)
 
-    def fit(self, training: Training) -> "UsageVectors":
+    def fit(self, training: Training) -> UsageVectors:
         with training.cooccurrences(self.usage) as counted:
             return self.from_vectors(counted.select(self.significance), training)
 
-    def from_vectors(self, vectors: Links, training: Training) -> "UsageVectors":
+    def from_vectors(self, vectors: Links, training: Training) -> UsageVectors:
         """The scorer for co-occurrences that are already selected."""
         bias = np.zeros(training.items)
         if self.bias_weight:
             bias = self.bias_weight * item_bias(training.totals.rating_surplus)
         return self.restore({**vectors.normalized().to_arrays("vectors"), "bias": bias})
 
-    def restore(self, arrays: Arrays) -> "UsageVectors":
+    def restore(self, arrays: Arrays) -> UsageVectors:
         vectors = Links.from_arrays(arrays, "vectors")
         return UsageVectors(vectors, arrays["bias"], self.rank_by == "sum")
 

@@ -17,6 +17,8 @@ from offbeat.parallel import before_polars
 from offbeat.query.lists import Batch
 from offbeat.query.query import PerUser, Query
 from offbeat.stored.fitted import Fitted
+lazy from offbeat.io.lists import read_user_items
+lazy from offbeat.query.where import passing
 
 
 class CandidateFilter:
@@ -50,8 +52,6 @@ class CandidateFilter:
 
 
 def _passing(fitted: Fitted, where: str) -> Flags:
-    from offbeat.query.where import passing
-
     if fitted.catalog is None:
         raise InputError("`where` needs item attributes; give an items file, here or to `fit`")
     before_polars("a new `where`")
@@ -83,8 +83,6 @@ def _pairs(table: Any, number: dict[str, int], items: Ids) -> tuple[Longs, Codes
         users = np.array([number.get(id_text(user), -1) for user in table], np.int64)
         listed = items.codes(item for each in table.values() for item in each)
         return np.repeat(users, [len(each) for each in table.values()]), listed
-    from offbeat.io.lists import read_user_items
-
     pairs = read_user_items(table)
     ids, user = Ids.factorize(pairs["user"])
     users = np.array([*(number.get(str(user), -1) for user in ids.values), -1], np.int64)

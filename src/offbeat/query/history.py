@@ -17,6 +17,8 @@ from offbeat.errors import InputError, LimitError
 from offbeat.kernels.types import Floats, Longs
 from offbeat.limits import MAX_HISTORY_LENGTH
 from offbeat.stored.fitted import Fitted
+lazy from offbeat.io.history import read_history
+lazy from offbeat.io.tables.arrow import from_arrow
 
 _LATEST_SECONDS = 1e12
 _PLAIN = frozenset({str, int})
@@ -124,9 +126,6 @@ def _entries(history: Any, types: EventTypes) -> list[Any]:
 
 def _rows(table: Any, types: EventTypes) -> list[Any]:
     """A table has the fields of `Event`, or else is read as a log is."""
-    from offbeat.io.history import read_history
-    from offbeat.io.tables.arrow import from_arrow
-
     if not len(table):
         return []
     names = set(getattr(table, "column_names", table.columns))  # Arrow's columns are its arrays
@@ -160,7 +159,7 @@ def _numbers(events: list[Event], field: str) -> Floats:
         value = getattr(event, field)
         try:
             numbers.append(math.nan if value is None else float(value))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             numbers.append(math.inf)
         if abs(numbers[-1]) > 1e30:
             raise InputError(f"the {field} {value!r} of item {event.item!r} is not a number")

@@ -44,12 +44,12 @@ class Lists(NamedTuple):
     source: Bytes
 
     @classmethod
-    def unwritten(cls, lists: int, n: int) -> "Lists":
+    def unwritten(cls, lists: int, n: int) -> Lists:
         shape = lists, n
         return cls(
             np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
         )
 
-    def block(self, start: int, stop: int) -> "Lists":
+    def block(self, start: int, stop: int) -> Lists:
         """Consecutive lists, as views."""
         return Lists(self.item[start:stop], self.score[start:stop], self.source[start:stop])

@@ -16,6 +16,9 @@ from offbeat.models.usage_context import usage_vectors
 from offbeat.query.query import check_length
 from offbeat.query.reranking import check_reranker
 from offbeat.similarity import Similarity
+lazy from offbeat.io.items import read_items
+lazy from offbeat.io.lists import read_lists
+lazy from offbeat.io.log import read
 
 _MOST_CELLS = 2**29
 
@@ -40,10 +43,6 @@ def rerank(
         >>> offbeat.rerank(lists, offbeat.Cover(), n=1).select("user", "item").rows()
         [(1, 'a'), (2, 'b')]
     """
-    from offbeat.io.items import read_items
-    from offbeat.io.lists import read_lists
-    from offbeat.io.log import read
-
     check_length(n)
     check_reranker(reranker)
     table = read_lists(lists).sort("rank", maintain_order=True)

@@ -73,7 +73,7 @@ class Pipeline:
         boost = np.exp(boosts) if self._booster.multiplies else boosts
         return self._fill(self._best(batch, candidates, boost, n), batch, candidates).item
 
-    def with_boosts(self, tuning: Tuning, boosts: Floats) -> "Pipeline":
+    def with_boosts(self, tuning: Tuning, boosts: Floats) -> Pipeline:
         boosted = Pipeline(replace(self.fitted, tuning=tuning, boosts=boosts), self._profiles)
         boosted.scoring = self.scoring
         return boosted

@@ -6,7 +6,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -14,7 +14,6 @@ from msgspec import Meta
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 #: The options that make sense without a history, as for `similar`.
 FILTER_OPTIONS = ("n", "where", "allow", "deny")
 
@@ -72,7 +71,7 @@ class Query(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise InputError(f"explain must be True or False, not {self.explain!r}")
 
     @classmethod
-    def of(cls, n: int | None, options: Mapping[str, Any]) -> "Query":
+    def of(cls, n: int | None, options: Mapping[str, Any]) -> Query:
         """From a method's keywords; an unknown one is refused with the known ones."""
         try:
             return cls(n=n, **options)
@@ -95,10 +94,10 @@ OPTIONS = {
 }
 
 
-def takes_options(*names: str) -> Callable[[_Method], _Method]:
+def takes_options[Method: Callable[..., Any]](*names: str) -> Callable[[Method], Method]:
     """Show a method's `**options` by name, in its signature and at `{options}` in its docstring."""
 
-    def document(method: _Method) -> _Method:
+    def document(method: Method) -> Method:
         signature = inspect.signature(method)
         *own, _ = signature.parameters.values()
         keywords = (

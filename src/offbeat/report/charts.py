@@ -66,7 +66,7 @@ def tradeoff_chart(
                 "y": others[axes[1]],
                 "mode": "markers",
                 "marker": {"size": 5, "color": COLOURS[0]},
-                **hovering(list(map(about, titles, others.rows(named=True)))),
+                **hovering(list(map(about, titles, others.rows(named=True), strict=False))),
             },
         ]
     ranges, contenders = _ranges(np.vstack([points, path])), []

@@ -39,7 +39,7 @@ class Page:
     file_mode: int | None = None
 
     @classmethod
-    def render(cls, template: str, **values: Any) -> "Page":
+    def render(cls, template: str, **values: Any) -> Page:
         """Fill a file in `templates/` that extends `page.html`. Values are escaped."""
         return cls(_templates().get_template(template).render(values))
 

@@ -40,7 +40,7 @@ def _answers(host: str, port: int) -> bool:
         with closing(http.client.HTTPConnection(host, port, timeout=5)) as connection:
             connection.request("HEAD", "/")
             connection.getresponse()
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return False
     return True
 

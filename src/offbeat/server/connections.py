@@ -3,6 +3,7 @@
 import sys
 from time import monotonic
 from typing import Any, ClassVar
+lazy import resource
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -19,7 +20,7 @@ class Connection(HttpToolsProtocol):
     """Closes when its client takes too long, or when a newer connection needs its file handle."""
 
     #: The deadline of each connection that waits for its client, the longest wait first.
-    _waiting: ClassVar[dict["Connection", float]] = {}
+    _waiting: ClassVar[dict[Connection, float]] = {}
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -67,7 +68,5 @@ class Connection(HttpToolsProtocol):
 def _most_connections() -> int:
     if sys.platform == "win32":
         return sys.maxsize
-    import resource
-
     handles = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return sys.maxsize if handles < 0 else max(handles - _SPARE_HANDLES, handles // 2)

@@ -127,7 +127,9 @@ class ServedModel:
 
     def _answer(self, found: results.Recommendations) -> messages.RecommendResponse:
         columns = map(str, found.items), found.scores, found.sources
-        items = list(map(messages.Recommendation, *columns, map(self._titles.get, found.items)))
+        items = list(
+            map(messages.Recommendation, *columns, map(self._titles.get, found.items), strict=False)
+        )
         for entry, reason in zip(items, found.reasons or (), strict=False):
             entry.reason, entry.lifted = reason.text, reason.lifted
             entry.because = [

@@ -28,7 +28,7 @@ class _ModelFile(NamedTuple):
     written: datetime
 
     @classmethod
-    def read(cls, path: Path) -> "_ModelFile":
+    def read(cls, path: Path) -> _ModelFile:
         return cls(_stamp(path), load(path), datetime.fromtimestamp(path.stat().st_mtime, UTC))
 
     def with_items(self, items: FreshItems | None) -> Recommender:

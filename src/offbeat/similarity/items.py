@@ -53,7 +53,7 @@ class Similarity:
         vectors: Links | None = None,
         weights: Mapping[str, float] | None = None,
         ranges: Mapping[str, Range] | None = None,
-    ) -> "Similarity":
+    ) -> Similarity:
         """By a catalogue's attributes, by the cosine of unit `vectors`, or by both, coded alike.
 
         An attribute weighs 1 unless `weights` names it (the vectors are `USAGE`); 0 leaves it out.

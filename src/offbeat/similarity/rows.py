@@ -45,7 +45,7 @@ def plain_value(kind: str, name: str, value: Any) -> Value:
             return sorted({id_text(term).strip() for term in terms if term is not None} - {""})
         if isinstance(value, str | numbers.Real):
             return id_text(value).strip() or None
-    except (TypeError, ValueError, KeyError, OverflowError):
+    except TypeError, ValueError, KeyError, OverflowError:
         pass
     wanted = {"terms": "a list of terms", "category": "one name"}.get(kind, f"a {kind}")
     raise InputError(f"attribute {name!r} must be {wanted}, not {value!r:.60}")

@@ -22,7 +22,7 @@ class Tally(NamedTuple):
     words: Counter[str]
     left_out: Counter[str]
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         return Tally(self.words + other.words, self.left_out + other.left_out)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
 
 from py4j.protocol import Py4JJavaError
 from pyspark import RDD, TaskContext
@@ -18,7 +17,6 @@ from pyspark.sql import SparkSession
 from offbeat import errors
 from offbeat.parallel import set_threads, threads
 
-_Value = TypeVar("_Value")
 _RAISED = re.compile(r"^offbeat\.errors\.(\w+): (.*)$", re.MULTILINE)
 _JAVA = "Spark needs Java 17 or later: install it, or point JAVA_HOME at it"
 _LOOPBACK = "127.0.0.1"
@@ -101,6 +99,6 @@ def keep_to_task_cores() -> None:
         set_threads(task.cpus())
 
 
-def to_partitions(numbered: RDD[tuple[int, _Value]], tasks: int) -> RDD[_Value]:
+def to_partitions[Value](numbered: RDD[tuple[int, Value]], tasks: int) -> RDD[Value]:
     """Each value in the partition whose number it comes with."""
     return numbered.partitionBy(tasks, int).values()

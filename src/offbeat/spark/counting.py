@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,6 @@ TASK_SUMS = 2**25
 # Counts are merged a slice of a block at a time, so that the block is never held twice.
 _SLICES = 32
 
-_Result = TypeVar("_Result")
-
 
 class Block(NamedTuple):
     """Consecutive items, and how many tasks share their counting."""
@@ -55,10 +53,10 @@ class Margins(NamedTuple):
     members: int
 
     @classmethod
-    def of(cls, usage: ContextIndex) -> "Margins":
+    def of(cls, usage: ContextIndex) -> Margins:
         return cls(usage.work, usage.frequency, usage.contexts, len(usage.members))
 
-    def plus(self, other: "Margins") -> "Margins":
+    def plus(self, other: Margins) -> Margins:
         return Margins(*(mine + its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator]
 
     @property
@@ -168,12 +166,12 @@ def follows(parts: RDD[Training], events: Longs, select: Callable[[Counts, int],
     return _stacked(summed.map(lambda block: (block[0], select(block[1], block[0]))))
 
 
-def _on_blocks(
+def _on_blocks[Result](
     usages: RDD[ContextIndex],
     work: Longs,
     blocks: list[Block],
-    count: Callable[[Block, Iterable[ContextIndex]], Iterable[_Result]],
-) -> RDD[_Result]:
+    count: Callable[[Block, Iterable[ContextIndex]], Iterable[Result]],
+) -> RDD[Result]:
     """`count` for each block, on the contexts that hold its items."""
     items, parts = len(work), usages.getNumPartitions()
     fair_share = 1 + work.sum() / usages.context.defaultParallelism
@@ -191,7 +189,7 @@ def _on_blocks(
                 yield task + part % block.tasks, IndexShard.of(usage, block.start, block.stop)
                 task += block.tasks
 
-    def receive(task: int, shards: Iterable[IndexShard]) -> Iterable[_Result]:
+    def receive(task: int, shards: Iterable[IndexShard]) -> Iterable[Result]:
         keep_to_task_cores()
         return count(tasks[task], rounds(shards, tasks[task].start, items))
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from pyspark import RDD, StorageLevel
@@ -35,8 +35,6 @@ from offbeat.spark.cluster import keep_to_task_cores, plain_errors
 from offbeat.spark.counting import SparkCooccurrences, follows
 from offbeat.spark.reading import Log, Options, Ordering
 from offbeat.spark.summary import LogSummary, Sums
-
-_Value = TypeVar("_Value")
 
 
 def fit(events: Any, items: Any = None, **settings: Any) -> Recommender:
@@ -110,14 +108,14 @@ class SparkTraining(Training):
         self.totals, self.popularity, self.likes = sums[:3]
         self.mean_rating = sums.mean_rating
 
-    def total(
-        self, measure: Callable[[Training], _Value], add: Callable[[_Value, _Value], _Value]
-    ) -> _Value:
+    def total[Value](
+        self, measure: Callable[[Training], Value], add: Callable[[Value, Value], Value]
+    ) -> Value:
         return self.parts.map(measure).treeReduce(add)
 
-    def over_times(
-        self, measure: Callable[[Longs], _Value], add: Callable[[_Value, _Value], _Value]
-    ) -> _Value:
+    def over_times[Value](
+        self, measure: Callable[[Longs], Value], add: Callable[[Value, Value], Value]
+    ) -> Value:
         return self._log.parts.map(self._log.ordering.times).map(measure).treeReduce(add)
 
     def follows(self, select: Callable[[Counts, int], Links]) -> Links:
@@ -151,7 +149,7 @@ def _part(
 
 
 @contextmanager
-def _kept(values: RDD[_Value]) -> Iterator[RDD[_Value]]:
+def _kept[Value](values: RDD[Value]) -> Iterator[RDD[Value]]:
     """On the executors' disks. Spark makes again what is lost with one."""
     try:
         yield values.persist(StorageLevel.DISK_ONLY)

@@ -58,7 +58,7 @@ def _refuse_versioned(spark: Any, path: str, files: list[str]) -> None:
         escaped = re.sub(r"[]\[\\{}*?]", r"\\\g<0>", folder.rstrip("/"))
         try:
             return bool(system.globStatus(place(f"{escaped}/{mark}")))
-        except (PySparkException, Py4JJavaError):  # a folder above the log's, closed to this user
+        except PySparkException, Py4JJavaError:  # a folder above the log's, closed to this user
             return False
 
     if not system.isFile(place(path)):  # Whoever names one file means that file.

@@ -28,7 +28,7 @@ class IndexShard(NamedTuple):
     largest: int
 
     @classmethod
-    def of(cls, usage: ContextIndex, start: int, stop: int) -> "IndexShard":
+    def of(cls, usage: ContextIndex, start: int, stop: int) -> IndexShard:
         offsets = usage.offsets[start : stop + 1]
         spans = usage.spans[offsets[0] : offsets[-1]]
         members, begin = np.empty_like(usage.members), np.empty(len(spans), np.int32)

@@ -37,7 +37,7 @@ class Source(NamedTuple):
     row_count: int
 
     @classmethod
-    def of(cls, events: Any, options: Options) -> "Source":
+    def of(cls, events: Any, options: Options) -> Source:
         if isinstance(events, str | os.PathLike):
             rows, sampled, count = _from_files(os.fspath(events))
         elif type(events).__module__.startswith("pyspark.sql.connect"):
@@ -90,7 +90,7 @@ class LogPiece(Table):
     """Some rows of a log. Their numbers would mean nothing to the user."""
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, hints: Hints) -> "LogPiece":
+    def of(cls, frame: pl.DataFrame, hints: Hints) -> LogPiece:
         return cls(read_table(frame, hints).frame, "the log", hints)
 
     def place(self, row: int) -> str:

@@ -29,7 +29,7 @@ class LogSummary(NamedTuple):
     lowest: Longs
 
     @classmethod
-    def of(cls, log: Log) -> "LogSummary":
+    def of(cls, log: Log) -> LogSummary:
         owner, most = log.owner, sampling.MOST_USERS
 
         def lowest(owners: Longs) -> Longs:
@@ -88,14 +88,14 @@ class Sums(NamedTuple):
     ratings: Doubles
 
     @classmethod
-    def of(cls, training: Training) -> "Sums":
+    def of(cls, training: Training) -> Sums:
         rated = np.count_nonzero(~np.isnan(training.profiles.rating))
         ratings = rated * np.array([training.mean_rating or 0, 1])
         return cls(training.totals, training.popularity, training.likes, ratings)
 
-    def plus(self, other: "Sums") -> "Sums":
-        totals = Totals(*map(np.add, self.totals, other.totals))
-        return Sums(totals, *map(np.add, self[1:], other[1:]))
+    def plus(self, other: Sums) -> Sums:
+        totals = Totals(*map(np.add, self.totals, other.totals, strict=False))
+        return Sums(totals, *map(np.add, self[1:], other[1:], strict=False))
 
     @property
     def mean_rating(self) -> float | None:

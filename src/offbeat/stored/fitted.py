@@ -1,7 +1,6 @@
 """Everything that a fit produces."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,9 +15,10 @@ from offbeat.models.base import Model, Scorer
 from offbeat.models.goal import Goal
 from offbeat.models.weighting import Weighting
 from offbeat.stored.tuning import Tuning
+lazy from offbeat.dance import Dance
 
-if TYPE_CHECKING:
-    from offbeat.dance import Dance
+# An alias is read only when needed; a dataclass would import `Dance` to read the annotation.
+type _Detector = Dance | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,7 +46,7 @@ class Fitted:
     #: For each item without events, the items that it borrows links from.
     content_neighbours: Links | None = None
     #: The detector of contexts, where the settings called for one.
-    dance: "Dance | None" = None
+    dance: _Detector = None
     tuning: Tuning | None = None
     #: Strengths × items: what a boost adds to a score or, if it multiplies, to its logarithm.
     boosts: Floats | None = None

@@ -23,6 +23,7 @@ from offbeat.stored.container import array_to_frame, frame_to_array, named, sect
 from offbeat.stored.fitted import Fitted
 from offbeat.stored.migrations import FORMAT_VERSION, migrate
 from offbeat.stored.tuning import Point, Tuning
+lazy from offbeat.dance import Dance
 
 _POINT = ("adventure", "strength", "ndcg", "coverage", "aggregate_diversity", "budget")
 _HISTORIES = ("offsets", "item", "rating", "time", "type", "quantity")
@@ -95,8 +96,6 @@ def read(path: StrPath) -> ModelFile:
     if "content_neighbours.item" in arrays:
         neighbours = Links.from_arrays(arrays, "content_neighbours")
     if "dance" in header:
-        from offbeat.dance import Dance
-
         dance = Dance.from_state(header["dance"], section(arrays, "dance"), items, catalog)
     if about := header.get("tuning"):
         *points, chosen = (

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,9 +32,8 @@ from offbeat.metrics.detection import (
 )
 from offbeat.parallel import progress
 from offbeat.similarity import Similarity
-
-if TYPE_CHECKING:
-    from offbeat.report.page import Page
+lazy from offbeat.report.detectors import detectors_page
+lazy from offbeat.report.page import Page
 
 #: Each test event's score and flag.
 Predictions = tuple[NDArray[Any], Flags]
@@ -57,9 +56,7 @@ class DetectorComparison(Evaluation):
             "detector", "average_precision", "precision", "ends_found", "f1", "flagged"
         )
 
-    def page(self) -> "Page":
-        from offbeat.report.detectors import detectors_page
-
+    def page(self) -> Page:
         return detectors_page(self)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,9 +24,8 @@ from offbeat.models.usage_context import UsageContext
 from offbeat.parallel import progress
 from offbeat.query.ratings import predict
 from offbeat.recommender import Recommender
-
-if TYPE_CHECKING:
-    from offbeat.report.page import Page
+lazy from offbeat.report.page import Page
+lazy from offbeat.report.paper import paper_page
 
 MEASURES: tuple[Measure, ...] = ("chi2", "log-likelihood", "poisson")
 _TESTS = dict(zip(MEASURES, ("χ²", "the log-likelihood ratio", "a Poisson score"), strict=True))
@@ -51,9 +50,7 @@ class Reproduction(Evaluation):
     def brief(self) -> pl.DataFrame:
         return _chosen_and_baselines(self.metrics)
 
-    def page(self) -> "Page":
-        from offbeat.report.paper import paper_page
-
+    def page(self) -> Page:
         return paper_page(self, self.metrics.filter(n=SHOWN), self.reranked)
 
 

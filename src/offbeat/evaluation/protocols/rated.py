@@ -58,7 +58,7 @@ class RatedFolds(Settings, frozen=True, kw_only=True):
     min_relevant: Annotated[int, msgspec.Meta(ge=1)] = 20
     n: Count = 10
 
-    def of(self, events: Interactions) -> Iterator["RatedFold"]:
+    def of(self, events: Interactions) -> Iterator[RatedFold]:
         scale = Scale.of(events.rating)
         if events.rating is None or not scale.graded:
             raise InputError("this protocol needs ratings that differ; use the catalog protocol")

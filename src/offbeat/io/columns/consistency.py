@@ -15,7 +15,7 @@ class Groups(NamedTuple):
     row: Longs
 
     @classmethod
-    def of(cls, group: Codes, member: Codes) -> "Groups":
+    def of(cls, group: Codes, member: Codes) -> Groups:
         """From each row's group and member. A row with -1 for either is left out."""
         pairs = pl.Series(group.astype(np.int64) << 32 | member)
         rows = np.flatnonzero((pairs.is_first_distinct() & (pairs >= 0)).to_numpy())

@@ -25,7 +25,7 @@ class IdFormat(NamedTuple):
     whole: bool = False  #: the ids are whole numbers, so `7.0` is `7`
 
     @classmethod
-    def of(cls, values: pl.Series, blanks: tuple[str, ...], shop: bool = False) -> "IdFormat":
+    def of(cls, values: pl.Series, blanks: tuple[str, ...], shop: bool = False) -> IdFormat:
         """From some of a column's values, and the words that may stand for a blank in it."""
         if not is_text(values):
             return cls(whole=id_column(values).dtype.is_integer())

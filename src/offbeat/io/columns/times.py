@@ -50,7 +50,7 @@ class TimeFormat(NamedTuple):
     @classmethod
     def of(
         cls, table: Table, values: pl.Series, short_dates: Callable[[], pl.Series] | None = None
-    ) -> "TimeFormat":
+    ) -> TimeFormat:
         """From some values. All the column's `short_dates` are asked for if these leave doubt."""
         if values.dtype in (pl.Date, pl.Datetime):
             return cls("typed")
@@ -73,7 +73,7 @@ class TimeFormat(NamedTuple):
         return cls("text", order or None)
 
     @classmethod
-    def _of_numbers(cls, numbers: pl.Series) -> "TimeFormat":
+    def _of_numbers(cls, numbers: pl.Series) -> TimeFormat:
         numbers = numbers.filter(numbers != 0)
         if numbers.is_empty():
             return cls("epoch", _UNITS[0])

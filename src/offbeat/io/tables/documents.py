@@ -8,12 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
+lazy import fastexcel
+lazy import msgspec
+lazy from pyarrow import BufferReader, parquet
 
 from offbeat.errors import InputError, OffbeatError
 from offbeat.io.columns.names import USUAL, count_known, matching
 from offbeat.io.tables.files import Purpose, check_unpacked_size
 from offbeat.io.tables.header import ROWS_SEARCHED, column_names, first_row, is_header
 from offbeat.io.tables.table import Hints, Table, shorten, some
+lazy from offbeat.io.tables.arrow import from_arrow, with_known_zones
 
 #: An object of columns, each a list or, as pandas writes it, an object by row number.
 _BY_COLUMN = rb'\s*\{\s*"[^"]*"\s*:\s*(\{\s*"\d+"\s*:|\[\s*[-\d"])'
@@ -24,7 +28,7 @@ def reading_as(kind: str, name: str) -> Iterator[None]:
     """Turn whatever a library raises on damaged input into our own error."""
     try:
         yield
-    except (OffbeatError, MemoryError):
+    except OffbeatError, MemoryError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         cause = shorten(" ".join(str(error).split()), 160)
@@ -33,10 +37,6 @@ def reading_as(kind: str, name: str) -> Iterator[None]:
 
 def read_parquet(data: bytes | str, name: str, hints: Hints) -> Table:
     """From the content of a Parquet file, or its path."""
-    from pyarrow import BufferReader, parquet  # slow to load
-
-    from offbeat.io.tables.arrow import from_arrow, with_known_zones
-
     with reading_as("Parquet", name):
         with parquet.ParquetFile(data if isinstance(data, str) else BufferReader(data)) as file:
             if with_known_zones(file.schema_arrow) != file.schema_arrow:
@@ -46,8 +46,6 @@ def read_parquet(data: bytes | str, name: str, hints: Hints) -> Table:
 
 def read_json(data: bytes, name: str, hints: Hints) -> Table:
     """From an array of objects, an object that holds one or holds columns, or an object a line."""
-    import msgspec
-
     by_line = bool(re.match(rb"\s*\{[^\n]*\}\s*\n\s*\S", data))
     try:
         # Polars does not say where JSON is malformed, and has no limit on nesting.
@@ -76,8 +74,6 @@ def read_json(data: bytes, name: str, hints: Hints) -> Table:
 
 def _from_lists(lists: list[list[Any]], name: str, hints: Hints) -> Table:
     """From pages of records, or from baskets."""
-    import msgspec
-
     records = [record for page in lists for record in page]
     if records and isinstance(records[0], dict):
         return read_json(msgspec.json.encode(records), name, hints)
@@ -87,8 +83,6 @@ def _from_lists(lists: list[list[Any]], name: str, hints: Hints) -> Table:
 
 def read_workbook(data: bytes, name: str, hints: Hints, purpose: Purpose) -> Table:
     """From the sheet that was named, or else the only one that holds such a table."""
-    import fastexcel
-
     with reading_as("a workbook", name):
         if data.startswith(b"PK"):
             size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())

@@ -13,6 +13,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -191,16 +192,10 @@ def natural_key(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def _zstandard(file: io.BytesIO) -> Any:
-    import pyarrow as pa
-
-    return pa.CompressedInputStream(file, "zstd")
-
-
-_DAMAGE = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError)
+_DAMAGE = (zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, UnicodeError)
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
-    rb"\x28\xb5\x2f\xfd": _zstandard,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }

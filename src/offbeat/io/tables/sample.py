@@ -65,7 +65,7 @@ class Sample:
         self._words: dict[str, list[str]] = {}
 
     @classmethod
-    def of(cls, table: Table) -> "Sample":
+    def of(cls, table: Table) -> Sample:
         """Of a log in memory."""
         height = table.frame.height
         if (spacing := run_spacing(height)) == RUN_ROWS:

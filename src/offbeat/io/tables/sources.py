@@ -24,6 +24,8 @@ from offbeat.io.tables.files import Part, Purpose, find_parts
 from offbeat.io.tables.header import column_names
 from offbeat.io.tables.table import Hints, Table, is_text, some, tidy
 from offbeat.parallel import before_polars
+lazy from offbeat.io.tables.arrow import from_arrow
+lazy from offbeat.io.tables.csv.delimited import read_delimited
 
 _UNIT = r"[-–$€£%]|[(\[].*[)\]]"
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
@@ -70,8 +72,6 @@ def _read_part(part: Part, hints: Hints, purpose: Purpose) -> Table:
         ):
             table = flat(documents.read_json(data[:], name, hints))
             return _with_partitions(replace(table, notes=notes))
-        from offbeat.io.tables.csv.delimited import read_delimited  # pyarrow is slow to load
-
         table = read_delimited(data, name, hints)
         if table.frame.dtypes == [pl.List(pl.String)]:
             return replace(table, notes=notes)
@@ -152,8 +152,6 @@ def _from_memory(source: Any, hints: Hints) -> Table:
         elif hasattr(source, "reset_index") and hasattr(source, "columns"):
             frame = _from_pandas(source)
         elif hasattr(source, "__arrow_c_stream__") and not isinstance(source, pl.DataFrame):
-            from offbeat.io.tables.arrow import from_arrow  # pyarrow is slow to load
-
             frame = from_arrow(source)
         elif isinstance(source, list) and source and isinstance(source[0], tuple | list | set):
             frame = _from_rows(source)
@@ -174,15 +172,13 @@ def _from_rows(rows: list[Any]) -> pl.DataFrame:
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:
-    from offbeat.io.tables.arrow import from_arrow  # pyarrow is slow to load
-
     source = source.reset_index(drop=not any(source.index.names) or source.index.name in source)
     columns = []
     for at, name in enumerate(column_names("the table", list(map(str, source.columns)))):
         values = source.iloc[:, at]
         try:
             columns.append(from_arrow({name: values}).to_series())
-        except (TypeError, ValueError):  # Numbers and text in one column, as `read_excel` gives.
+        except TypeError, ValueError:  # Numbers and text in one column, as `read_excel` gives.
             columns.append(pl.Series(name, values.map(id_text, na_action="ignore")))
     return pl.DataFrame(columns)
 

@@ -60,13 +60,13 @@ class Table:
             return np.arange(self.lines, self.lines + self.frame.height, dtype=np.int32)
         return self.lines
 
-    def filter(self, keep: Flags) -> "Table":
+    def filter(self, keep: Flags) -> Table:
         """Some of the rows."""
         parts = tuple((int(keep[:start].sum()), name) for start, name in self.parts)
         frame = self.frame.filter(pl.Series(keep))
         return replace(self, frame=frame, lines=self.numbering()[keep], parts=parts)
 
-    def take(self, rows: Longs) -> "Table":
+    def take(self, rows: Longs) -> Table:
         """The rows at some ascending positions, which may repeat."""
         lines = self.lines + rows if isinstance(self.lines, int) else self.lines[rows]
         parts = tuple((int(rows.searchsorted(start)), name) for start, name in self.parts)

@@ -1,7 +1,6 @@
 """Comparing each candidate with its history, for the signals that need a loop."""
 
 import threading
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from offbeat.kernels.simd import add_scaled, dot, prefetch
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.models.blend.factors import RANK
 from offbeat.models.blend.recency import EVENTS_SINCE, FAINTEST
-
-if TYPE_CHECKING:
-    from offbeat.models.blend.signals import Evidence
+lazy from offbeat.models.blend.signals import Evidence
 
 #: DANCE's history size.
 _COMPARED = 3
@@ -22,7 +19,7 @@ _local = threading.local()
 
 
 def shared_entries(
-    evidence: "Evidence",
+    evidence: Evidence,
     vectors: Links,
     group_of: Codes | None,
     columns: tuple[int, ...],
@@ -46,7 +43,7 @@ def shared_entries(
     return shared
 
 
-def cosines(evidence: "Evidence", factors: Floats, columns: tuple[int, ...]) -> Floats:
+def cosines(evidence: Evidence, factors: Floats, columns: tuple[int, ...]) -> Floats:
     """The cosine of a candidate's factors with the history's, summed by each column of weights."""
     _, profiles, recency, (item, _, _) = evidence
     found = np.empty((len(item), len(columns), item.shape[1]), np.float32)
@@ -56,7 +53,7 @@ def cosines(evidence: "Evidence", factors: Floats, columns: tuple[int, ...]) -> 
     return found
 
 
-def diversities(evidence: "Evidence", factors: Floats) -> Floats:
+def diversities(evidence: Evidence, factors: Floats) -> Floats:
     """The mean dissimilarity to the three items before: of the candidate, and of the last two."""
     _, profiles, recency, (item, _, _) = evidence
     found = np.empty((len(item), 3, item.shape[1]), np.float32)

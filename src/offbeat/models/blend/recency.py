@@ -44,7 +44,7 @@ class Recency(NamedTuple):
     users: Floats
 
     @classmethod
-    def of(cls, statistics: Statistics, histories: Histories, profiles: Profiles) -> "Recency":
+    def of(cls, statistics: Statistics, histories: Histories, profiles: Profiles) -> Recency:
         entries, (start, end) = len(profiles.item), statistics.period or (0, 0)
         types = len(statistics.type_roles)
         found = cls(

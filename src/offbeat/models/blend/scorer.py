@@ -45,7 +45,7 @@ class BlendScorer(TwoStageScorer):
         self.now = statistics.period.until if statistics.period else 0
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "BlendScorer":
+    def from_arrays(cls, arrays: Arrays) -> BlendScorer:
         judge = Judge(Network._make(arrays[key] for key in _NETWORK), arrays["user_range"])
         return cls(Statistics.from_arrays(arrays), judge, int(arrays["depth"][0]))
 

@@ -6,6 +6,7 @@ the other candidates, nor its scale on the size of the log.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,7 +177,8 @@ def user(evidence: Evidence) -> Floats:
     return evidence.recency.users[:, : SILENCE + bool(evidence.statistics.period), None]
 
 
-class OutsideVectors(NamedTuple):
+@dataclass(frozen=True)
+class OutsideVectors:
     """The cosine with the history in one of `Blend.signals`: overall and lately."""
 
     label: str
@@ -232,10 +234,10 @@ class Features(NamedTuple):
     columns: Columns
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Features":
+    def of(cls, evidence: Evidence) -> Features:
         given, columns, width = [], {}, 0
-        signals: list[Signal] = [*SIGNALS, *map(OutsideVectors, evidence.statistics.outside)]
-        for signal in signals:
+        outside: list[Signal] = [OutsideVectors(label) for label in evidence.statistics.outside]
+        for signal in [*SIGNALS, *outside]:
             if (part := signal(evidence)) is not None:
                 given.append(part)
                 columns[signal] = slice(width, width := width + part.shape[1])

@@ -132,7 +132,7 @@ class Statistics:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Statistics":
+    def from_arrays(cls, arrays: Arrays) -> Statistics:
         parts: dict[str, Any] = {name: Links.from_arrays(arrays, name) for name in _LINKS}
         parts |= {name: arrays[name] for name in _TABLES + _TYPE_TABLES}
         keys = sorted(key for key in arrays if key.startswith("outside."))

@@ -1,6 +1,7 @@
 """Bytes in any encoding to UTF-8."""
 
 import numpy as np
+lazy from charset_normalizer import from_bytes
 
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.tables.files import Data
@@ -29,8 +30,6 @@ def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Da
 
 
 def _likeliest(data: Data) -> str:
-    from charset_normalizer import from_bytes
-
     # Names and titles are not prose, so no candidate is turned down just for looking odd.
     fitting = from_bytes(
         bytes(data), cp_isolation=[*_LIKELY, _RIVAL], threshold=10, preemptive_behaviour=False
