@@ -209,7 +209,11 @@ def _touch(path: Path, mode: int = PRIVATE) -> None:
 
 def _connect(path: Path, timeout: float = 5) -> sqlite3.Connection:
     database = sqlite3.connect(
-        f"{path.as_uri()}?mode=rw", timeout, isolation_level=None, check_same_thread=False, uri=True
+        f"{path.as_uri()}?mode=rw",
+        timeout=timeout,
+        isolation_level=None,
+        check_same_thread=False,
+        uri=True,
     )
     for setting in ("synchronous = full", "fullfsync = on", "secure_delete = on"):
         database.execute(f"pragma {setting}")
