@@ -30,6 +30,7 @@ lazy from offbeat.models.weighting import Weighting
 lazy from offbeat.parallel import set_threads
 lazy from offbeat.query.history import Event
 lazy from offbeat.query.outside import rerank
+lazy from offbeat.query.rules import Rules
 lazy from offbeat.recommender import Recommender, load
 
 __all__ = [
@@ -53,6 +54,7 @@ __all__ = [
     "Popular",
     "Recommender",
     "ReversePopularity",
+    "Rules",
     "UsageContext",
     "UserKNN",
     "Vectors",

@@ -15,3 +15,6 @@ MAX_HISTORY_LENGTH = 1_000_000
 MAX_WHERE_LENGTH = 2_000
 MAX_WHERE_PARTS = 100
 MAX_PATTERN_LENGTH = 100
+#: Of `Rules`: the length of a list, and the entries of each kind of rule.
+MAX_RULED_LENGTH = 1_000
+MAX_RULES = 10

@@ -23,7 +23,9 @@ def test_python_the_command_line_and_http_offer_the_same(server, capsys, name, o
     schemas = server.get("/openapi.json").json()["components"]["schemas"]
     over_http = schemas[f"{name.title()}Request"]["properties"]
     assert in_python - own == over_http.keys() - own == set(options)
-    assert flags - own - {"cover", "set", "items", "o", "help"} == set(options)
+    assert flags - own - {"cover", "at-most", "spacing", "set", "items", "o", "help"} == set(
+        options
+    )
     assert all(over_http[option]["description"] for option in options)
 
 
@@ -71,3 +73,16 @@ def test_a_wrong_or_costly_reranker_is_refused(server, body, named):
     answer = server.post("/recommend", json={"user": 1} | body)
     assert answer.status_code == 400
     assert named in answer.json()["error"]
+
+
+def test_rules_are_an_object(server, library):
+    rules = {"at_most": {"artist": 1}, "promote": {"price < 1": 2}}
+    found, expected = (
+        server.ask("/recommend", user=1, rules=rules),
+        library.recommend(1, rules=rules),
+    )
+    assert [entry["item"] for entry in found["items"]] == expected.items
+    assert [entry["source"] for entry in found["items"]].count("promoted") == 2
+    for wrong, named in ({"at_most": {"label": 1}}, "'label'"), ({"cap": 1}, "cap"):
+        answer = server.post("/recommend", json={"user": 1, "rules": wrong})
+        assert (answer.status_code, named in answer.json()["error"]) == (400, True)

@@ -12,11 +12,14 @@ from offbeat.cli.log_options import option
 from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.query_options import (
     RERANKER_NAMES,
+    AtMost,
     FreshItems,
     ModelFile,
     RerankSettings,
+    Spacing,
     item_filter,
     parse_reranker,
+    parse_rules,
     takes_query,
     with_titles,
 )
@@ -40,6 +43,8 @@ def recommend(
         bool, option("", "For a mailing: show as many distinct items as possible.", "--cover")
     ] = False,
     settings: RerankSettings = None,
+    at_most: AtMost = None,
+    spacing: Spacing = None,
     items: FreshItems = None,
     output: Output = None,
 ) -> None:
@@ -50,6 +55,8 @@ def recommend(
         options["rerank"] = parse_reranker(name, settings)
     elif settings:
         raise InputError("--set goes with --rerank or --cover; a model's settings go to `fit`")
+    check_outputs([options["rules"]], output)
+    options["rules"] = parse_rules(options["rules"], at_most, spacing)
     recommender, mode = _open(model, items, output, options)
     if options["adventure"] and recommender.fitted.boosts is None:
         say("This model was fitted without boosts, so --adventure changes nothing.")

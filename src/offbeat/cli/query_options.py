@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
+lazy import tomllib
 
 import typer
 lazy import polars as pl
@@ -17,6 +18,7 @@ lazy from offbeat.data.joins import check_overlap
 lazy from offbeat.diversity import make_reranker
 lazy from offbeat.diversity.base import Reranker
 lazy from offbeat.io.lists import names_users, read_ids, read_user_items
+lazy from offbeat.query.rules import Rules
 lazy from offbeat.recommender import Recommender
 
 _Command = Callable[..., None]
@@ -26,13 +28,22 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `o
 RerankSettings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the re-ranker.")
 ]
+AtMost = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ATTRIBUTE=N", help="A rule: no more items than this share a value."),
+]
+Spacing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ATTRIBUTE=N", help="A rule: so many others between two of one value."),
+]
 FreshItems = Annotated[
     Path | None, typer.Option("--items", metavar="FILE", help="Fresh attributes, such as stock.")
 ]
 #: Where the command line differs from `Query`: a type, a placeholder, or the option's spelling.
-_TYPES = {"allow": list[str] | None, "deny": list[str] | None, "rerank": str | None}
+_TYPES: dict[str, Any] = {"allow": list[str] | None, "deny": list[str] | None, "rerank": str | None}
+_TYPES |= {"rules": Path | None}
 _PLACEHOLDERS = {"where": "EXPR", "allow": "ID|FILE", "deny": "ID|FILE", "adventure": "0..1"}
-_PLACEHOLDERS |= {"rerank": RERANKER_NAMES}
+_PLACEHOLDERS |= {"rerank": RERANKER_NAMES, "rules": "FILE.toml"}
 _SPELLINGS = {"n": ["-n"], "explain": ["--explain"]}
 
 
@@ -76,6 +87,26 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def parse_reranker(name: str, settings: list[str] | None) -> Reranker:
     return make_reranker(name, dict(map(parse_setting, settings or ())))
+
+
+def parse_rules(
+    file: Path | None, at_most: list[str] | None, spacing: list[str] | None
+) -> Rules | None:
+    """The rules of a TOML file, with those of the two options laid over them."""
+    try:
+        values = tomllib.loads(file.expanduser().read_text("utf-8-sig")) if file else {}
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise InputError(f"cannot read {file} as TOML: {error}") from None
+    rules = Rules.from_dict(values)
+    for name, texts in ("at_most", at_most or ()), ("spacing", spacing or ()):
+        for attribute, _, count in (text.rpartition("=") for text in texts):
+            if not attribute:
+                option = name.replace("_", "-")
+                raise SettingsError(f"--{option} takes ATTRIBUTE=N, as in --{option} artist=2")
+            rules = rules.replace(**{name: getattr(rules, name) | {attribute: count.strip()}})
+    return rules if file or at_most or spacing else None
 
 
 def item_filter(recommender: Recommender, given: list[str] | None) -> Any:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.links import Links
 from offbeat.errors import SettingsError
-from offbeat.kernels.types import Codes, Flags, Floats
+from offbeat.kernels.grouping import spans
+from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.metrics.hits import ItemSets
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Settings
@@ -30,6 +31,17 @@ class Candidates(NamedTuple):
     denied: ItemSets
     #: Whether the history's own items may return. A disliked one never does.
     repeats: bool
+
+    def take(self, lists: Longs) -> Candidates:
+        """Those of some lists."""
+
+        def some(sets: ItemSets) -> ItemSets:
+            if not len(sets.offsets):
+                return sets
+            offsets, entries = spans(sets.offsets, lists)
+            return ItemSets(offsets, sets.item[entries])
+
+        return Candidates(self.passing, some(self.allowed), some(self.denied), self.repeats)
 
     def block(self, start: int, stop: int) -> Candidates:
         """Those of consecutive lists."""
@@ -111,15 +123,19 @@ class TwoStageScorer(Scorer):
         """A copy in which the items without events borrow the links of their `neighbours`."""
         raise NotImplementedError
 
+    def depth(self, n: int) -> int:
+        """How many candidates a list of `n` gets."""
+        raise NotImplementedError
+
     def shortlists(
         self,
         histories: Histories,
         profiles: Profiles,
         candidates: Candidates,
         boost: Floats,
-        n: int,
+        depth: int,
     ) -> tuple[Codes, Floats]:
-        """Lists × at least `n`: candidates, chosen with their `boost`, and their plain scores."""
+        """Lists × `depth`: candidates, chosen with their `boost`, and their plain scores."""
         raise NotImplementedError
 
     def causes(self, histories: Histories, profiles: Profiles, items: Codes) -> Causes:

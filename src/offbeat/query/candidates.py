@@ -26,10 +26,10 @@ class CandidateFilter:
 
     def __init__(self, fitted: Fitted) -> None:
         self._items, self._repeats = fitted.items, fitted.goal.repeats
-        self._passing = lru_cache(32)(partial(_passing, fitted))
+        self.passing = lru_cache(32)(partial(_passing, fitted))
 
     def __call__(self, batch: Batch, query: Query) -> Candidates:
-        passing = None if query.where is None else self._passing(query.where)
+        passing = None if query.where is None else self.passing(query.where)
         allowed = denied = NO_SETS
         if isinstance(query.allow, PerUser):
             allowed = _item_sets("allow", query.allow, batch, self._items)

@@ -13,7 +13,7 @@ from offbeat.data.histories import Histories, Profiles
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import progress
-from offbeat.query.lists import FALLBACK, MODEL, NEW, REPEAT, Batch, Lists
+from offbeat.query.lists import FALLBACK, MODEL, NEW, PROMOTED, REPEAT, Batch, Lists
 from offbeat.query.pipeline import Pipeline
 from offbeat.query.query import Query
 from offbeat.query.results import Contribution, Reason
@@ -27,6 +27,7 @@ _ENTRIES_AT_ONCE = 20_000
 # Each of these is followed by its form with history items.
 _LONG_SHOT, _GOES_WITH, _LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-6, 0)
 _OF_INTEREST, _SKIPPED = -7, -8
+_PROMOTED = "Promoted. "
 _OPENINGS = {
     MODEL: "Because of ",
     NEW: "New, and like what goes with ",
@@ -57,6 +58,7 @@ class Explanations(NamedTuple):
     #: The rest of the score; NaN if nothing else adds to it.
     rest: Doubles
     lifted: Flags
+    promoted: Flags
     #: The list that the entry is in, and for each list what its user's current context shares.
     row: Longs
     contexts: list[str | None]
@@ -64,7 +66,9 @@ class Explanations(NamedTuple):
     def reasons(self) -> list[Reason]:
         ids, endings, reasons = self.fitted.items.labels, self._endings(), []
         columns = (column.tolist() for column in self[1:-1])
-        for opening, named, shares, trend, rest, lifted, row in zip(*columns, strict=True):
+        for opening, named, shares, trend, rest, lifted, promoted, row in zip(
+            *columns, strict=True
+        ):
             parts = [pair for pair in zip(named, shares, strict=True) if pair[0] >= 0]
             because = [Contribution("history", ids[item], share) for item, share in parts]
             if not math.isnan(trend):
@@ -72,7 +76,8 @@ class Explanations(NamedTuple):
             if not math.isnan(rest):
                 because.append(Contribution(_cause_of_rest(opening), None, rest))
             names = "; ".join(name_of(self.fitted, item) for item, _ in parts)
-            reasons.append(Reason(_OPENINGS[opening] + names + endings[row], because, lifted))
+            text = _PROMOTED * promoted + _OPENINGS[opening] + names + endings[row]
+            reasons.append(Reason(text, because, lifted))
         return reasons
 
     def frame(self) -> pl.DataFrame:
@@ -81,6 +86,7 @@ class Explanations(NamedTuple):
         named = [pl.Series(column).replace(-1, None) for column in self.named.T]
         names = (_names_of(self.fitted, codes).alias(str(at)) for at, codes in enumerate(named))
         text = pl.concat_str(
+            pl.Series(["", _PROMOTED]).gather(self.promoted.astype(np.uint8)),
             opening.replace_strict(_OPENINGS, return_dtype=pl.String),
             pl.concat_str(names, separator="; ", ignore_nulls=True),
             pl.Series(self._endings(), dtype=pl.String).gather(self.row),
@@ -142,7 +148,8 @@ def explain(pipeline: Pipeline, batch: Batch, query: Query, lists: Lists) -> Ite
 
 
 def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -> Explanations:
-    fitted = pipeline.fitted
+    fitted, promoted = pipeline.fitted, lists.source >= PROMOTED
+    lists = lists._replace(source=lists.source % PROMOTED)
     shown, profiles = lists.item >= 0, batch.profiles.take(batch.rows)
     named = np.full((*shown.shape, _NAMED), -1, np.int32)
     shares, causes = np.zeros(named.shape, np.float32), np.zeros(shown.shape, np.int64)
@@ -183,7 +190,7 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
         if (so := profiles.role == role).any():
             opening[np.isin(lists.item + apart, own[so])] = text
     lifted = ~np.isin(lists.item + apart, unboosted + apart)
-    columns = (column[shown] for column in (opening, named, shares, trend, rest, lifted))
+    columns = (column[shown] for column in (opening, named, shares, trend, rest, lifted, promoted))
     contexts = _current_contexts(fitted, batch.histories, batch.rows)
     return Explanations._make((fitted, *columns, np.nonzero(shown)[0], contexts))
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
-from offbeat.kernels.types import Bytes, Codes, Floats
+from offbeat.kernels.types import Bytes, Codes, Floats, Longs
 
 #: Where an entry of a list came from: the model's score, the best-sellers, the user's own history,
 #: or the links borrowed by an item that has no events yet.
-SOURCES = ("model", "fallback", "repeat", "new")
-MODEL, FALLBACK, REPEAT, NEW = range(len(SOURCES))
+MODEL, FALLBACK, REPEAT, NEW = range(4)
+#: Added to any of those for an item that fills a promoted place.
+PROMOTED = 4
+SOURCES = ("model", "fallback", "repeat", "new", *["promoted"] * 4)
 
 
 class Batch(NamedTuple):
@@ -49,6 +51,9 @@ class Lists(NamedTuple):
         return cls(
             np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.uint8)
         )
+
+    def take(self, rows: Longs) -> Lists:
+        return Lists(self.item[rows], self.score[rows], self.source[rows])
 
     def block(self, start: int, stop: int) -> Lists:
         """Consecutive lists, as views."""

@@ -24,6 +24,8 @@ from offbeat.query.scores import Scoring
 from offbeat.query.weights import weigh
 from offbeat.stored.fitted import Fitted
 from offbeat.stored.tuning import Tuning
+lazy from offbeat.query.rules import Rules
+lazy from offbeat.query.rules.stage import Ruling, check_rules
 
 _CANDIDATES_AT_ONCE = 5_000_000
 _FIRST_ROW = np.zeros(1, np.int32)
@@ -46,12 +48,18 @@ class Pipeline:
     def scoring(self) -> Scoring:
         return Scoring(self.fitted)
 
+    @cached_property
+    def _ruling(self) -> Ruling:
+        return Ruling(self.fitted, self._candidates.passing)
+
     def lists(self, batch: Batch, query: Query) -> Lists:
-        """Candidates, scores, boosts, re-ranking, fill."""
+        """Candidates, scores, boosts, re-ranking, rules, fill."""
         n = min(query.n or self.fitted.goal.n, self._items)
         candidates = self._candidates(batch, query)
         boost = self._booster(query.adventure, candidates.passing)
         reranker = self.reranking.default if query.rerank is None else check_reranker(query.rerank)
+        if query.rules is not None:
+            return self._ruled(check_rules(query.rules), reranker, batch, candidates, boost, n)
         if reranker is None:
             lists = self._best(batch, candidates, boost, n)
         else:
@@ -100,10 +108,35 @@ class Pipeline:
             self._profiles = weigh(self.fitted, self.fitted.histories)
         return self._profiles
 
-    def _best(self, batch: Batch, candidates: Candidates, boost: Floats, n: int) -> Lists:
+    def _best(
+        self, batch: Batch, candidates: Candidates, boost: Floats, n: int, spare: bool = False
+    ) -> Lists:
         if self.fitted.scorer.common is not None:
-            return self._fill.by_common_score(batch, candidates, n)
-        return self.scoring.best(batch, candidates, boost, n)
+            return self._fill.by_common_score(batch, candidates, n * (1 + 3 * spare))
+        return self.scoring.best(batch, candidates, boost, n, spare)
+
+    def _ruled(
+        self,
+        rules: Rules,
+        reranker: Reranker | None,
+        batch: Batch,
+        candidates: Candidates,
+        boost: Floats,
+        n: int,
+    ) -> Lists:
+        def offer(some: Batch, filters: Candidates, boost: Floats, depth: int | None) -> Lists:
+            return self._fill(
+                self._best(some, filters, boost, depth or n, not depth), some, filters
+            )
+
+        boost, picks = self._ruling.valued(rules, boost), Lists.unwritten(len(batch.rows), 0)
+        if reranker:
+            # What stands in for an item of a varied list should be varied too.
+            size = min(2 * n, self._items) if reranker.basis else n
+            picks = self._reranked(reranker, batch, candidates, boost, size)
+            picks = _rarest_first(picks) if reranker.joint else picks
+        ordered = bool(reranker and not reranker.joint)
+        return self._ruling(rules, offer, batch, candidates, boost, picks, ordered, n)
 
     def _reranked(
         self, reranker: Reranker, batch: Batch, candidates: Candidates, boost: Floats, n: int
@@ -120,3 +153,10 @@ class Pipeline:
                 parts.append(self.reranking(reranker, longer, some, boost, n))
                 advance()
         return Lists(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _rarest_first(lists: Lists) -> Lists:
+    """So that a rule drops the items that other lists show as well."""
+    showings = np.bincount(lists.item.ravel() + 1)
+    order = np.argsort(showings[lists.item + 1], axis=1, kind="stable")
+    return Lists._make(np.take_along_axis(column, order, 1) for column in lists)

@@ -51,6 +51,9 @@ class Query(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     rerank: Annotated[
         Any, Meta(description="The re-ranker that chooses each list from a longer one.")
     ] = None
+    rules: Annotated[
+        Any, Meta(description="What each list keeps to: caps, spacing, promotions and value.")
+    ] = None
     explain: Annotated[bool, Meta(description="Say why each item is there.")] = False
 
     def __post_init__(self) -> None:

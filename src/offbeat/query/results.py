@@ -44,7 +44,7 @@ class Recommendations:
     Attributes:
         items: Their ids.
         scores: The model's score for each, before boosts.
-        sources: For each, `model`, `fallback`, `repeat` or `new`.
+        sources: For each, `model`, `fallback`, `repeat`, `new` or `promoted`.
         reasons: With `explain=True`, for each a `text`, the history items that it is there
             `because` of, and whether a boost `lifted` it into the list.
         context: With `explain=True`, what the items of the user's current context share.

@@ -52,16 +52,19 @@ class Scoring:
         self._source = np.where(fitted.popularity == 0, NEW, MODEL).astype(np.uint8)
         self._local = threading.local()
 
-    def best(self, batch: Batch, candidates: Candidates, boost: Floats, n: int) -> Lists:
-        """Each list's `n` best candidates that have a score."""
-        lists, rows = Lists.unwritten(len(batch.rows), n), batch.rows
+    def best(
+        self, batch: Batch, candidates: Candidates, boost: Floats, n: int, spare: bool = False
+    ) -> Lists:
+        """Each list's `n` best candidates that have a score; with `spare`, the next ones too."""
+        depth = self.two_stage.depth(n) if self.two_stage else max(4 * n, 64)
+        lists, rows = Lists.unwritten(len(batch.rows), depth if spare else n), batch.rows
         if len(rows) == 1:
-            self._write(batch, rows, candidates, boost, lists)
+            self._write(batch, rows, candidates, boost, depth, lists)
         elif len(rows):
 
             def block(start: int, stop: int) -> None:
                 some = candidates.block(start, stop)
-                self._write(batch, rows[start:stop], some, boost, lists.block(start, stop))
+                self._write(batch, rows[start:stop], some, boost, depth, lists.block(start, stop))
 
             run_blocks(block, *self._costs(batch, n), "Ranking")
         return lists
@@ -94,13 +97,18 @@ class Scoring:
         return offsets_of(cost + self._items // 50), max(40_000, self._items / 4)
 
     def _write(
-        self, batch: Batch, rows: Codes, candidates: Candidates, boost: Floats, lists: Lists
+        self,
+        batch: Batch,
+        rows: Codes,
+        candidates: Candidates,
+        boost: Floats,
+        depth: int,
+        lists: Lists,
     ) -> None:
         profiles = batch.profiles
         asked, filters = _arrays(profiles, rows, candidates)
         if self.two_stage:
-            n = lists.item.shape[1]
-            item, score = self.two_stage.shortlists(*batch.of_rows(rows), candidates, boost, n)
+            item, score = self.two_stage.shortlists(*batch.of_rows(rows), candidates, boost, depth)
             _best_listed(item, score, asked, boost, self._source, self._scratch().sums, lists[:])
             return
         repeat_weight = self._repeat_weight if candidates.repeats or self._reminds else 0.0

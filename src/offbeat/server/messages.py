@@ -11,10 +11,11 @@ from msgspec import Meta, Struct, defstruct, structs, to_builtins
 from offbeat.diversity import RERANKERS, make_reranker
 from offbeat.errors import LimitError
 from offbeat.query.query import FILTER_OPTIONS, OPTIONS
+from offbeat.query.rules import Rules
 
 MAX_BODY_BYTES = 1 << 20
 MAX_N = 1_000
-#: Of a re-ranked list, and of its candidates. DPP takes time in proportion to candidates × n².
+#: Of a re-ranked or ruled list, and of its candidates. DPP's time grows with candidates × n².
 MAX_RERANKED, MAX_CANDIDATES = 100, 1_000
 #: Of a history, `allow` and `deny`.
 MAX_HISTORY = 10_000
@@ -85,6 +86,7 @@ _NARROWED: dict[str, dict[str, Any]] = {
     "deny": {"type": Ids | None, "description": "Never these items."},
     "adventure": {"type": Annotated[float, Meta(ge=0, le=1)] | None},
     "rerank": {"type": _Reranker | None},
+    "rules": {"type": Rules | None},
 }
 
 
@@ -112,9 +114,9 @@ def query_options(request: RecommendRequest | SimilarRequest) -> dict[str, Any]:
         for name, option in OPTIONS.items()
         if (value := getattr(request, name, option.default)) is not option.default
     }
+    if options.get("n", 0) > MAX_RERANKED and (costly := options.keys() & {"rerank", "rules"}):
+        raise LimitError(f"n: with `{min(costly)}`, the limit is {MAX_RERANKED}")
     if rerank := options.get("rerank"):
-        if options.get("n", 0) > MAX_RERANKED:
-            raise LimitError(f"n: with `rerank`, the limit is {MAX_RERANKED}")
         settings = {"name": rerank} if isinstance(rerank, str) else to_builtins(rerank)
         options["rerank"] = make_reranker(settings.pop("name"), settings)
     return options

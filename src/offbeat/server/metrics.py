@@ -47,8 +47,8 @@ class Monitor:
         """Count a list that `/recommend` gave out."""
         entries = answer.items
         self._items.inc(len(entries))
-        if entries and entries[-1].source == "fallback":  # they come last
-            self._fallbacks.inc(sum(entry.source == "fallback" for entry in entries))
+        if fallbacks := [entry.source for entry in entries].count("fallback"):
+            self._fallbacks.inc(fallbacks)
         self._reset_coverage_for(self._reloader.model)
         items = [entry.item for entry in entries]
         # The set spares looking up codes for a list that shows nothing new.

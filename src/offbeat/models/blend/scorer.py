@@ -76,7 +76,6 @@ class BlendScorer(TwoStageScorer):
         return self._plain.similar(item)
 
     def depth(self, n: int) -> int:
-        """How many candidates a list of `n` gets."""
         return max(self._depth, n, min(3 * n, 128))
 
     def evidence(
@@ -101,10 +100,10 @@ class BlendScorer(TwoStageScorer):
         profiles: Profiles,
         candidates: Candidates,
         boost: Floats,
-        n: int,
+        depth: int,
     ) -> tuple[Codes, Floats]:
         assert self._judge
-        evidence = self.evidence(histories, profiles, candidates, boost, self.depth(n))
+        evidence = self.evidence(histories, profiles, candidates, boost, depth)
         item, entry, _ = evidence.shortlists
         odds = self._judge.network(Features.of(evidence).values)
         if candidates.repeats and not self.statistics.repeats and len(profiles.item):

@@ -1,0 +1,99 @@
+"""`Rules` as groups of items, each with a cap, a gap or a quota."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.catalog import Catalog
+from offbeat.errors import InputError
+from offbeat.kernels.grouping import group, row_of_each
+from offbeat.kernels.types import Codes, Flags, Floats, Longs
+from offbeat.limits import MAX_RULED_LENGTH
+from offbeat.parallel import before_polars
+from offbeat.query.rules import Rules
+from offbeat.similarity.packing import term_rows
+from offbeat.stored.fitted import Fitted
+
+#: What an item without a positive value is worth, beside the most valuable one.
+_WORTHLESS = 1e-12
+
+
+class Groups(NamedTuple):
+    """First comes a group for each promotion, then one for the user's own items, and then one for
+    each value of each attribute."""
+
+    #: Each item's groups: `member[offsets[item] : offsets[item + 1]]`.
+    offsets: Longs
+    member: Codes
+    #: For each group: how many of its items a list may hold, and how many others lie between two.
+    cap: Codes
+    gap: Codes
+    #: For each group, the number of its attribute from 1; 0 for the own items, -1 for a promotion.
+    attribute: Codes
+    #: For each promotion, how many items it asks for.
+    quota: Codes
+
+
+class Rulebook(NamedTuple):
+    groups: Groups
+    #: For each promotion, the items that pass.
+    promoted: list[Flags]
+    #: Each item's value, from just above 0 to 1; None without that rule.
+    value: Floats | None
+
+    @classmethod
+    def of(cls, fitted: Fitted, passing: Callable[[str], Flags], rules: Rules) -> Rulebook:
+        """`passing` tells which items pass a condition."""
+        before_polars("new `rules`")
+        catalog, unlimited = fitted.catalog, MAX_RULED_LENGTH
+        try:
+            promoted = [*map(passing, rules.promote)]
+        except InputError as error:
+            raise type(error)(str(error).replace("`where`", "`promote`")) from None
+        items: list[Any] = [np.flatnonzero(each) for each in promoted]
+        members = [np.full(len(each), at) for at, each in enumerate(items)]
+        own = unlimited if rules.most_repeats is None else rules.most_repeats
+        terms = [np.array([(unlimited, 0, -1)] * len(promoted) + [(own, 0, 0)])]
+
+        caps = {_attribute(catalog, "at_most", name): most for name, most in rules.at_most.items()}
+        gaps = {_attribute(catalog, "spacing", name): gap for name, gap in rules.spacing.items()}
+        # In order of gap, so that the last group has the widest.
+        for number, name in enumerate(sorted(caps | gaps, key=lambda each: gaps.get(each, 0)), 1):
+            assert catalog
+            rows, values = term_rows(catalog.attributes.select(pl.concat_list(name)).to_series())
+            items.append(row_of_each(rows.offsets))
+            members.append(rows.item + sum(map(len, terms)))
+            each = caps.get(name, unlimited), gaps.get(name, 0), number
+            terms.append(np.tile(each, (len(values), 1)))
+
+        item, member = (np.concatenate([[], *each]).astype(np.int32) for each in (items, members))
+        offsets, order = group(item, len(fitted.items))
+        cap, gap, attribute = np.ascontiguousarray(np.vstack(terms).T, np.int32)
+        quota = np.array([*rules.promote.values()], np.int32)
+        value = None if rules.value is None else _values(fitted, rules.value)
+        return cls(Groups(offsets, member[order], cap, gap, attribute, quota), promoted, value)
+
+
+def _attribute(catalog: Catalog | None, rule: str, name: str) -> str:
+    if catalog is None:
+        raise InputError(f"`{rule}` needs item attributes; give an items file, here or to `fit`")
+    alike = [each for each in catalog.kinds if each.casefold() == name.strip().casefold()]
+    if not alike:
+        known = ", ".join(list(catalog.kinds)[:40])
+        raise InputError(f"`{rule}` names no attribute: {name!r} is not among {known}")
+    return name if name in alike else alike[0]
+
+
+def _values(fitted: Fitted, name: str) -> Floats:
+    name = _attribute(fitted.catalog, "value", name)
+    assert fitted.catalog
+    if (kind := fitted.catalog.kinds[name]) != "number":
+        raise InputError(f"`value` takes a number, and the kind of {name!r} is {kind}")
+    if not fitted.scorer.nonnegative:
+        raise InputError(
+            f"`value` multiplies a score, which means nothing for those of {fitted.model.name}"
+        )
+    value = fitted.catalog.attributes[name].cast(pl.Float64).fill_nan(0).fill_null(0).to_numpy()
+    return np.array(value / value.max(initial=1e-300), np.float32).clip(_WORTHLESS)
