@@ -90,7 +90,7 @@ def test_similar_predict_and_rerank(run):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("fit log.csv --model ease -o m", "choose from blend"),
+        ("fit log.csv --model magic -o m", "choose from blend"),
         ("fit log.csv --set k=5 -o m", "no setting 'k'"),
         ("fit log.csv --set ridge -o m", "KEY=VALUE"),
         ("fit log.csv --set ridge=-1 -o m", "ridge"),

@@ -116,3 +116,10 @@ def test_the_command_line_takes_a_file_both_ways(tmp_path, monkeypatch):
     model = fit("--model vectors --vectors v.parquet --set ridge=1").model
     assert (model.name, model.ridge, model.independent) == ("vectors", 1, False)
     assert fit("--model ease --vectors v.parquet") == fit("--model vectors") == 2
+
+
+def test_a_stand_in_takes_a_log_with_words_of_its_own():
+    plays = EVENTS.with_columns(event=pl.lit("spin"))
+    log = offbeat.read(plays, meanings={"spin": "target"})
+    table = log.items.values, np.random.default_rng(0).random((len(log.items), 4))
+    assert offbeat.Recommender(offbeat.Vectors(table)).fit(log).tuning is not None

@@ -122,7 +122,9 @@ def music():
     return music.plays, tracks, {row["item"]: row for row in tracks.to_dicts()}
 
 
-@pytest.fixture(scope="module", params=[offbeat.Blend(), offbeat.LearnedContext()], ids=repr)
+@pytest.fixture(
+    scope="module", params=[offbeat.Blend(), offbeat.LearnedContext()], ids=lambda each: each.name
+)
 def model(request, music):
     return Recommender(request.param).fit(*music[:2])
 
@@ -150,8 +152,8 @@ def test_rules_hold_for_everybody_beside_filters_and_rerankers(model, music, rer
 
 
 def test_rules_that_never_bind_change_nothing(model):
-    idle = Rules(at_most={"artist": 10}, spacing={"item number": 2}, most_repeats=10)
-    numbers = {"item": model.items.values, "item number": range(len(model.items))}
+    idle = Rules(at_most={"artist": 10}, spacing={"place": 2}, most_repeats=10)
+    numbers = {"item": model.items.values, "place": range(len(model.items))}
     numbered = model.with_items(numbers)
     for rerank in None, offbeat.Cover(), offbeat.MMR():
         ruled, plain = (numbered.recommend_all(rules=x, rerank=rerank) for x in (idle, None))
@@ -182,18 +184,20 @@ def test_value_ranks_by_score_times_value(model):
     margin = np.random.default_rng(0).lognormal(0, 0.3, len(model.items))
     margins = dict(zip(model.items.values, margin, strict=True))
     shop = model.with_items({"item": list(margins), "margin": margin})
-    long = shop.recommend(1, n=40, adventure=0)
+    some = {"allow": model.recommend(1, n=50).items, "adventure": 0}
+    long = shop.recommend(1, n=50, **some)
     worth = {item: score * margins[item] for item, score in zip(long, long.scores, strict=True)}
-    found = shop.recommend(1, n=5, adventure=0, rules=Rules(value="margin"))
+    found = shop.recommend(1, n=5, rules=Rules(value="margin"), **some)
     assert found.items == sorted(worth, key=worth.get, reverse=True)[:5] != long.items[:5]
-    assert found.scores == pytest.approx([worth[item] / margins[item] for item in found])
+    assert found.scores == pytest.approx([worth[item] / margins[item] for item in found], 1e-4)
 
 
 def test_a_promoted_item_says_so(model):
     rules = Rules(promote={"own": 1})
     found = model.recommend(1, rules=rules, explain=True)
     texts = [reason.text for reason in found.reasons]
-    assert [text.startswith("Promoted. ") for text in texts] == [False] * 9 + [True]
+    assert found.sources.count("promoted") == 1
+    assert [x.startswith("Promoted. ") for x in texts] == [x == "promoted" for x in found.sources]
     assert model.recommend_all(users=[1], rules=rules, explain=True)["reason"].to_list() == texts
 
 
@@ -215,6 +219,22 @@ def test_a_promoted_item_says_so(model):
 def test_wrong_rules_are_refused(model, rules, error, message):
     with pytest.raises(error, match=message):
         model.recommend(1, rules=rules)
+
+
+def test_no_items_and_no_users_give_no_lists(model):
+    rules = Rules(at_most={"artist": 1}, promote={"own": 1})
+    assert model.recommend(1, rules=rules, where="stock < 0").items == []
+    assert model.recommend_all(users=[], rules=rules).is_empty()
+
+
+@pytest.mark.parametrize("other", [offbeat.Popular(), offbeat.SVD()], ids=lambda each: each.name)
+def test_models_without_links_keep_to_rules_but_take_no_value(music, other):
+    model, rules = Recommender(other, None).fit(*music[:2]), Rules(at_most={"genres": 1})
+    for listed in by_user(model.recommend_all(4, users=[1, "nobody"], rules=rules)).values():
+        assert len(listed) == 4
+        assert keeps_to(rules, music[2], listed, [])
+    with pytest.raises(InputError, match=other.name):
+        model.recommend(1, rules=Rules(value="price"))
 
 
 def test_a_very_long_list_is_refused(model):

@@ -90,7 +90,8 @@ def test_the_default_fit_is_the_local_one(fitted):
 
 
 def test_lists_are_the_local_ones(spark, music, fitted):
-    query = {"n": 5, "where": "price < 1.2", "explain": True}
+    rules = offbeat.Rules(spacing={"artist": 1})
+    query = {"n": 5, "where": "price < 1.2", "rules": rules, "explain": True}
     lists = offbeat.spark.recommend_all(
         fitted[0], spread(spark, music.plays).repartition(3), **query
     )

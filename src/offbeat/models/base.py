@@ -31,6 +31,10 @@ class Candidates(NamedTuple):
     denied: ItemSets
     #: Whether the history's own items may return. A disliked one never does.
     repeats: bool
+    #: What rules will ask for, so that a scorer that picks few candidates keeps room for it: some
+    #: flagged items, if there are flags, and items that are new to the user.
+    promoted: Flags = np.empty(0, np.bool_)
+    wants_new: bool = False
 
     def take(self, lists: Longs) -> Candidates:
         """Those of some lists."""
@@ -41,7 +45,7 @@ class Candidates(NamedTuple):
             offsets, entries = spans(sets.offsets, lists)
             return ItemSets(offsets, sets.item[entries])
 
-        return Candidates(self.passing, some(self.allowed), some(self.denied), self.repeats)
+        return self._replace(allowed=some(self.allowed), denied=some(self.denied))
 
     def block(self, start: int, stop: int) -> Candidates:
         """Those of consecutive lists."""
@@ -49,7 +53,7 @@ class Candidates(NamedTuple):
             ItemSets(sets.offsets[start : stop + 1], sets.item)
             for sets in (self.allowed, self.denied)
         )
-        return Candidates(self.passing, allowed, denied, self.repeats)
+        return self._replace(allowed=allowed, denied=denied)
 
 
 class Scorer:

@@ -1,16 +1,14 @@
 """Another tool's item vectors, as a model or as a signal of the blend."""
 
 import logging
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import polars as pl
 from threadpoolctl import threadpool_limits
 
 from offbeat.data.histories import Profiles
 from offbeat.data.ids import UNKNOWN, Ids, some_of
-from offbeat.data.interactions import Interactions
 from offbeat.data.joins import check_overlap
 from offbeat.errors import SettingsError
 from offbeat.io.vectors import ItemVectors, read_vectors
@@ -81,7 +79,7 @@ class Vectors(Model, frozen=True):
             f"The table of {self.label} may have seen the held-out events, so validation's figures "
             "are those of a stand-in. If it comes from text or images, set independent=True."
         )
-        return self.replace(table=partial(_stand_in, self.table))
+        return self.replace(table=_StandIn(self.table))
 
     def fit(self, training: Training) -> Scorer:
         return _VectorScorer(self.whitened(training))
@@ -107,7 +105,9 @@ class Vectors(Model, frozen=True):
 
     def _aligned(self, training: Training) -> Floats:
         table, items = self.table, training.events.items
-        if callable(table):
+        if isinstance(table, _StandIn):
+            table = table(training)
+        elif callable(table):
             table = read_vectors(table(training.events.to_polars()))
             check_overlap(items, table.ids, "the log and the vectors")
         row = table.ids.encode(items.labels)
@@ -129,12 +129,16 @@ def _check_ids(ids: Ids, training: Training) -> None:
         )
 
 
-def _stand_in(table: ItemVectors, events: pl.DataFrame) -> tuple[pl.Series, Floats]:
-    """Vectors for the items of `table`, learned from `events` alone."""
-    log = Interactions.from_frame(events)
-    factors = SVD(factors=min(max(table.values.shape[1], 3), 64)).usage_factors(Training(log))
-    held = table.ids.encode(log.items.labels) != UNKNOWN
-    return log.items.labels, factors.items * held[:, None]
+@dataclass
+class _StandIn:
+    """Vectors for the items of `table`, learned from one part of the log alone."""
+
+    table: ItemVectors
+
+    def __call__(self, training: Training) -> ItemVectors:
+        size, items = min(max(self.table.values.shape[1], 3), 64), training.events.items
+        held = self.table.ids.encode(items.labels) != UNKNOWN
+        return ItemVectors(items, SVD(factors=size).usage_factors(training).items * held[:, None])
 
 
 class _VectorScorer(Scorer):

@@ -46,7 +46,7 @@ class Filler:
     def _walk(
         self, lists: Lists, batch: Batch, candidates: Candidates, scores: Floats, as_model: bool
     ) -> None:
-        passing, allowed, denied, repeats = candidates
+        passing, allowed, denied, repeats, *_ = candidates
         order = self._order
         if len(allowed.offsets):
             order = allowed.item[

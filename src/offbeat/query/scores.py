@@ -131,7 +131,7 @@ class Scoring:
 
 def _arrays(profiles: Profiles, rows: Codes, candidates: Candidates) -> tuple[_Rows, _Filters]:
     offsets, item, _, weight, total_weight, role = profiles
-    _, allowed, denied, repeats = candidates
+    _, allowed, denied, repeats, *_ = candidates
     return (offsets, item, weight, total_weight, role, rows), (*allowed, *denied, repeats)
 
 

@@ -90,6 +90,7 @@ DETECTION = {
 }
 #: Each group of the blend's signals, in a line.
 SIGNALS = {
+    "event types": "What was viewed, carted, bought or skipped, told apart.",
     "used together": "Other users had the item together with this user's items.",
     "what follows": "The item often comes soon after this user's latest ones.",
     "similar usage": "The item is used in the same company as this user's items.",

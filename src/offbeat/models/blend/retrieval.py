@@ -10,7 +10,7 @@ from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned, unsigned_code
 from offbeat.kernels.simd import add_scaled, prefetch
 from offbeat.kernels.top_k import item_of, key_buffer, top_k
-from offbeat.kernels.types import Bytes, Codes, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
 from offbeat.models.base import Candidates
 from offbeat.models.blend.recency import (
     COUNT,
@@ -40,8 +40,8 @@ _LEAST = np.float32(1e-30)
 _Links = tuple[Longs, Codes, Floats]
 #: Offsets, items and roles of the profiles, then `Recency.weights` and `.uses`.
 _Own = tuple[Longs, Codes, Bytes, Floats, Floats]
-#: The offsets and items of the allowed sets, the same of the denied, and `Candidates.repeats`.
-_Filters = tuple[Longs, Codes, Longs, Codes, bool]
+#: The offsets and items of the allowed sets, the same of the denied, and the rest of `Candidates`.
+_Filters = tuple[Longs, Codes, Longs, Codes, bool, Flags, bool]
 
 
 class Shortlists(NamedTuple):
@@ -85,7 +85,7 @@ class Retrieval:
         item, entry = np.empty((2, profiles.rows, depth), np.int32)
         sums = np.zeros((profiles.rows, _LANES, depth), np.float32)
         own = profiles.offsets, profiles.item, profiles.role, recency.weights, recency.uses
-        filters = *candidates.allowed, *candidates.denied, candidates.repeats
+        filters = *candidates.allowed, *candidates.denied, *candidates[3:]
         scratch = self._local.scratch
         _retrieve(self._links, *self._priors, own, filters, boost, scratch, item, entry, sums)
         return Shortlists(item, entry, sums)
@@ -112,7 +112,7 @@ def _retrieve(
     and the last come and leave as zeros, as `lanes` does.
     """
     (offsets, owned, role, _, uses), (maps, lanes, scores) = own, scratch
-    allowed_offsets, allowed, denied_offsets, denied, repeats = filters
+    allowed_offsets, allowed, denied_offsets, denied, repeats, promoted, wants_new = filters
     entry_in, plain, spare, boosted = maps[4], scores[0], scores[1], scores[2]
     depth, keys = item.shape[1], key_buffer(item.shape[1])
     for row in range(len(item)):
@@ -162,6 +162,14 @@ def _retrieve(
             spare[slot] = plain[slot] + np.float32(0) * boosted[slot]  # NaN where barred
         for place in range(top_k(spare[1:reached], item_in[1:reached], _LEAST, depth // 2, keys)):
             boosted[slot_of[item_of(keys[place])]] = np.inf
+        for for_new in (False, True):  # So is an eighth for each thing that rules will ask for.
+            if wants_new if for_new else len(promoted) > 0:
+                for slot in range(1, reached):
+                    due = entry_in[slot] == 0 if for_new else promoted[item_in[slot]]
+                    spare[slot] = boosted[slot] if due else np.nan
+                sure = top_k(spare[1:reached], item_in[1:reached], _LEAST, depth // 8, keys)
+                for place in range(sure):
+                    boosted[slot_of[item_of(keys[place])]] = np.inf
         size = top_k(boosted[1:reached], item_in[1:reached], _LEAST, depth, keys)
         for place in range(depth):
             item[row, place] = entry[row, place] = -1

@@ -8,11 +8,12 @@ import polars as pl
 
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError
-from offbeat.kernels.grouping import group, row_of_each
+from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
 from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.limits import MAX_RULED_LENGTH
 from offbeat.parallel import before_polars
 from offbeat.query.rules import Rules
+from offbeat.query.rules.search import PROMOTED_PLACE
 from offbeat.similarity.packing import term_rows
 from offbeat.stored.fitted import Fitted
 
@@ -40,6 +41,8 @@ class Rulebook(NamedTuple):
     groups: Groups
     #: For each promotion, the items that pass.
     promoted: list[Flags]
+    #: The items that pass any; empty without a promotion.
+    any_promoted: Flags
     #: Each item's value, from just above 0 to 1; None without that rule.
     value: Floats | None
 
@@ -73,7 +76,24 @@ class Rulebook(NamedTuple):
         cap, gap, attribute = np.ascontiguousarray(np.vstack(terms).T, np.int32)
         quota = np.array([*rules.promote.values()], np.int32)
         value = None if rules.value is None else _values(fitted, rules.value)
-        return cls(Groups(offsets, member[order], cap, gap, attribute, quota), promoted, value)
+        groups = Groups(offsets, member[order], cap, gap, attribute, quota)
+        return cls(groups, promoted, np.any(promoted or np.empty((0, 0)), axis=0), value)
+
+    def full_merit(self, n: int) -> int:
+        """That of a full list with every promoted place filled."""
+        return int(self.groups.quota.sum()) * PROMOTED_PLACE + n
+
+    def crowded_groups(self, listed: Codes) -> tuple[int, ...]:
+        """The groups that are full in a list, or that spacing may keep from it."""
+        offsets, member, cap, gap, _, _ = self.groups
+        groups, counts = np.unique(member[spans(offsets, listed)[1]], return_counts=True)
+        return tuple(groups[(counts >= cap[groups]) | (gap[groups] > 0)].tolist())
+
+    def outside(self, groups: tuple[int, ...]) -> Flags:
+        """The items in none of the groups."""
+        among = np.zeros(len(self.groups.cap), np.bool_)
+        among[list(groups)] = True
+        return np.diff(offsets_of(among[self.groups.member])[self.groups.offsets]) == 0  # type: ignore[no-any-return]
 
 
 def _attribute(catalog: Catalog | None, rule: str, name: str) -> str:

@@ -99,7 +99,8 @@ def _branch(
             promoted[place + 1] = promoted[place] + _unmet(choices, quota, state, candidate)
             _take(choices, terms, state, undo, candidate, place)
             path[place], used[candidate], place = candidate, True, place + 1
-            if (merit := promoted[place] * PROMOTED_PLACE + place) > floor:
+            merit = promoted[place] * PROMOTED_PLACE + place
+            if merit > floor:
                 floor = found = merit
                 for at in range(place):
                     best[at] = path[at]
@@ -124,7 +125,8 @@ def _bound(
     quota, missing, unmet = terms[3], 0, 0
     length, work = _room(choices, terms, state, used, first, place, n, signed(_EVERY), n - place)
     for each in range(len(quota)):
-        if (wanted := min(quota[each] - state[COUNT, each], length)) > 0:
+        wanted = min(quota[each] - state[COUNT, each], length)
+        if wanted > 0:
             room, steps = _room(choices, terms, state, used, first, place, n, each, wanted)
             missing, unmet, work = missing + room, unmet + 1, work + steps
     if unmet > 1:  # promotions also compete with each other

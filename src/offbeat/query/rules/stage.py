@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -14,7 +15,7 @@ from offbeat.kernels.types import Flags, Floats, Longs
 from offbeat.limits import MAX_RULED_LENGTH
 from offbeat.models.base import Candidates
 from offbeat.parallel import run_blocks
-from offbeat.query.lists import FALLBACK, Batch, Lists
+from offbeat.query.lists import FALLBACK, PROMOTED, Batch, Lists
 from offbeat.query.rules import Rules
 from offbeat.query.rules.choosing import Ranking, choose
 from offbeat.query.rules.rulebook import Rulebook
@@ -71,38 +72,47 @@ class Ruling:
         book, most = self._rulebook(rules), self._checked(rules, n)
         value = _NO_VALUES if book.value is None else book.value
         ranking = boost, value, self._sales, self._multiplies, picks.item.shape[1], ordered
+        wants_new = rules.most_repeats is not None and rules.most_repeats < n
+        candidates = candidates._replace(promoted=book.any_promoted, wants_new=wants_new)
         lists, rows = Lists.unwritten(len(batch.rows), n), np.arange(len(batch.rows))
+
+        merit = np.zeros(len(rows), np.int64)
 
         def attempt(rows: Longs, depth: int | None, goal: int) -> Flags:
             """Write the lists of `rows`, and tell which of them more candidates might mend."""
             some, filters = batch._replace(rows=batch.rows[rows]), candidates.take(rows)
-            best = offer(some, filters, boost, depth)
-            parts = [picks.take(rows), best] if picks.item.size else [best]
-            for promoted in book.promoted if depth else ():
-                passing = promoted & (filters.passing is None or filters.passing)
-                only = np.where(promoted, boost, np.nan)
-                parts.append(offer(some, filters._replace(passing=passing), only, depth))
-            offered = (
-                parts[0] if len(parts) == 1 else Lists(*map(np.hstack, zip(*parts, strict=True)))
-            )
-            found, merit, on_offer = self._choose(
+            offered = best = offer(some, filters, boost, depth)
+            parts = [picks.take(rows), best]
+            if depth:
+                parts += _wanted(book, offer, some, filters, boost, lists.take(rows))
+            if depth or picks.item.size:
+                offered = Lists._make(map(np.hstack, zip(*parts, strict=True)))
+            found, merit[rows], places = self._choose(
                 book, some, offered, ranking, goal, bool(depth), n
             )
             lists.item[rows], lists.score[rows], lists.source[rows] = found
             if not depth:
-                return merit < goal
-            settled = (merit >= goal) | (merit >= on_offer * PROMOTED_PLACE + n)
+                return merit[rows] < goal
+            settled = merit[rows] >= np.minimum(goal, places * PROMOTED_PLACE + n)
             return ~settled & (best.item[:, -1] >= 0) & (depth < self._items)
 
-        depth, goal = None, int(book.groups.quota.sum()) * PROMOTED_PLACE + n
-        while len(rows):
-            step = 1 + _CANDIDATES_AT_ONCE // (depth or max(128, 4 * n)) // (1 + len(book.promoted))
-            open_ = [attempt(rows[at : at + step], depth, goal) for at in range(0, len(rows), step)]
-            rows = rows[np.concatenate(open_)]
-            if len(rows) and not depth:  # No user's list can beat the best of all that pass.
-                passing = candidates.passing
-                goal = most if passing is None else self._best_possible(book, passing, n)[0]
-            depth = min(_DEEPER * (depth or max(n, 16)), self._items)
+        def unsettled(rows: Longs, depth: int | None, goal: int) -> Longs:
+            step = 1 + _CANDIDATES_AT_ONCE // ((depth or 128) + n * (4 + len(book.promoted)))
+            blocks = (rows[at : at + step] for at in range(0, max(len(rows), 1), step))
+            return np.concatenate([some[attempt(some, depth, goal)] for some in blocks])
+
+        if not len(rows := unsettled(rows, None, book.full_merit(n))):
+            return lists
+        # No user's list can beat the best of all the items that pass.
+        passing = candidates.passing
+        goal = most if passing is None else self._best_possible(book, passing, n)[0]
+        pending = [(rows[merit[rows] < goal], max(4 * n, 128))]
+        while pending:
+            rows, depth = pending.pop()
+            if len(rows):
+                before, rows = merit.copy(), unsettled(rows, min(depth, self._items), goal)
+                grown = merit[rows] > before[rows]
+                pending += [(rows[~grown], _DEEPER * depth), (rows[grown], depth)]
         return lists
 
     def _check(self, rules: Rules, n: int) -> int:
@@ -126,11 +136,13 @@ class Ruling:
         """For nobody in particular: the merit, and the promoted places that there are items for."""
         item = np.flatnonzero(passing).astype(np.int32)[None]
         offered = Lists(item, np.zeros(item.shape, np.float32), np.full(item.shape, FALLBACK, "B"))
-        promotions = np.sum([np.zeros(self._items), *book.promoted], 0, np.float32)  # go first
+        promotions = np.zeros(self._items, np.float32)  # as sales, so that those items go first
+        for each in book.promoted:
+            promotions += each
         ranking = promotions, _NO_VALUES, promotions, True, 0, False
         nothing = Histories(np.zeros(2, np.int64), np.empty(0, np.int32))
         nobody = Batch(nothing, nothing, np.zeros(1, np.int32))  # type: ignore[arg-type]
-        goal = int(book.groups.quota.sum()) * PROMOTED_PLACE + n
+        goal = book.full_merit(n)
         _, (merit,), (on_offer,) = self._choose(book, nobody, offered, ranking, goal, True, n)
         return int(merit), int(on_offer)
 
@@ -174,3 +186,30 @@ class Ruling:
             scratch = np.zeros((3, groups), np.int32), np.zeros(self._items, np.bool_)
             self._local.scratch = scratch
         return scratch
+
+
+def _wanted(
+    book: Rulebook, offer: Offer, batch: Batch, filters: Candidates, boost: Floats, lists: Lists
+) -> list[Lists]:
+    """The `lists` so far, and the best items of each kind that they may lack, however rare."""
+    n = lists.item.shape[1]
+
+    def among(items: Flags, rows: Longs) -> Lists:
+        passing = items & (filters.passing is None or filters.passing)
+        theirs = filters.take(rows)._replace(passing=passing)
+        return offer(
+            batch._replace(rows=batch.rows[rows]), theirs, np.where(items, boost, np.nan), n
+        )
+
+    parts = [lists._replace(source=lists.source % PROMOTED)]
+    parts += [among(each, np.arange(len(batch.rows))) for each in book.promoted]
+    if filters.wants_new and filters.repeats:
+        parts.append(offer(batch, filters._replace(repeats=False), boost, n))
+    by_crowded = defaultdict(list)
+    for row, item in enumerate(lists.item):
+        by_crowded[book.crowded_groups(item[item >= 0])].append(row)
+    fitting = Lists.unwritten(*lists.item.shape)
+    for groups, rows in by_crowded.items():
+        found = among(book.outside(groups), np.array(rows))
+        fitting.item[rows], fitting.score[rows], fitting.source[rows] = found
+    return [*parts, fitting]
