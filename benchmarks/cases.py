@@ -89,13 +89,13 @@ class Case:
 def by_time(name, share=0.2):
     """A cut before the last `share` of the events."""
     log = name.removesuffix(", repeats")
-    return Case(_liked(log), lambda events: _both(time_split(events, share)), log != name)
+    return Case(_liked(log), lambda events: train_and_test(time_split(events, share)), log != name)
 
 
 def at_random(name, seed=0):
     """A fifth of the pairs, without times or ratings."""
     events = replace(_liked(name), rating=None, time=None)
-    return Case(events, lambda events: _both(random_split(events, 0.2, seed)))
+    return Case(events, lambda events: train_and_test(random_split(events, 0.2, seed)))
 
 
 def next_item(name):
@@ -105,7 +105,7 @@ def next_item(name):
         sessions = parts[1]["user"].n_unique()
 
         def last_sessions(events):
-            return _both(events.user > events.user.max() - sessions)
+            return train_and_test(events.user > events.user.max() - sessions)
 
         return Case(offbeat.read(pl.concat(parts)), last_sessions, True, True, 20)
     if (log := name.removesuffix(", with times")) in ("beauty", "ml-1m"):
@@ -121,7 +121,9 @@ def next_item(name):
         tracks = offbeat.read_items(data(name, "tracks.csv.gz"))
         events, catalog = with_catalog(offbeat.read(data(name, "natural.csv.gz")), tracks)
         events = replace(events, catalog=catalog)
-    return Case(events, lambda log: _both(latest_share(log, 0.2)), True, True, most_lists=20_000)
+    return Case(
+        events, lambda log: train_and_test(latest_share(log, 0.2)), True, True, most_lists=20_000
+    )
 
 
 def _liked(name):
@@ -131,7 +133,7 @@ def _liked(name):
     return events
 
 
-def _both(test):
+def train_and_test(test):
     return ~test, test
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import offbeat
-from benchmarks.cases import Case, _both
+from benchmarks.cases import Case, train_and_test
 from benchmarks.harness import Table, data
 from offbeat.data.event_types import NO_TYPES, TARGET
 from offbeat.data.histories import Histories
@@ -22,13 +22,16 @@ from offbeat.query.query import Query
 
 def cases(quick):
     shop = offbeat.read(data("retailrocket", "events.csv.gz"))
-    yield "retailrocket, purchases, at random", Case(shop, lambda log: _both(random_split(log)))
+    yield (
+        "retailrocket, purchases, at random",
+        Case(shop, lambda log: train_and_test(random_split(log))),
+    )
     if quick:
         return
     articles = offbeat.read(data("deskdrop", "events.csv.gz"))
     yield (
         "deskdrop, likes, bookmarks and comments, by time",
-        Case(articles, lambda log: _both(time_split(log))),
+        Case(articles, lambda log: train_and_test(time_split(log))),
     )
     plays, tracks = with_catalog(
         offbeat.read(data("listening", "plays.csv.gz")),
@@ -36,7 +39,12 @@ def cases(quick):
     )
     yield (
         "listening, the next track played through",
-        Case(replace(plays, catalog=tracks), lambda log: _both(latest_share(log, 0.2)), True, True),
+        Case(
+            replace(plays, catalog=tracks),
+            lambda log: train_and_test(latest_share(log, 0.2)),
+            True,
+            True,
+        ),
     )
 
 

@@ -34,8 +34,8 @@ RATINGS_PER_USER, ITEMS = 145, 27_000
 
 def load(name: str) -> Interactions:
     """One of `PUBLIC`, or a generated log named by its millions of ratings, such as `20M`."""
-    if name == "groceries":
-        return read(path(name), user_col="household_id", time_col="transaction_timestamp")
+    if name == "deskdrop":  # the rivals know no types; `event_types.py` has this log with them
+        return read(path(name), event_col="none")
     if name in PUBLIC:
         return read(path(name))
     frame = pl.read_parquet(path(name), columns=["user", "item", "rating", "time"])

@@ -7,11 +7,13 @@ import pytest
 
 import offbeat
 from offbeat import Event, Interactions, Recommender
+from offbeat.data.links import Links
 from offbeat.data.scale import Scale
 from offbeat.data.splits import leave_last_out, random_split
 from offbeat.errors import InputError
 from offbeat.fit.holdout import HoldOut
 from offbeat.models import MODELS
+from offbeat.models.training import Training
 from offbeat.synthetic.shop import generate_clicks, generate_orders
 
 PLAIN = [name for name in MODELS if name not in ("blend", "vectors")]
@@ -229,3 +231,37 @@ def test_the_blend_never_offers_what_everybody_dislikes(clicks):
 def test_a_log_in_which_nothing_is_liked_is_refused(word):
     with pytest.raises(InputError, match="--meaning"):
         Recommender().fit(log([(user, item, word) for user in range(5) for item in "ab"]))
+
+
+def test_where_targets_are_few_the_blend_learns_from_views():
+    """Purchases are all of carted items, so only views show that people keep to one brand."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(4000):
+        brand, colour = random.integers(20, size=2)
+        rows += [(user, 20 * brand + at, "view") for at in random.choice(20, 5, replace=False)]
+        rows += [(user, 20 * random.integers(20) + colour, word) for word in ["view"] * 2]
+        if user < 900:
+            rows += [(user, rows[-1][1], word) for word in ("cart", "buy")]
+    frame = pl.DataFrame(rows, ["user", "item", "type"], orient="row")
+    model = Recommender(accuracy_budget=0).fit(Interactions.from_frame(frame))
+    for brand in range(20):
+        seen = [20 * brand + at for at in range(4)]
+        found = model.recommend(history=[Event(item, type="view") for item in seen], deny=seen)
+        assert np.mean([item // 20 == brand for item in found]) >= 0.9
+
+
+def test_a_dislike_follows_nothing_and_is_used_with_nothing():
+    training = Training(campers())
+    junk = training.events.items.code("junk")
+    follows = training.follows(lambda counts, _: Links(*counts))
+    assert len(follows.item) > 0
+    assert junk not in follows.item
+    vectors = offbeat.UsageContext().fit(training).vectors
+    assert junk not in vectors.item
+    assert not len(vectors.row(junk)[0])
+
+
+def test_buy_again_brings_back_what_was_only_viewed():
+    model = Recommender(offbeat.BuyAgain(), None).fit(campers())
+    found = model.recommend(history=["tent", Event("stove", type="view")], n=1)
+    assert (found.items, found.sources) == (["stove"], ["repeat"])

@@ -87,10 +87,15 @@ def test_live_baskets_teach_a_basket_model(orders):
 
 def test_an_event_counts_once_only_if_its_type_is_the_same(orders):
     same = {"user": "1", "item": "tent", "time": 1_700_000_001 * 10**6}
-    writes = [Write(**same, type="purchase"), Write(**same, type="view")]
+    writes = [
+        Write(**same, type="purchase"),
+        Write(**same, type="view"),
+        Write(**same, quantity=-1),
+    ]
     log = offbeat.read(orders)
     joined = with_exports(log, [exported(orders.with_name("live.parquet"), writes)])[0]
     assert joined.to_polars()["type"][len(log) :].to_list() == ["view"]
+    assert joined.to_polars().filter(user="1", item="tent")["quantity"][0] == 2
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".json", ".jsonl"])
