@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offbeat import BuyAgain, Ease, Follows, Recommender, Weighting
+from offbeat import BuyAgain, Ease, Follows, Popular, Recommender, Weighting
 from offbeat.errors import InputError, LimitError
 from offbeat.models.inverse import invert
 
@@ -88,8 +88,23 @@ def test_a_given_weighting_goes_before_the_models_own():
 @pytest.mark.parametrize(("half_life", "first"), [(10, "tea"), (100, "jam"), (None, "jam")])
 def test_buy_again_weighs_each_purchase_by_its_age(half_life, first):
     rows = [("ada", "tea", 30), *[("ada", "jam", 0)] * 3, ("bob", "egg", 30)]
-    fitted = Recommender(BuyAgain(half_life_days=half_life), None, repeats=True).fit(on_days(rows))
+    by_use_alone = BuyAgain(half_life_days=half_life, repeat_weight=1e7)
+    fitted = Recommender(by_use_alone, None, repeats=True).fit(on_days(rows))
     found = fitted.recommend("ada")
     assert (found.items[0], found.sources) == (first, ["repeat", "repeat", "fallback"])
     score = dict(zip(found.items, found.scores, strict=True))
     assert score["jam"] / score["tea"] == pytest.approx(3 * 0.5 ** (30 / (half_life or np.inf)))
+
+
+def test_buy_again_puts_the_better_seller_of_a_basket_first():
+    rows = [("ada", item, 0) for item in ("egg", "jam", "tea")]
+    rows += [("bob", "tea", 0), ("bob", "jam", 0), ("cy", "tea", 0)]
+    fitted = Recommender(BuyAgain(), None, repeats=True).fit(on_days(rows))
+    assert fitted.recommend("ada").items == ["tea", "jam", "egg"]
+
+
+@pytest.mark.parametrize(("half_life", "first"), [(10, "tea"), (100, "jam")])
+def test_best_sellers_can_fade_with_age(half_life, first):
+    rows = [("ada", "tea", 30), *[(user, "jam", 0) for user in ("bob", "cy", "dee")]]
+    fitted = Recommender(Popular(training_half_life_days=half_life), None).fit(on_days(rows))
+    assert fitted.recommend("nobody").items[0] == first

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from offbeat.cli.fit import make_recommender
+from offbeat.cli.fit import IndependentVectorFiles, VectorFiles, make_recommender, vector_files
 from offbeat.cli.log_options import LogSource, option, reads_log
 from offbeat.cli.output import Output, check_outputs, present
 from offbeat.cli.terminal import say
@@ -32,6 +32,8 @@ def evaluate(
     output: Output = None,
     model: Annotated[str | None, option("NAME", "The model under test.", "--model")] = None,
     settings: Annotated[list[str] | None, option("KEY=VALUE", "Its settings.", "--set")] = None,
+    vectors: VectorFiles = None,
+    independent_vectors: IndependentVectorFiles = None,
     accuracy_budget: Annotated[str | None, option("3%|none", "Its budget; by default 3%.")] = None,
     against: Annotated[
         list[str] | None,
@@ -82,8 +84,9 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare Offbeat with the obvious alternatives, on your own log."""
+    tables = vector_files(vectors, independent_vectors)
     given = {
-        "models": _models(protocol, model, settings, accuracy_budget, against),
+        "models": _models(protocol, model, settings, tables, accuracy_budget, against),
         "lists": lists or None,
         "n": n,
         "repeats": repeats,
@@ -101,7 +104,7 @@ def evaluate(
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     evaluation.protocol_taking(protocol, options)
-    inputs = [*source.names, *(lists or ()), test]
+    inputs = [*source.names, *(lists or ()), *tables, test]
     mode = check_outputs(inputs, output, save_training, save_histories, report=report)
     if test is not None:
         options["test"] = source.read(test)
@@ -136,13 +139,17 @@ def _models(
     protocol: str,
     name: str | None,
     settings: list[str] | None,
+    vectors: dict[Path, bool],
     budget: str | None,
     against: list[str] | None,
 ) -> list[Any] | None:
-    if not (name or settings or budget):
+    against = list(dict.fromkeys(against or ()))
+    if budget and protocol == "rated":
+        raise SettingsError("the rated protocol ranks by predicted ratings, so it takes no budget")
+    if not (name or settings or vectors or budget):
         return ["offbeat", *against] if against else None
     name = name or (UNDER_TEST.name if protocol == "rated" else None)
-    first = make_recommender(name, settings or [], budget or "3%", {})
+    first = make_recommender(name, settings or [], budget or "3%", vectors)
     return [first, *(against or ["baselines"])]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ class Contest:
                 report_progress(f"Tested part {number} of {len(parts)}.")
         if latest is None:
             raise InputError(question.why_nobody_is_tested())
+        if unseen > pairs / 2:
+            logger.warning(
+                f"{unseen / pairs:.0%} of the relevant test items have no training events, which "
+                "keeps every figure low. A short --refit-every lets the models learn of new items."
+            )
         return self._evaluation(*latest, question.rules(latest[0].scale, pairs, unseen))
 
     def _score(self, exam: Exam, period: tuple[datetime, datetime] | None) -> dict[str, Codes]:
@@ -96,12 +102,13 @@ class Contest:
             return
         frontier, self._unboosted = fitted.tuning.frontier, f"{name}, no boosts"
         about |= {"accuracy_budget": fitted.goal.accuracy_budget, "frontier": frontier}
+        lists_at = cache(partial(exam.lists, pipeline))
         if self._single:  # else the table holds means, which one part's curve would miss
             about["adventures"] = pl.DataFrame(
-                point | exam.holdout.score(exam.lists(pipeline, point["adventure"])[0])
+                point | exam.holdout.score(lists_at(point["adventure"])[0])
                 for point in frontier.select("adventure", "budget").rows(named=True)
             )
-        yield self._unboosted, *exam.lists(pipeline, 0)
+        yield self._unboosted, *lists_at(0.0)
 
     def _evaluation(self, exam: Exam, lists: dict[str, Codes], rules: list[str]) -> Evaluation:
         question, names = self._question, self._board.metrics["model"].to_list()

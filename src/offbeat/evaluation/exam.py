@@ -12,20 +12,19 @@ from offbeat.data.interactions import Interactions
 from offbeat.data.joins import with_catalog
 from offbeat.data.sessions import sequences
 from offbeat.evaluation.notes import collected_notes
-from offbeat.evaluation.train_test import Part
+from offbeat.evaluation.train_test import Part, are_targets
 from offbeat.fit.holdout import HoldOut
 from offbeat.fit.validation import LONGEST_HISTORY, next_item_cases
 from offbeat.kernels.grouping import evenly_spaced, row_of_each
 from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.metrics.hits import ItemSets
 from offbeat.models.goal import Goal
-from offbeat.models.popular import Popular
+from offbeat.models.popular import best_sellers
 from offbeat.models.training import Training
 from offbeat.models.usage_context import usage_vectors
 from offbeat.query.lists import FALLBACK
 from offbeat.query.pipeline import Pipeline
 from offbeat.query.query import Query
-from offbeat.recommender import Recommender
 from offbeat.similarity import Similarity
 
 #: For the next item: the most lists, and the most events in all of their histories.
@@ -46,7 +45,7 @@ class Exam:
         self._past = Training(events.take(part.training))
         self.scale, self._positions = self._past.scale, None
         if one_by_one:
-            asked, whose, self._positions = _cases(events, part.test)
+            asked, whose, self._positions = _cases(events, part.test & are_targets(events))
             before, after = next_item_cases(events, asked, _MOST_CASES)
             self._before = Training(before, self.scale)
         else:
@@ -103,14 +102,19 @@ class Exam:
         return lists, float((source == FALLBACK).sum() / max(len(source), 1))
 
     @cached_property
-    def fallback_lists(self) -> Codes:
-        """What every model shows a new user; the other rows are empty."""
-        with collected_notes(shown=False):
-            popular = Recommender(Popular(), None).fit(self.training)
-        best = np.argsort(-popular.fitted.fallback, kind="stable")[: self.goal.n]
-        lists = np.full((len(self.holdout), self.goal.n), -1, np.int32)
-        lists[self.holdout.cold, : len(best)] = self._list_codes[best]
-        return lists
+    def best_sellers(self) -> Codes:
+        """Every model's fallback, best first and in the codes of the lists."""
+        likes = Training(self.training).likes
+        return self._list_codes[np.argsort(-best_sellers(likes), kind="stable")]
+
+    @cached_property
+    def liked_histories(self) -> Histories:
+        """`histories` as plain ids can give them: no skip or dislike, and only trained items."""
+        histories = self.histories
+        kept = self._past.popularity[histories.item] > 0
+        if len(histories.type):
+            kept &= self.events.types.worth[histories.type] > 0
+        return histories.where(kept)
 
     @cached_property
     def hidden(self) -> ItemSets:

@@ -15,6 +15,7 @@ from offbeat.evaluation.search import Choice, Search, configured
 from offbeat.models import model_named
 from offbeat.models.base import Model
 from offbeat.models.goal import Goal
+from offbeat.models.vectors import Vectors
 from offbeat.recommender import Recommender
 
 Entry = str | Model | Recommender | OutsideModel
@@ -130,8 +131,12 @@ class Lineup:
                 next_item=self._goal.next_item or own.next_item,
             )
             name = name or label(entry)
+            _note_fixed_vectors(entry.model)
         elif isinstance(entry, Opponent):
-            name = name or entry.model.name
+            tuned_twin = entry.ladders and isinstance(
+                self.entries.get(entry.model.name), Recommender
+            )
+            name = name or entry.model.name + " (tuned)" * bool(tuned_twin)
         elif isinstance(entry, OutsideModel) and not isinstance(entry, type):
             name = name or type(entry).__name__
         else:
@@ -146,6 +151,15 @@ class Lineup:
     def _recommender(self, model: Model, weighting: Any = None) -> Recommender:
         goal = self._goal.replace(accuracy_budget=None)
         return Recommender(model, **goal.to_dict(), weighting=weighting)
+
+
+def _note_fixed_vectors(model: Model) -> None:
+    for each in (model, *getattr(model, "signals", ())):
+        if isinstance(each, Vectors) and not (each.independent or callable(each.table)):
+            logger.warning(
+                f"The table of {each.label} is comparable only if it was learned from the training "
+                "events alone."
+            )
 
 
 def _named(models: Models) -> list[tuple[str | None, Entry]]:

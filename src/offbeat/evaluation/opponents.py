@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offbeat.data.event_types import INTEREST
 from offbeat.data.interactions import DAY, NO_TIME, Interactions
 from offbeat.data.sessions import owners
 from offbeat.data.splits import spans_time
@@ -12,7 +13,7 @@ from offbeat.models.base import Model
 from offbeat.models.biased_mf import BiasedMF
 from offbeat.models.buy_again import BuyAgain
 from offbeat.models.ease import Ease
-from offbeat.models.factor_model import FactorModel
+from offbeat.models.factor_model import FactorModel, usual_usage_settings
 from offbeat.models.follows import Follows
 from offbeat.models.goal import Goal
 from offbeat.models.item_knn import ItemKNN
@@ -20,13 +21,17 @@ from offbeat.models.learned_context import LearnedContext
 from offbeat.models.popular import Popular
 from offbeat.models.usage_context import UsageContext
 
+#: A log with more events is large: its trials are cut down, and its factorisations narrower.
+MANY_EVENTS = 250_000
 #: EASE's time grows with the cube of the smaller of the numbers of users and of items.
 _MOST_FOR_EASE = 6_000
-#: A setting in days, and the shares of the log's span to start from and to try.
-_RECENCY = {
-    "ease": ("training_half_life_days", 0.1, (1, 0.3, 0.1, 0.03, 0.01)),
-    "popular": ("recent_days", 0.03, (0.3, 0.1, 0.03, 0.01, 0.003)),
-}
+#: A factorisation scores every item for every user. Users × items × factors may reach this.
+_MOST_PRODUCTS = 4e11
+_FACTORS = (16, 32, 64, 128, 256)
+_DECAYS = (1, 0.97, 0.9, 0.8, 0.6, 0.3, 0.1)
+_RECENCY = "training_half_life_days"
+#: As shares of the log's span.
+_HALF_LIVES = (1, 0.3, 0.1, 0.03, 0.01, 0.003)
 
 
 class Ladder(NamedTuple):
@@ -44,59 +49,84 @@ class Opponent(NamedTuple):
 
 
 def usual_opponents(events: Interactions, goal: Goal) -> dict[str, Opponent]:
-    """Those that can make use of what the log has."""
-    timed = spans_time(events)
+    """Those that can make use of what the log has, and can do so in good time."""
+    timed, too_slow = spans_time(events), _too_slow(events)
     models: list[Model] = [Ease(), ItemKNN()]
-    models += [LearnedContext()] if goal.next_item else [BiasedMF(), UsageContext()]
+    models += [LearnedContext()] * (goal.next_item or Ease.name in too_slow)
+    models += [BiasedMF(), UsageContext()] * (not goal.next_item)
     models += [Follows()] * (timed or goal.next_item)
-    models += [BuyAgain()] * (goal.repeats or events.types.has_interests)
-    if min(owners(events)[1], len(events.items)) > _MOST_FOR_EASE:
-        models.remove(Ease())
+    models += [BuyAgain()] * (goal.repeats or events.types.logs(INTEREST))
+    for model in [each for each in models if each.name in too_slow]:
+        models.remove(model)
         logger.info(
-            f"ease is left out: it takes too long past {_MOST_FOR_EASE:,} users and as many items. "
-            "--against ease runs it all the same."
+            f"{model.name} is left out: it takes too long {too_slow[model.name]}. "
+            f"--against {model.name} runs it all the same."
         )
     opponents = {}
     for model in (*models, Popular()):
         opponents[model.name] = plain = opponent(model, events, goal)
         # Recency can win on the validation's weeks and lose on a longer test, so both take part.
-        if timed and model.name in _RECENCY:
-            setting, start, shares = _RECENCY[model.name]
-            ladders = {setting: _days(events, start, shares)} | plain.ladders
+        if timed and _RECENCY in model.__struct_fields__:
+            ladders = {_RECENCY: _days(events, 0.1, _HALF_LIVES)} | plain.ladders
             opponents[f"{model.name} (recent)"] = Opponent(model, ladders)
     return opponents
 
 
 def opponent(model: Model, events: Interactions, goal: Goal) -> Opponent:
     """`model`, with what is worth tuning on this log."""
-    own, weighting = _own_ladders(model, events), {}
-    if spans_time(events) or goal.next_item:
-        start = 0.8 if goal.next_item else 1
-        weighting["decay"] = Ladder(start, (1, 0.97, 0.9, 0.8, 0.6, 0.3, 0.1))
-    if goal.repeats and not isinstance(model, BuyAgain):
-        weighting["repeat_weight"] = Ladder(0.5, (0, 0.1, 0.5, 2, 8))
+    own, ladders = _own_ladders(model, events), {}
+    if goal.next_item:
+        ladders["decay"] = Ladder(0.8, _DECAYS)
+    if goal.repeats:
+        ladders["repeat_weight"] = Ladder(0.5, (0, 0.1, 0.5, 2, 8))
+    ladders |= own
+    if spans_time(events):  # last, or it would make up for a bad setting and so hide it
+        ladders.setdefault("decay", Ladder(1, _DECAYS))
     if isinstance(model, FactorModel):
         model = model.replace(fit_ratings=False)
-    return Opponent(model, weighting | own if own else {})
+    return Opponent(model, ladders if own else {})
+
+
+def _too_slow(events: Interactions) -> dict[str, str]:
+    """The models that would take many times as long as Offbeat, and why."""
+    reasons = {}
+    if min(owners(events)[1], len(events.items)) > _MOST_FOR_EASE:
+        reasons[Ease.name] = f"past {_MOST_FOR_EASE:,} users and as many items"
+    if _most_factors(events) < 32:
+        size = f"{len(events.items):,} items for each of {len(events.users):,} users"
+        reasons[BiasedMF.name] = f"to score {size}"
+    return reasons
+
+
+def _most_factors(events: Interactions) -> float:
+    affordable = _MOST_PRODUCTS / max(len(events.users) * len(events.items), 1)
+    return min(affordable, 128 if len(events) > MANY_EVENTS else 256)
+
+
+def _factor_ladders(events: Interactions) -> dict[str, Ladder]:
+    shape = max(owners(events)[1], 1), len(events.items), len(events)
+    penalty, confidence = (
+        Ladder(_rounded(usual), tuple(_rounded(usual * 2.5**step) for step in range(-3, 4)))
+        for usual in usual_usage_settings(*shape)
+    )
+    factors = tuple(each for each in _FACTORS if each <= max(_most_factors(events), 32))
+    return {
+        "confidence": confidence,
+        "usage_regularization": penalty,
+        "factors": Ladder(min(factors[-1], 64), factors),
+    }
 
 
 def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
-    fading = _days(events, None, (None, 0.3, 0.1, 0.03, 0.01, 0.003))
-    sparsity = len(events.users) * len(events.items) / len(events)
-    confidences = tuple(_rounded(share * sparsity) for share in (0.01, 0.03, 0.08, 0.25, 0.7))
-    factors = {
-        "confidence": Ladder(confidences[2], confidences),
-        "factors": Ladder(64, (16, 32, 64, 128)),
-    }
+    if isinstance(model, FactorModel):
+        return _factor_ladders(events)
     return {
-        "ease": {"ridge": Ladder(150, (5, 15, 50, 150, 500, 1500, 5000, 15_000))},
+        "ease": {"ridge": Ladder(150, (5, 15, 50, 150, 500, 1500, 5000, 15_000, 50_000))},
         "item-knn": {
             "list_neighbours": Ladder(100, (10, 25, 100, 400)),
             "list_shrinkage": Ladder(10, (0, 10, 100)),
         },
         "user-knn": {"list_neighbours": Ladder(100, (10, 30, 100, 300, 1000))},
-        "biased-mf": factors,
-        "svd": factors,
         "usage-context": {"vector_size": Ladder(25, (10, 25, 75))},
         "learned-context": {
             "contexts": Ladder(None, (None, "gaps" if spans_time(events) else "windows")),
@@ -104,10 +134,13 @@ def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
             "popularity_penalty": Ladder(0.1, (-0.3, -0.1, 0.1, 0.3)),
         },
         "follows": {
-            "window": Ladder(8, (1, 3, 8, 20)),
-            "popularity_penalty": Ladder(0.1, (0, 0.1, 0.2, 0.4)),
+            "window": Ladder(8, (1, 3, 8, 20, 50)),
+            "popularity_penalty": Ladder(0.1, (0, 0.1, 0.2, 0.4, 0.6, 0.8)),
         },
-        "buy-again": {"half_life_days": fading},
+        "buy-again": {
+            "half_life_days": _days(events, None, (None, *_HALF_LIVES)),
+            "repeat_weight": Ladder(8, (0.5, 2, 8, 32, 1000)),
+        },
     }.get(model.name, {})
 
 

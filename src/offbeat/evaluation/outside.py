@@ -17,7 +17,7 @@ from offbeat.evaluation.exam import Exam
 from offbeat.evaluation.notes import logger
 from offbeat.io.lists import read_lists
 from offbeat.kernels.grouping import offsets_of, row_of_each, spans
-from offbeat.kernels.types import Codes, Longs
+from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.metrics.hits import ItemSets
 from offbeat.parallel import progress
 
@@ -62,7 +62,8 @@ def lists_of_table(name: str, table: pl.DataFrame, exam: Exam) -> Codes:
     item = exam.events.items.encode(table["item"])[np.argsort(user, kind="stable")]
     offsets, entries = spans(offsets_of(np.bincount(user)), row)
     logger.info(f"{name} is comparable only if it was made from the training events alone.")
-    return _completed(name, *_shown(offsets, item[entries], exam.hidden), exam)
+    # A tool that saw only the training part cannot know the new users, so it is not blamed.
+    return _completed(name, offsets, item[entries], exam, exam.holdout.cold)
 
 
 def lists_of_model(name: str, model: OutsideModel, exam: Exam) -> Codes:
@@ -72,9 +73,8 @@ def lists_of_model(name: str, model: OutsideModel, exam: Exam) -> Codes:
     except TypeError as error:
         raise SettingsError(f"{name} cannot be copied for a fit: {error}") from None
     model.fit(exam.training.to_polars())
-    items, histories, n = exam.events.items, exam.histories, exam.goal.n
-    known = exam.training.compact().items.encode(items.labels)[histories.item] >= 0
-    ids, offsets = items.decode(histories.item[known]), offsets_of(known)[histories.offsets]
+    items, histories, n = exam.events.items, exam.liked_histories, exam.goal.n
+    ids, offsets = items.decode(histories.item), histories.offsets
     hidden = np.diff(exam.hidden.offsets)
     answers: list[list[int]] = [[] for _ in range(histories.rows)]
 
@@ -96,7 +96,7 @@ def lists_of_model(name: str, model: OutsideModel, exam: Exam) -> Codes:
     # A model that does not leave out what a user has is asked for more, to make up for those.
     short = np.unique(row_of_each(given[0])[exam.hidden.contain(*given)])
     given = ask(short[np.argsort(hidden[short], kind="stable")], hidden)
-    return _completed(name, *_shown(*given, exam.hidden), exam)
+    return _completed(name, *given, exam, np.diff(offsets) == 0)
 
 
 def _answers(name: str, model: OutsideModel, asked: list[list[Id]], n: int) -> list[list[Id]]:
@@ -109,23 +109,38 @@ def _answers(name: str, model: OutsideModel, asked: list[list[Id]], n: int) -> l
     return [list(dict.fromkeys(islice(each, n))) for each in lists]
 
 
-def _shown(offsets: Longs, item: Codes, hidden: ItemSets) -> tuple[Longs, Codes]:
-    kept = ~hidden.contain(offsets, item)
-    return offsets_of(kept)[offsets], item[kept]
-
-
-def _completed(name: str, offsets: Longs, item: Codes, exam: Exam) -> Codes:
-    """An unknown item leaves its place empty: it took a slot and was no hit."""
-    row, missing = row_of_each(offsets), np.diff(offsets) == 0
-    place = np.arange(len(row)) - offsets[row]
-    kept = place < exam.goal.n
-    # A tool that saw only the training part cannot know the new users, so it is not blamed.
-    lists = np.where(missing[:, None], exam.fallback_lists, np.int32(-1))
-    lists[row[kept], place[kept]] = item[kept]
-    if new := np.count_nonzero(missing & exam.holdout.cold):
+def _completed(name: str, offsets: Longs, item: Codes, exam: Exam, excused: Flags) -> Codes:
+    """Lists as every model's are. An `excused` row without one gets the fallback list."""
+    missing, n = np.diff(offsets) == 0, exam.goal.n
+    lengths = (missing & excused) * (n + np.diff(exam.hidden.offsets))
+    starts = offsets_of(lengths.clip(max=len(exam.best_sellers)))
+    fallback = exam.best_sellers[np.arange(starts[-1]) - starts[row_of_each(starts)]]
+    lists = np.full((len(missing), n), -1, np.int32)
+    _write(lists, starts, fallback, exam.hidden)
+    shown = _write(lists, offsets, item, exam.hidden)
+    if new := np.count_nonzero(missing & excused):
         logger.info(f"{name} has no list for {new:,} of the new users, who get the fallback list.")
     if others := np.count_nonzero(missing) - new:
         logger.info(f"{name} has no list for {others:,} of the returning users, who score 0.")
-    if unknown := np.count_nonzero(item[kept] < 0):
+    if unknown := np.count_nonzero(shown < 0):
         logger.info(f"In {name}, {unknown:,} entries are unknown items, and count as misses.")
+    if empty := n * np.count_nonzero(~missing) - len(shown):
+        logger.info(
+            f"In {name}, {empty:,} places are empty once what users already have is taken out; "
+            f"longer lists would fill all {n}."
+        )
     return lists
+
+
+def _write(lists: Codes, offsets: Longs, item: Codes, hidden: ItemSets) -> Codes:
+    """Write each row's first items that are not hidden, and return those.
+
+    An unknown item leaves its place empty: it took a slot and was no hit.
+    """
+    allowed = ~hidden.contain(offsets, item)
+    offsets, item = offsets_of(allowed)[offsets], item[allowed]
+    row = row_of_each(offsets)
+    place = np.arange(len(row)) - offsets[row]
+    kept = place < lists.shape[1]
+    lists[row[kept], place[kept]] = item[kept]
+    return np.compress(kept, item)

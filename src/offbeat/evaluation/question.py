@@ -5,17 +5,21 @@ from typing import Any
 import numpy as np
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import TARGET, EventTypes
+from offbeat.data.event_words import usual_meaning
+from offbeat.data.ids import some_of
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.joins import with_catalog
 from offbeat.data.scale import Scale
-from offbeat.errors import SettingsError
+from offbeat.errors import InputError, SettingsError
 from offbeat.evaluation.exam import Exam, names_kinds
 from offbeat.evaluation.logs import as_sequences, k_core, with_test_log
 from offbeat.evaluation.notes import logger
 from offbeat.evaluation.scoreboard import check_evaluation_n
-from offbeat.evaluation.train_test import TEST_SHARE, Part, Split, Splitting
+from offbeat.evaluation.train_test import TEST_SHARE, Part, Split, Splitting, are_targets
 from offbeat.fit.validation import LONGEST_HISTORY
 from offbeat.io.log import read
+from offbeat.kernels.types import Flags
 from offbeat.models.training import Training
 from offbeat.recommender import Recommender
 from offbeat.settings import Count
@@ -23,6 +27,8 @@ from offbeat.settings import Count
 TOP_N = ("catalog", "next-item", "auto")
 #: Where a smaller share of the test's users has a history, the log is one of single visits.
 _FEWEST_RETURNING = 0.05
+#: A smaller share of repeated targets is put down to rows that were logged twice.
+_FEWEST_REPEATS = 0.01
 
 
 class QuestionOptions(Splitting, frozen=True, kw_only=True):
@@ -50,20 +56,26 @@ class Question:
         splitting = options.replace(next_item=self.one_by_one)
         if test is not None and (options.split, options.test_share) != ("auto", TEST_SHARE):
             raise SettingsError("a test log takes the place of a split; leave out one or the other")
-        if options.ids_only and items is not None:
-            raise SettingsError("ids_only leaves out the items' attributes, so give no items")
+        if options.ids_only and (items is not None or options.split == "time"):
+            raise SettingsError(
+                "ids_only leaves out times and attributes, so it takes no cut in time and no items"
+            )
         prepared = as_sequences if options.ids_only else lambda log: log
+        types = events.types
         events = prepared(k_core(events, options.core) if options.core > 1 else events)
         if test is None:
             split = splitting.of(events)
         else:
-            split = with_test_log(events, prepared(read(test, items=items)))
+            test = prepared(read(test, items=items, meanings=_own_meanings(types)))
+            split = with_test_log(events, test)
         if protocol == "auto" and _is_of_single_visits(split):
             self.one_by_one = True
             logger.info(
                 "Hardly any test user has training events, so the protocol is next-item: each "
                 "event is asked for from those before it."
             )
+        if test is not None and not self.one_by_one:
+            _check_returning(events, test)
         events, self.catalog = with_catalog(split.events, items)
         self.split = split._replace(events=events)
         self.first_training = events.take(split.parts[0].training).compact()
@@ -86,6 +98,8 @@ class Question:
     def why_nobody_is_tested(self) -> str:
         events = sum(np.count_nonzero(part.test) for part in self.split.parts)
         wanted = "a relevant item" if self.goal.repeats else "a relevant, new item"
+        if (log := self.split.events).type is not None:
+            wanted += f" (of the type {_types_of(log, are_targets(log))})"
         wanted += " after their first event" * self.one_by_one
         return f"no named user has {wanted} among the {events:,} test events; try another split"
 
@@ -99,19 +113,49 @@ class Question:
                 f"events before it ({LONGEST_HISTORY} at most)."
             )
         own = "may return, and count" if self.goal.repeats else "are neither shown nor counted"
-        relevant = "Every test item is relevant"
-        if scale.graded:
-            relevant = f"A test item is relevant if rated {scale.high - scale.quarter:g} or more"
         alike = "their attributes" if names_kinds(self.catalog) else "how they are used"
         fitted_for = "the next item" if self.goal.next_item else "all of a user's test events"
         return [
             f"{asked} Items that the user already has {own}.",
-            f"{relevant}. Of {pairs:,} relevant user-item pairs, {unseen:,} are of items that have "
-            "no training events.",
+            self._what_is_a_hit(scale),
+            f"Of {pairs:,} relevant user-item pairs, {unseen:,} are of items that have no training "
+            "events.",
             f"Models are fitted for {fitted_for}. Fitting, validation and popularity use the "
             "training events alone, and opponents are tuned on the part that Offbeat validates on.",
             f"The variety in a list compares items by {alike}.",
         ]
+
+    def _what_is_a_hit(self, scale: Scale) -> str:
+        events = self.split.events
+        hit = "A hit is a listed item that is relevant: it is among the user's test events"
+        if scale.graded:
+            hit += f", rated {scale.high - scale.quarter:g} or more"
+        if events.type is None:
+            return f"{hit}."
+        tested = np.logical_or.reduce([part.test for part in self.split.parts])
+        hit += f", with the type {_types_of(events, tested & are_targets(events))}."
+        if (hide_nothing := events.types.roles[events.type] < TARGET).any():
+            hit += f" The type {_types_of(events, hide_nothing)} is no hit, and hides no item."
+        return hit
+
+
+def _types_of(events: Interactions, some: Flags) -> str:
+    assert events.type is not None
+    return " or ".join(events.types.names[code] for code in np.unique(events.type[some]))
+
+
+def _own_meanings(types: EventTypes) -> dict[str, str]:
+    """Those that the user gave, which hold for the test log too."""
+    return {name: each for name, each in types.by_name.items() if each != usual_meaning(name)}
+
+
+def _check_returning(log: Interactions, test: Interactions) -> None:
+    if len(test.users) and not (log.users.encode(test.users.labels) >= 0).any():
+        raise InputError(
+            f"the log and the test share no user: the test has {some_of(test.users.values)}, who "
+            "would get best-sellers from every model. For unseen sessions of several events, "
+            "use the next-item protocol"
+        )
 
 
 def _is_of_single_visits(split: Split) -> bool:
@@ -123,8 +167,8 @@ def _is_of_single_visits(split: Split) -> bool:
 
 
 def _has_repeats(events: Interactions) -> bool:
-    training = Training(events)
-    return len(training.profiles.item) < len(training.histories.item)
+    training = Training(events.take(are_targets(events)))
+    return len(training.profiles.item) < (1 - _FEWEST_REPEATS) * len(training.histories.item)
 
 
 def _mostly_single(split: Split) -> bool:

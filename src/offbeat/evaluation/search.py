@@ -6,15 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offbeat.data.histories import Histories
+from offbeat.data.ids import Ids
 from offbeat.data.interactions import Interactions
-from offbeat.evaluation.opponents import Opponent
+from offbeat.evaluation.opponents import MANY_EVENTS, Opponent
+from offbeat.fit.holdout import HoldOut
 from offbeat.fit.steps import fit
 from offbeat.fit.validation import FEWEST_LISTS, Fold, validation_for
+from offbeat.kernels.types import Codes, Doubles
 from offbeat.metrics.accuracy import ndcg
 from offbeat.models.base import Model
-from offbeat.models.ease import Ease
+from offbeat.models.buy_again import BuyAgain
 from offbeat.models.factor_model import FactorModel
 from offbeat.models.goal import Goal
+from offbeat.models.popular import Popular
 from offbeat.models.training import Training
 from offbeat.models.weighting import Weighting
 from offbeat.parallel import progress
@@ -24,10 +29,39 @@ from offbeat.stored.fitted import Fitted
 
 Choice = dict[str, Any]
 _WEIGHTING = Weighting.__struct_fields__
-#: The latest fold alone will do if it has so many lists, or if the log has so many events.
-_MANY_LISTS, _MANY_EVENTS = 1_000, 250_000
-#: What keeps a trial short: the rounds of a factorisation and, with many events, EASE's items.
-_TRIAL_ROUNDS, _TRIAL_ITEMS = 3, 2_000
+_TRIAL_ROUNDS = 3
+#: In a large log, a trial of a model that scores every item has only so many, the most used.
+_TRIAL_ITEMS = {"ease": 2_000, "biased-mf": 10_000, "svd": 10_000}
+
+
+class _Draft(NamedTuple):
+    """A fold with some or all of its items."""
+
+    training: Training
+    histories: Histories
+    holdout: HoldOut
+    #: Each item's code in `holdout`, and then -1 for an empty place in a list.
+    codes: Codes
+
+    @classmethod
+    def of(cls, fold: Fold, most_items: int | None) -> _Draft:
+        training, histories = fold.training, fold.histories
+        codes = np.sort(np.argsort(-training.popularity, kind="stable")[:most_items])
+        if len(codes) < training.items:
+            events = training.events
+            items = Ids(events.items.labels.gather(codes))
+            code = items.encode(events.items.labels)
+            events = events.take(code[events.item] >= 0).with_items(items)
+            training = Training(events, training.scale)
+            histories = histories._replace(item=code[histories.item])
+            histories = histories.where(histories.item >= 0)
+        return cls(training, histories, fold.holdout, np.append(codes, -1).astype(np.int32))
+
+    def ndcg(self, fitted: Fitted) -> Doubles:
+        """Of each list."""
+        pipeline = Pipeline(fitted)
+        lists = pipeline.lists(pipeline.batch(self.histories), Query()).item
+        return ndcg(self.holdout.hits(self.codes[lists]))
 
 
 class _Trial(NamedTuple):
@@ -42,71 +76,69 @@ class Search:
 
     def __init__(self, training: Interactions, goal: Goal) -> None:
         self._training, self._goal = training, goal.replace(accuracy_budget=None)
-        self._large = len(training) > _MANY_EVENTS
+        self._large = len(training) > MANY_EVENTS
 
     @cached_property
     def folds(self) -> list[Fold]:
-        """None of them if the log is too small to validate on."""
+        """Offbeat's own. A log that is too small to validate on has none."""
         training = Training(self._training)
         validation = validation_for(training.sample().events, training.scale, self._goal)
-        folds = validation.folds if validation else []
-        enough = FEWEST_LISTS if self._large else _MANY_LISTS
-        return folds[:1] if folds and len(folds[0].holdout) >= enough else folds
+        return validation.folds if validation else []
 
     def best(self, name: str, opponent: Opponent) -> Choice:
         """The chosen value of each setting; without validation, the one that it starts from."""
         chosen = {setting: ladder.start for setting, ladder in opponent.ladders.items()}
         if not (chosen and self.folds):
             return chosen
-        drafts = [self._draft(opponent.model, fold.training) for fold in self.folds]
-        tried = [chosen]
+        (model, drafts), tried = self._cut_down(opponent.model), [chosen]
 
         def climb(best: _Trial, setting: str, values: tuple[Any, ...]) -> _Trial:
             for choice in [best.choice | {setting: value} for value in values]:
                 if choice in tried:
                     break
                 tried.append(choice)
-                trial = self._trial(drafts, choice, best.fits if setting in _WEIGHTING else [])
+                trial = self._trial(model, drafts, choice, best.fits * (setting in _WEIGHTING))
                 if trial.ndcg <= best.ndcg:
                     break
                 best = trial
             return best
 
-        best = self._trial(drafts, chosen, [])
+        best = self._trial(model, drafts, chosen, [])
         # The weighting is cheap to try, so it gets a second turn beside the tuned model.
         turns = [*chosen, *(setting for setting in chosen if setting in _WEIGHTING)]
         with progress(f"Tuning {name}", len(turns)) as advance:
             for setting in turns:
                 values = opponent.ladders[setting].values
                 at = values.index(best.choice[setting])
-                onwards = climb(best, setting, values[at + 1 :])
-                best = climb(best, setting, values[:at][::-1]) if onwards is best else onwards
+                # Both ways, since a ladder can have a peak on either side.
+                peaks = [climb(best, setting, way) for way in (values[at + 1 :], values[:at][::-1])]
+                best = max(peaks, key=lambda trial: trial.ndcg)
                 advance()
         return best.choice
 
-    def _draft(self, model: Model, training: Training) -> tuple[Model, Training]:
-        """A quicker fit, which ranks settings much as the full one does."""
+    def _cut_down(self, model: Model) -> tuple[Model, list[_Draft]]:
+        """For trials that are quicker than the final fit, and rank settings much as it would."""
+        folds, most_items = self.folds, None
         if isinstance(model, FactorModel):
             model = model.replace(rounds=_TRIAL_ROUNDS)
-        if isinstance(model, Ease) and self._large:
-            events, most_used = training.events, np.argsort(-training.popularity, kind="stable")
-            kept = np.isin(events.item, most_used[:_TRIAL_ITEMS])
-            training = Training(events.take(kept), training.scale)
-        return model, training
+        if self._large and not isinstance(model, Popular | BuyAgain):  # which cost next to nothing
+            folds = folds[:1] if len(folds[0].holdout) >= FEWEST_LISTS else folds
+            most_items = _TRIAL_ITEMS.get(model.name)
+        return model, [_Draft.of(fold, most_items) for fold in folds]
 
     def _trial(
-        self, drafts: list[tuple[Model, Training]], choice: Choice, fits: list[Fitted]
+        self, model: Model, drafts: list[_Draft], choice: Choice, fits: list[Fitted]
     ) -> _Trial:
         """A change of weighting needs no new `fits`."""
-        model, weighting = configured(drafts[0][0], choice)
+        model, weighting = configured(model, choice)
+        weighting = weighting.for_model(model)
         fits = fits or [
-            fit(model, weighting, self._goal, training, None).fitted for _, training in drafts
+            fit(model, weighting, self._goal, draft.training, None).fitted for draft in drafts
         ]
-        accuracy = []
-        for fold, fitted in zip(self.folds, fits, strict=True):
-            pipeline = Pipeline(replace(fitted, weighting=weighting.for_model(model)))
-            lists = pipeline.lists(pipeline.batch(fold.histories), Query()).item
-            accuracy.append(ndcg(fold.holdout.hits(lists)))
+        accuracy = [
+            draft.ndcg(replace(fitted, weighting=weighting))
+            for draft, fitted in zip(drafts, fits, strict=True)
+        ]
         return _Trial(float(np.concatenate(accuracy).mean()), choice, fits)
 
 

@@ -10,7 +10,8 @@ _METRICS = {"ndcg": "nDCG", "hit_rate": "hit rate", "mrr": "MRR"}
 #: An interval that holds zero is a tie if it reaches no further to either side of its middle than
 #: this share of the accuracy. A wider one only shows that there is too little data.
 _NARROW = 0.1
-#: Groups tell different stories if their leads over the rival differ by this share of its accuracy.
+#: Groups tell different stories if their leads over the rival differ by this share of the winner's
+#: accuracy.
 _APART = 0.05
 
 Verdict = Literal["ahead", "behind", "level", "too little data"]
@@ -117,7 +118,7 @@ def _disagree(everybody: Standings, groups: Mapping[str, Standings], rivals: lis
     # New users get much the same lists from every model, so a tie among them is no news.
     return (
         returning[0] != verdict
-        or abs(returning[1] - ratio) > _APART
+        or abs(returning[1] - ratio) > _APART * max(ratio, 1)
         or (new[0] in ("ahead", "behind") and new[0] != verdict)
     )
 

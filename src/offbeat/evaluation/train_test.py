@@ -15,6 +15,7 @@ from offbeat.data.sessions import sequences
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.fit.validation import latest_share
 from offbeat.io.log import read_with_items
+from offbeat.io.tables.table import counted
 from offbeat.kernels.grouping import row_of_each
 from offbeat.kernels.types import Flags
 from offbeat.parallel import before_polars
@@ -43,6 +44,7 @@ class Split(NamedTuple):
     parts: list[Part]
     #: One sentence for the method.
     description: str
+    at_random: bool = False
 
 
 class Splitting(Settings, frozen=True, kw_only=True):
@@ -59,11 +61,13 @@ class Splitting(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        chosen_by = f"split={self.split!r}"
         for option, method in (("test_from", "time"), ("refit_every", "time"), ("folds", "k-fold")):
             if getattr(self, option) is not None:
                 if self.split not in ("auto", method):
-                    raise SettingsError(f"{option} does not go with split={self.split!r}")
+                    raise SettingsError(f"{option} does not go with {chosen_by}")
                 self._settle("split", method)
+                chosen_by = option
         sized = self.test_from is not None or self.split in ("k-fold", "leave-last-out")
         if sized and self.test_share != TEST_SHARE:
             raise SettingsError("test_share does not go with test_from, folds or leave-last-out")
@@ -90,7 +94,9 @@ class Splitting(Settings, frozen=True, kw_only=True):
             if not (training.any() and test.any()):
                 part = "training" if test.any() else "test"
                 raise InputError(f"the split leaves no {part} events, of {len(events):,} in all")
-        return Split(events, parts, description)
+        by_default = not (self.next_item or splits.spans_time(events))
+        at_random = self.split in ("random", "k-fold") or (self.split == "auto" and by_default)
+        return Split(events, parts, description, at_random)
 
     def _parts(self, events: Interactions) -> tuple[list[Part], str]:
         drawn = "events" if self.repeats else "user-item pairs"
@@ -118,6 +124,8 @@ class Splitting(Settings, frozen=True, kw_only=True):
         return [Part(~test, test)], f"The test is {_share(test)}: {which}."
 
     def _in_time(self, events: Interactions) -> tuple[list[Part], str]:
+        if self.refit_every is not None and not splits.spans_time(events):
+            raise InputError("refit_every needs events at different times, and this log has none")
         if self.test_from is None:
             test = splits.time_split(events, self.test_share)
         else:
@@ -130,9 +138,9 @@ class Splitting(Settings, frozen=True, kw_only=True):
         first = start if self.test_from is None else _test_start(self.test_from)
         steps = list(_steps(events, first, _period(self.refit_every)))
         return steps, (
-            f"{said} It is replayed in {len(steps):,} steps of {self.refit_every}: the models are "
-            "fitted anew before each, and their lists are scored on it alone. Figures are means "
-            "over the steps, each weighing by its lists."
+            f"{said} It is replayed in {counted(len(steps), 'step')} of {self.refit_every}: the "
+            "models are fitted anew before each, and their lists are scored on it alone. Figures "
+            "are means over the steps, each weighing by its lists."
         )
 
 
@@ -152,10 +160,16 @@ def _steps(events: Interactions, first: int, period: int) -> Iterator[Part]:
         yield Part(time < start, test, (_moment(start), _moment(min(start + period, last))))
 
 
+def are_targets(events: Interactions) -> Flags:
+    """Which events can be hits, by their type."""
+    kind = np.full(len(events), events.types.usual) if events.type is None else events.type
+    return np.equal(events.types.roles[kind], TARGET)
+
+
 def _last_and_one_before(events: Interactions) -> Part:
     offsets, order = sequences(events)
     row, at, last = row_of_each(offsets), np.arange(len(order)), offsets[:-1].copy()
-    targets = at if events.type is None else at[events.types.roles[events.type[order]] == TARGET]
+    targets = at[are_targets(events)[order]]
     np.maximum.at(last, row[targets], targets)
     tested = (last > offsets[:-1])[row]
     part = Part(np.ones(len(events), np.bool_), np.zeros(len(events), np.bool_))
@@ -206,7 +220,7 @@ def split(
         repeats=repeats,
         next_item=next_item,
     )
-    log, (part,), _ = splitting.of(read_with_items(events, items)[0])
+    log, (part,), *_ = splitting.of(read_with_items(events, items)[0])
     return log.take(part.training).compact(), log.take(part.test).compact()
 
 

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.event_types import INTEREST
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
 from offbeat.data.sampling import Sample
@@ -68,6 +69,8 @@ class Learner:
         neighbours = content_neighbours(self._catalog, training.popularity == 0)
         pipeline = self._pipeline(self._model, training, neighbours, sample)
         linked = self._blend or all(len(hop.item) for hop in pipeline.fitted.scorer.hops)
+        if isinstance(self._model, BuyAgain):  # its links only lead back to a history's own items
+            linked = training.events.types.logs(INTEREST)
         if not (linked or self._goal.repeats):
             logger.warning(_why_no_links(self._model, training))
         return pipeline

@@ -2,8 +2,12 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 from offbeat.data.links import Links
+from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Arrays, LinkScorer, Model, Scorer
+from offbeat.models.popular import best_sellers
 from offbeat.models.training import Training
 from offbeat.settings import Positive, Share
 
@@ -11,6 +15,7 @@ from offbeat.settings import Positive, Share
 class BuyAgain(Model, frozen=True, kw_only=True):
     """Ranks a user's own items by how often and how lately they were used, then best-sellers.
 
+    Among items that are used alike, as those of one basket are, the better seller comes first.
     Without `repeats`, only the items that were viewed or carted and not bought come back.
 
     Tune `half_life_days` from 1% to 100% of the log's span or, without times, `decay` from 0.4
@@ -18,6 +23,7 @@ class BuyAgain(Model, frozen=True, kw_only=True):
 
     Args:
         half_life_days, decay: As in `Weighting`.
+        repeat_weight: How many times more the user's own use counts than an item's sales.
         scale: The lowest and the highest rating; by default, the log's.
 
     Example:
@@ -31,10 +37,17 @@ class BuyAgain(Model, frozen=True, kw_only=True):
 
     half_life_days: Positive | None = 60
     decay: Share = 1
+    repeat_weight: Positive = 8
 
     def fit(self, training: Training) -> Scorer:
-        # With no links, only a history's own items get a score.
-        return LinkScorer(Links.empty(training.items))
+        # An item's only link is to itself, so only a history's own items get a score.
+        sales, items = best_sellers(training.likes), np.arange(training.items + 1)
+        return _OwnItems(Links(items, items[:-1].astype(np.int32), sales / (sales.max() or 1)))
 
     def restore(self, arrays: Arrays) -> Scorer:
-        return LinkScorer(Links.from_arrays(arrays, "links"))
+        return _OwnItems(Links.from_arrays(arrays, "links"))
+
+
+class _OwnItems(LinkScorer):
+    def similar(self, item: int) -> tuple[Codes, Floats]:
+        return Scorer.similar(self, item)

@@ -123,8 +123,8 @@ class _EaseScorer(Scorer):
         if self._liked is None:
             return _times_dense(history, self._inverse)
         by_user, by_item = self._liked
-        users = _times_dense(_times_sparse(history, by_item, by_user.rows), self._inverse)
-        return history - _times_sparse(users, by_user, by_item.rows)
+        users = _times_dense(_sparse_times(by_user, history.T.copy()).T.copy(), self._inverse)
+        return history - _sparse_times(by_item, users.T.copy()).T
 
 
 @kernel
@@ -165,15 +165,14 @@ def _times_dense(left: Floats, right: Floats) -> Floats:
     return product
 
 
-@kernel
-def _times_sparse(left: Floats, right: Links, columns: int) -> Floats:
-    product = np.zeros((len(left), columns), np.float32)
-    for row in range(len(left)):
+@fused_kernel
+def _sparse_times(left: Links, right: Floats) -> Floats:
+    """`left @ right`. With a history in each column, one instruction serves several of them."""
+    product = np.zeros((len(left.offsets) - 1, right.shape[1]), np.float32)
+    for row in range(len(product)):
         sums = product[row]
-        for inner in range(left.shape[1]):
-            weight = left[row, inner]
-            if weight == 0:
-                continue
-            for at in range(unsigned(right.offsets[inner]), unsigned(right.offsets[inner + 1])):
-                sums[unsigned_code(right.item[at])] += weight * right.weight[at]
+        for at in range(left.offsets[row], left.offsets[row + 1]):
+            weight, addends = left.weight[at], right[unsigned_code(left.item[at])]
+            for column in range(len(sums)):
+                sums[column] += weight * addends[column]
     return product

@@ -62,10 +62,15 @@ class FactorModel(Model, frozen=True, kw_only=True):
         """Hu, Koren and Volinsky's weighted factorisation."""
         users, items = (int(np.count_nonzero(np.diff(side.offsets))) for side in matrix)
         cells = max(len(matrix.by_user.item), 1)
-        length = cells / math.sqrt(max(users * items, 1))  # of a typical row or column
-        penalty = self.usage_regularization or min(3 * math.sqrt(length), length / 3)
-        confidence = 0.08 * users * items / cells if self.confidence is None else self.confidence
-        return Objective(penalty, confidence, True, self.biased)
+        penalty, confidence = usual_usage_settings(users, items, cells)
+        confidence = confidence if self.confidence is None else self.confidence
+        return Objective(self.usage_regularization or penalty, confidence, True, self.biased)
+
+
+def usual_usage_settings(users: int, items: int, cells: int) -> tuple[float, float]:
+    """The default `usage_regularization` and `confidence` for a matrix with so many values."""
+    length = cells / math.sqrt(max(users * items, 1))  # of a typical row or column
+    return min(3 * math.sqrt(length), length / 3), 0.08 * users * items / cells
 
 
 def _standardized(profiles: Profiles, origin: float, unit: float) -> Links:

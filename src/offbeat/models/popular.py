@@ -6,7 +6,7 @@ import numpy as np
 
 from offbeat.data.interactions import DAY
 from offbeat.data.recency import Period
-from offbeat.errors import InputError
+from offbeat.errors import InputError, SettingsError
 from offbeat.kernels.types import Doubles, Floats
 from offbeat.models.base import Arrays, Model, Scorer
 from offbeat.models.training import Training
@@ -19,6 +19,7 @@ class Popular(Model, frozen=True, kw_only=True):
     Args:
         recent_days: Count only the log's last days. Items unused since then follow, by their
             all-time count.
+        training_half_life_days: In place of that, an event that is so much older counts half.
         scale: The lowest and the highest rating; by default, the log's.
 
     Example:
@@ -30,8 +31,17 @@ class Popular(Model, frozen=True, kw_only=True):
     name: ClassVar[str] = "popular"
 
     recent_days: Positive | None = None
+    training_half_life_days: Positive | None = None
+
+    def check(self, training: Training) -> None:
+        if self.training_half_life_days and (self.recent_days or not training.in_memory):
+            raise SettingsError("training_half_life_days goes with neither recent_days nor Spark")
 
     def fit(self, training: Training) -> Scorer:
+        if self.training_half_life_days is not None:
+            faded = training.faded_profiles(self.training_half_life_days)
+            counts = np.bincount(faded.item, faded.weight, training.items)
+            return _PopularityScorer(counts.astype(np.float32))
         period = None
         if self.recent_days is not None:
             if training.recent is None:

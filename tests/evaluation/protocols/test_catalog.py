@@ -214,7 +214,7 @@ def test_the_evaluation_scores_with_the_hold_out_scorer(sample):
         ({"min_relevant": 3}, SettingsError, "catalog protocol has no option 'min_relevant'"),
         ({"models": ["als"]}, SettingsError, "no model 'als'"),
         ({"models": [offbeat.SVD]}, SettingsError, "names, models or recommenders"),
-        ({"models": ["svd", "svd"]}, SettingsError, "two models are called 'svd'"),
+        ({"models": ["popular"] * 2}, SettingsError, "two models are called 'popular'"),
         ({"models": []}, SettingsError, "nothing to evaluate"),
         ({"n": 0}, SettingsError, "n=0"),
         ({"n": 1_001}, LimitError, "the limit for an evaluation is 1,000"),
@@ -237,7 +237,7 @@ def test_the_evaluation_scores_with_the_hold_out_scorer(sample):
         ({"test_from": None, "protocol": "next-item", "folds": 2}, SettingsError, "no next item"),
         ({"core": 0}, SettingsError, "core=0"),
         ({"core": 9}, InputError, "lower core"),
-        ({"ids_only": True}, InputError, "needs a time column"),
+        ({"ids_only": True}, SettingsError, "no cut in time"),
         ({"repeats": "often"}, SettingsError, "repeats='often'"),
     ],
 )
@@ -265,7 +265,10 @@ def test_returning_and_new_users_have_figures_of_their_own():
 
 def test_a_test_of_new_users_alone_compares_nothing(sample):
     training, test = (sample.plays.filter((pl.col("user") > 300) == it) for it in (False, True))
-    result = offbeat.evaluate(training, None, "catalog", test=test, models=["svd", "popular"])
+    with pytest.raises(InputError, match="share no user"):
+        offbeat.evaluate(training, None, "catalog", test=test)
+    in_turn = sample.plays.with_columns(time=1_700_000_000 + pl.col("user"))
+    result = offbeat.evaluate(in_turn, None, "catalog", models=["svd", "popular"])
     assert "every test user is new" in result.summary[0]
 
 
@@ -287,7 +290,7 @@ def test_the_result_can_stand_alone(sample, tmp_path, caplog):
     assert not any("Tested" in note for note in result.notes)
     assert not caplog.records
     assert list(result.descriptions) == result.metrics["model"].to_list()
-    assert "Tuned to decay=" in result.descriptions["item-knn"]
+    assert "Tuned to list_neighbours=" in result.descriptions["item-knn"]
     assert result.importance.height > 2
     point = result.frontier.filter(pl.col("budget") > 0.05).row(0, named=True)
     training, _ = offbeat.split(path)

@@ -22,7 +22,7 @@ from offbeat.evaluation.train_test import Folds, Seed
 from offbeat.fit.holdout import HoldOut
 from offbeat.kernels.types import Codes, Flags, Floats
 from offbeat.metrics.accuracy import rmse
-from offbeat.models.base import Model
+from offbeat.models.base import Model, Scorer
 from offbeat.models.biased_mf import BiasedMF
 from offbeat.models.item_knn import ItemKNN
 from offbeat.models.svd import SVD
@@ -139,17 +139,17 @@ def evaluate_rated(
     if not lineup.entries:
         raise SettingsError("there is nothing to evaluate; give models")
     if lineup.outsiders:
-        raise SettingsError(
-            f"{min(lineup.outsiders)} predicts no ratings; use the catalog protocol"
-        )
+        raise _predicts_no_ratings(min(lineup.outsiders))
     board, lists, users = Scoreboard(("aggregate_diversity", "precision")), {}, []
     for fold in setup.of(events):
         users.append(len(fold.holdout))
         for name, recommender in lineup.fit(fold.training.compact()):
             assert isinstance(recommender, Recommender)
-            predicted = fold.predict(recommender.fitted)
+            scorer, predicted = recommender.fitted.scorer, fold.predict(recommender.fitted)
             # Best-sellers predict no ratings, but they do have an order.
-            common = recommender.fitted.scorer.common is not None
+            common = scorer.common is not None
+            if type(scorer).predict is Scorer.predict and not common:
+                raise _predicts_no_ratings(name)
             scores = fold.holdout.popularity[fold.item].astype(np.float32) if common else predicted
             lists[name] = fold.best(scores, setup.n)[0]
             error = np.nan if common else rmse(predicted, fold.rating)
@@ -176,3 +176,7 @@ def evaluate_rated(
         ),
         **board.results(),
     )
+
+
+def _predicts_no_ratings(name: str) -> SettingsError:
+    return SettingsError(f"{name} predicts no ratings; use the catalog protocol")

@@ -65,4 +65,6 @@ def evaluate_top_n(
     if twice := tables.keys() & lineup.entries.keys():
         raise SettingsError(f"two contenders are called {min(twice)!r}; rename one")
     logger.info(question.split.description)
+    if seed and not question.split.at_random:
+        logger.warning("The seed changes nothing: this split draws nothing at random.")
     return Contest(question, lineup, tables).run()
