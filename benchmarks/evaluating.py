@@ -9,7 +9,10 @@ from pathlib import Path
 
 import offbeat
 from benchmarks import logs
-from benchmarks.harness import OFFBEAT, Table, best_time, duration, process_cost
+from benchmarks.harness import OFFBEAT, Table, best_time, data, duration, process_cost
+
+#: Dense ratings, a generated log with more items, long baskets, a vast catalogue, short sessions.
+SHAPES = ["ml-1m", "1M", "groceries", "epinions", "diginetica"]
 
 
 def run(quick):
@@ -18,17 +21,15 @@ def run(quick):
         ["Log", "Fit", "Evaluation", "Ratio", "`fit`", "`evaluate --report`", "Ratio", "Memory"],
     )
     offbeat.evaluate(logs.load("0.02M"))  # compiles
-    for name in ["0.1M"] if quick else ["ml-1m", "1M", "groceries"]:
-        events = logs.load(name)
+    for name in ["0.1M"] if quick else SHAPES:
+        log = data(name, "train.csv.gz") if name == "diginetica" else logs.path(name)
+        events = offbeat.read(log)
         fit = best_time(partial(offbeat.Recommender().fit, events), patience=10)
         evaluation = best_time(partial(offbeat.evaluate, events))
-        log = [logs.path(name)]
-        if name == "groceries":
-            log += ["--user-col", "household_id", "--time-col", "transaction_timestamp"]
         with tempfile.TemporaryDirectory() as folder:
-            fit_command, _ = process_cost(OFFBEAT, "fit", *log, "-o", Path(folder, "m.offbeat"))
+            fit_command, _ = process_cost(OFFBEAT, "fit", log, "-o", Path(folder, "m.offbeat"))
             command, peak = process_cost(
-                OFFBEAT, "evaluate", *log, "--report", Path(folder, "report.html")
+                OFFBEAT, "evaluate", log, "--report", Path(folder, "report.html")
             )
         table.add(
             name,

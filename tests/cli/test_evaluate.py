@@ -61,6 +61,23 @@ def test_another_tools_lists_go_round_through_the_saved_training_part():
     assert table["ndcg"][-1] == table["ndcg"][0]
 
 
+def test_a_model_can_meet_its_tuned_self(capsys):
+    models = "--model item-knn --accuracy-budget none --against item-knn --against item-knn"
+    assert run(f"evaluate plays.csv {models} --seed 1 -o out.json") == 0
+    assert pl.read_json("out.json")["model"].to_list() == ["item-knn", "item-knn (tuned)"]
+    assert "The seed changes nothing" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", ["--vectors", "--independent-vectors"])
+def test_vectors_that_may_have_seen_the_test_get_a_warning(capsys, option):
+    items = pl.read_csv("plays.csv").group_by("item").agg(v0=pl.len(), v1=pl.col("user").mean())
+    items.write_csv("table.csv")
+    line = f"evaluate plays.csv --model vectors {option} table.csv --against popular -o out.json"
+    assert run(line) == 0
+    assert pl.read_json("out.json")["coverage"][0] > 10
+    assert ("learned from the training" in capsys.readouterr().err) == (option == "--vectors")
+
+
 @pytest.mark.parametrize(
     ("options", "first"),
     [
@@ -88,6 +105,10 @@ def test_the_rated_protocol_tests_the_model_that_was_asked_for(options, first):
         ("--against als", "no model 'als'"),
         ("--test plays.csv", "in the training log too"),
         ("--protocol rated --repeats", "has no option 'repeats'"),
+        ("--protocol rated --accuracy-budget 5%", "takes no budget"),
+        ("--protocol rated --min-relevant 1 --against follows", "follows predicts no ratings"),
+        ("--folds 3 --refit-every 7d", "folds does not go with refit_every"),
+        ("--time-col none --refit-every 7d", "refit_every needs events at different times"),
         ("--lists missing.csv", "missing.csv"),
     ],
 )

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import offbeat
-from offbeat.evaluation import opponents
-from offbeat.evaluation.opponents import Ladder, Opponent, usual_opponents
+from offbeat.evaluation import opponents, search
+from offbeat.evaluation.opponents import Ladder, Opponent, opponent, usual_opponents
 from offbeat.evaluation.search import Search, configured
 from offbeat.fit import steps
 
@@ -41,6 +41,7 @@ def test_ease_is_left_out_of_a_large_log_unless_it_is_named(sample, monkeypatch)
     plays = sample.plays.drop("time")
     usual = offbeat.evaluate(plays, models="baselines")
     assert "ease" not in usual.descriptions
+    assert "learned-context" in usual.descriptions
     assert any(note.startswith("ease is left out") for note in usual.notes)
     named = offbeat.evaluate(plays, models=["popular", "ease"])
     assert (list(named.descriptions), named.notes) == (["popular", "ease"], ())
@@ -81,6 +82,39 @@ def test_the_search_climbs_either_way_to_what_validates_best(sample, setting, va
     assert best == values[-1]
     for ladder in (Ladder(values[start], values), Ladder(values[start], values[::-1])):
         assert search.best("", Opponent(offbeat.ItemKNN(), {setting: ladder})) == {setting: best}
+
+
+def test_the_search_takes_the_higher_of_two_peaks(sample):
+    search = Search(offbeat.read(sample.plays), offbeat.Recommender().goal)
+    for values in (0.97, 0.1, 0.7), (0.7, 0.1, 0.97):
+        knn = Opponent(offbeat.ItemKNN(), {"decay": Ladder(0.1, values)})
+        assert search.best("", knn) == {"decay": 0.97}
+
+
+def test_a_trial_on_the_most_used_items_is_judged_in_the_logs_own_codes(sample, monkeypatch):
+    events, goal = offbeat.read(sample.plays), offbeat.Recommender().goal
+    monkeypatch.setattr(search, "MANY_EVENTS", 0)
+    monkeypatch.setattr(search, "_TRIAL_ITEMS", {"ease": 100})
+    large = Search(events, goal)
+    model, (draft,) = large._cut_down(offbeat.Ease())
+    fold = large.folds[0]
+    assert (
+        fold.training.popularity[draft.codes[:-1]].min() == np.sort(fold.training.popularity)[-100]
+    )
+    kept = fold.training.events.take(np.isin(fold.training.events.item, draft.codes))
+    by_hand = offbeat.Recommender(model, None).fit(kept).rank(fold.holdout.users).item
+    trial = large._trial(model, [draft], {}, [])
+    assert trial.ndcg == pytest.approx(fold.holdout.ndcg(by_hand), rel=0.01)
+
+
+def test_a_factorisation_is_narrower_or_left_out_where_it_would_be_slow(sample, monkeypatch):
+    events, goal = offbeat.read(sample.plays), offbeat.Recommender().goal
+    cells = len(events.users) * len(events.items)
+    monkeypatch.setattr(opponents, "_MOST_PRODUCTS", 70 * cells)
+    assert usual_opponents(events, goal)["biased-mf"].ladders["factors"].values == (16, 32, 64)
+    monkeypatch.setattr(opponents, "_MOST_PRODUCTS", 20 * cells)
+    assert "biased-mf" not in usual_opponents(events, goal)
+    assert opponent(offbeat.BiasedMF(), events, goal).ladders["factors"].start == 32
 
 
 def test_a_named_opponent_runs_with_the_settings_that_it_reports(sample):

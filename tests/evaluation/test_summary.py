@@ -15,6 +15,7 @@ def standings(*others, lead=LEAD, users=50):
         ((200, 0.16, -0.05, -0.03), "50% more items than old, and is 25.0% more accurate"),
         ((400, 0.16, -0.05, -0.03), "25% fewer items than old, but is 25.0% more accurate"),
         ((300, 0.19, -0.02, 0.01), "as many items as old, with no clear difference in accuracy"),
+        ((300, 0.05, -0.2, -0.1), "as many items as old, and is 4.0 times as accurate"),
         ((0, 0.0, -0.3, -0.1), "300 different items, against none for old, and is more accurate"),
     ],
 )
@@ -56,6 +57,12 @@ def test_groups_are_told_apart_only_when_they_disagree():
     assert told[1].startswith("For new users (38 of 50), New shows")
     told, _ = summarize(standings(ahead), {"returning": standings(ahead), "new": standings(level)})
     assert [sentence[:9] for sentence in told] == ["New shows"]
+
+
+def test_a_wide_lead_in_both_groups_is_one_story():
+    everybody, returning = (standings(("old", 300, each, -0.2, -0.1)) for each in (0.05, 0.049))
+    groups = {"returning": returning, "new": standings(("old", 300, 0.199, -0.01, 0.01))}
+    assert len(summarize(everybody, groups)[0]) == 1
 
 
 def test_tiny_figures_keep_their_digits():

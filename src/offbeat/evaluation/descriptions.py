@@ -18,7 +18,7 @@ PLAIN_WORDS = {
     "svd": "Matrix factorisation: a short vector for each user and each item.",
     "ease": "One linear regression of every item on all the others (EASE).",
     "follows": "Counts of which item is used soon after which.",
-    "buy-again": "The user's own items, the most used and the latest first.",
+    "buy-again": "The user's own items: the most used, the latest and the best-selling first.",
 }
 
 
@@ -53,7 +53,7 @@ def tuned(choice: Mapping[str, object], validated: bool) -> str:
 
 def first_line(model: object) -> str:
     """Of its docstring."""
-    return (inspect.getdoc(model) or type(model).__name__).splitlines()[0]
+    return (inspect.getdoc(model) or "A model of your own.").splitlines()[0]
 
 
 def _changes(settings: Settings) -> list[str]:

@@ -55,7 +55,7 @@ class Standings(NamedTuple):
         verdict, whom = self.verdict(other), f"{other.name}, {role}," if role else f"{other.name},"
         if verdict == "behind":
             figures = f"{metric} {show(other.accuracy)} against {show(lead.accuracy)}"
-            wins = f"is {_more(other, lead)} accurate than {lead.name} ({figures})"
+            wins = f"is {_more_accurate(other, lead, lead.name)} ({figures})"
             if other.diversity >= lead.diversity:
                 return f"{other.name} wins: it {wins}, and {counts} {_breadth(other, lead, '')}."
             return f"{other.name} {wins}, though {lead.name} {counts} {_breadth(lead, other, '')}."
@@ -63,7 +63,7 @@ class Standings(NamedTuple):
         users = f"{self.users:,} user{'s' * (self.users != 1)}"
         link = "and" if lead.diversity >= other.diversity else "but"
         cost = {
-            "ahead": f"{link} is {_more(lead, other)} accurate ({figures})",
+            "ahead": f"{link} is {_more_accurate(lead, other)} ({figures})",
             "level": f"with no clear difference in accuracy ({figures})",
             "too little data": "but there is too little data to say which is more accurate "
             f"({figures}, on {users})",
@@ -152,5 +152,10 @@ def _breadth(one: Standing, other: Standing, whom: str) -> str:
     return f"{size}{link} {whom}" if whom else size
 
 
-def _more(better: Standing, worse: Standing) -> str:
-    return f"{better.accuracy / worse.accuracy - 1:,.1%} more" if worse.accuracy else "more"
+def _more_accurate(better: Standing, worse: Standing, whom: str = "") -> str:
+    """With than `whom`, unless that is empty."""
+    ratio = better.accuracy / worse.accuracy if worse.accuracy else 0
+    size, link = f"{ratio - 1:.1%} more accurate" if ratio else "more accurate", "than"
+    if ratio >= 3:
+        size, link = f"{ratio:,.1f} times as accurate", "as"
+    return f"{size} {link} {whom}" if whom else size
