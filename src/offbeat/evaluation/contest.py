@@ -82,10 +82,10 @@ class Contest:
             if not isinstance(fitted, Recommender):
                 yield name, lists_of_model(name, fitted, exam), np.nan
             else:
-                pipeline = Pipeline(fitted.fitted)
-                yield name, *exam.lists(pipeline)
+                yield name, *exam.lists(Pipeline(fitted.fitted))
                 if name == names[0]:
-                    yield from self._examine_lead(name, pipeline, exam)
+                    yield from self._examine_lead(name, Pipeline(fitted.fitted), exam)
+            del fitted  # before the next one is fitted
             if self._single:
                 report_progress(f"Tested {name} ({names.index(name) + 1} of {len(names)}).")
         for name, table in self._tables.items():

@@ -90,6 +90,7 @@ class Lineup:
                 logger.warning(f"{name} is left out: {refusal}.")
             else:
                 yield name, fitted
+                del fitted  # so that two never share the memory
 
     def _fitted(
         self, name: str, entry: Opponent | Recommender, training: Interactions, search: Search

@@ -74,7 +74,7 @@ def usual_opponents(events: Interactions, goal: Goal) -> dict[str, Opponent]:
 
 def opponent(model: Model, events: Interactions, goal: Goal) -> Opponent:
     """`model`, with what is worth tuning on this log."""
-    own, ladders = _own_ladders(model, events), {}
+    own, ladders = _own_ladders(model, events, goal), {}
     if goal.next_item:
         ladders["decay"] = Ladder(0.8, _DECAYS)
     if goal.repeats:
@@ -117,9 +117,10 @@ def _factor_ladders(events: Interactions) -> dict[str, Ladder]:
     }
 
 
-def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
+def _own_ladders(model: Model, events: Interactions, goal: Goal) -> dict[str, Ladder]:
     if isinstance(model, FactorModel):
         return _factor_ladders(events)
+    runs = "gaps" if spans_time(events) else "windows"
     return {
         "ease": {"ridge": Ladder(150, (5, 15, 50, 150, 500, 1500, 5000, 15_000, 50_000))},
         "item-knn": {
@@ -129,7 +130,7 @@ def _own_ladders(model: Model, events: Interactions) -> dict[str, Ladder]:
         "user-knn": {"list_neighbours": Ladder(100, (10, 30, 100, 300, 1000))},
         "usage-context": {"vector_size": Ladder(25, (10, 25, 75))},
         "learned-context": {
-            "contexts": Ladder(None, (None, "gaps" if spans_time(events) else "windows")),
+            "contexts": Ladder(None, (None, runs) if goal.next_item else (None,)),
             "ridge": Ladder(30, (3, 10, 30, 100, 300)),
             "popularity_penalty": Ladder(0.1, (-0.3, -0.1, 0.1, 0.3)),
         },

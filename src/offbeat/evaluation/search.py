@@ -30,8 +30,8 @@ from offbeat.stored.fitted import Fitted
 Choice = dict[str, Any]
 _WEIGHTING = Weighting.__struct_fields__
 _TRIAL_ROUNDS = 3
-#: In a large log, a trial of a model that scores every item has only so many, the most used.
-_TRIAL_ITEMS = {"ease": 2_000, "biased-mf": 10_000, "svd": 10_000}
+#: In a large log, a trial has only the most used items; fewer if its model scores every one.
+_TRIAL_ITEMS, _OTHERS_ITEMS = {"ease": 2_000, "biased-mf": 10_000, "svd": 10_000}, 30_000
 
 
 class _Draft(NamedTuple):
@@ -123,7 +123,7 @@ class Search:
             model = model.replace(rounds=_TRIAL_ROUNDS)
         if self._large and not isinstance(model, Popular | BuyAgain):  # which cost next to nothing
             folds = folds[:1] if len(folds[0].holdout) >= FEWEST_LISTS else folds
-            most_items = _TRIAL_ITEMS.get(model.name)
+            most_items = _TRIAL_ITEMS.get(model.name, _OTHERS_ITEMS)
         return model, [_Draft.of(fold, most_items) for fold in folds]
 
     def _trial(
