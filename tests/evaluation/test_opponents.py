@@ -6,7 +6,7 @@ import pytest
 
 import offbeat
 from offbeat.evaluation import opponents, search
-from offbeat.evaluation.opponents import Ladder, Opponent, opponent, usual_opponents
+from offbeat.evaluation.opponents import Ladder, Opponent, usual_opponents
 from offbeat.evaluation.search import Search, configured
 from offbeat.fit import steps
 
@@ -107,14 +107,13 @@ def test_a_trial_on_the_most_used_items_is_judged_in_the_logs_own_codes(sample, 
     assert trial.ndcg == pytest.approx(fold.holdout.ndcg(by_hand), rel=0.01)
 
 
-def test_a_factorisation_is_narrower_or_left_out_where_it_would_be_slow(sample, monkeypatch):
-    events, goal = offbeat.read(sample.plays), offbeat.Recommender().goal
-    cells = len(events.users) * len(events.items)
-    monkeypatch.setattr(opponents, "_MOST_PRODUCTS", 70 * cells)
-    assert usual_opponents(events, goal)["biased-mf"].ladders["factors"].values == (16, 32, 64)
-    monkeypatch.setattr(opponents, "_MOST_PRODUCTS", 20 * cells)
-    assert "biased-mf" not in usual_opponents(events, goal)
-    assert opponent(offbeat.BiasedMF(), events, goal).ladders["factors"].start == 32
+@pytest.mark.parametrize("limit", ["_MOST_CELLS", "_MOST_USERS_TO_FACTORISE"])
+def test_a_factorisation_is_left_out_where_it_would_be_slow(sample, monkeypatch, caplog, limit):
+    monkeypatch.setattr(opponents, limit, 100)
+    with caplog.at_level("INFO", "offbeat"):
+        usual = usual_opponents(offbeat.read(sample.plays), offbeat.Recommender().goal)
+    assert "biased-mf" not in usual
+    assert "--against biased-mf runs it" in caplog.text
 
 
 def test_a_named_opponent_runs_with_the_settings_that_it_reports(sample):

@@ -23,6 +23,9 @@ from offbeat.metrics.intra_list import intra_list_diversity
 from offbeat.query.pipeline import Pipeline
 from offbeat.recommender import Recommender
 
+#: How many more lists may be made to draw what other budgets would give.
+_LISTS_FOR_THE_CURVE = 50_000
+
 
 class Contest:
     """`tables` are lists that other tools made."""
@@ -81,10 +84,10 @@ class Contest:
         for name, fitted in self._lineup.fit(exam.training, replayed):
             if not isinstance(fitted, Recommender):
                 yield name, lists_of_model(name, fitted, exam), np.nan
+            elif name == names[0]:
+                yield from self._examine_lead(name, Pipeline(fitted.fitted), exam)
             else:
                 yield name, *exam.lists(Pipeline(fitted.fitted))
-                if name == names[0]:
-                    yield from self._examine_lead(name, Pipeline(fitted.fitted), exam)
             del fitted  # before the next one is fitted
             if self._single:
                 report_progress(f"Tested {name} ({names.index(name) + 1} of {len(names)}).")
@@ -94,19 +97,19 @@ class Contest:
     def _examine_lead(
         self, name: str, pipeline: Pipeline, exam: Exam
     ) -> Iterator[tuple[str, Codes, float]]:
-        """Keep what its fit found out, and give its lists without boosts."""
-        fitted = pipeline.fitted
+        """Give its lists with and without boosts, and keep what its fit found out."""
+        fitted, lists_at = pipeline.fitted, cache(partial(exam.lists, pipeline))
         about: dict[str, Any] = {"importance": fitted.importance}
         self._about_lead = about
+        yield name, *lists_at(fitted.tuning and fitted.tuning.chosen.adventure)
         if fitted.tuning is None:
             return
         frontier, self._unboosted = fitted.tuning.frontier, f"{name}, no boosts"
         about |= {"accuracy_budget": fitted.goal.accuracy_budget, "frontier": frontier}
-        lists_at = cache(partial(exam.lists, pipeline))
         if self._single:  # else the table holds means, which one part's curve would miss
             about["adventures"] = pl.DataFrame(
                 point | exam.holdout.score(lists_at(point["adventure"])[0])
-                for point in frontier.select("adventure", "budget").rows(named=True)
+                for point in _points_to_test(frontier, len(exam.holdout)).rows(named=True)
             )
         yield self._unboosted, *lists_at(0.0)
 
@@ -154,6 +157,13 @@ class Contest:
             ),
             **results,
         )
+
+
+def _points_to_test(frontier: pl.DataFrame, lists: int) -> pl.DataFrame:
+    """No boosts, the chosen and the strongest; and others, evenly, as far as the time allows."""
+    spread = np.linspace(0, frontier.height - 1, 2 + _LISTS_FOR_THE_CURVE // lists).round()
+    wanted = pl.col("chosen") | pl.int_range(pl.len()).is_in(spread.astype(int).tolist())
+    return frontier.filter(wanted).select("adventure", "budget")
 
 
 def _by_group(

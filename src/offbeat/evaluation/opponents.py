@@ -25,8 +25,8 @@ from offbeat.models.usage_context import UsageContext
 MANY_EVENTS = 250_000
 #: EASE's time grows with the cube of the smaller of the numbers of users and of items.
 _MOST_FOR_EASE = 6_000
-#: A factorisation scores every item for every user. Users × items × factors may reach this.
-_MOST_PRODUCTS = 4e11
+#: A factorisation solves equations for every user, and then scores every item for each.
+_MOST_USERS_TO_FACTORISE, _MOST_CELLS = 100_000, 1e9
 _FACTORS = (16, 32, 64, 128, 256)
 _DECAYS = (1, 0.97, 0.9, 0.8, 0.6, 0.3, 0.1)
 _RECENCY = "training_half_life_days"
@@ -92,15 +92,11 @@ def _too_slow(events: Interactions) -> dict[str, str]:
     reasons = {}
     if min(owners(events)[1], len(events.items)) > _MOST_FOR_EASE:
         reasons[Ease.name] = f"past {_MOST_FOR_EASE:,} users and as many items"
-    if _most_factors(events) < 32:
-        size = f"{len(events.items):,} items for each of {len(events.users):,} users"
+    users = len(events.users)
+    if users > _MOST_USERS_TO_FACTORISE or users * len(events.items) > _MOST_CELLS:
+        size = f"{len(events.items):,} items for each of {users:,} users"
         reasons[BiasedMF.name] = f"to score {size}"
     return reasons
-
-
-def _most_factors(events: Interactions) -> float:
-    affordable = _MOST_PRODUCTS / max(len(events.users) * len(events.items), 1)
-    return min(affordable, 128 if len(events) > MANY_EVENTS else 256)
 
 
 def _factor_ladders(events: Interactions) -> dict[str, Ladder]:
@@ -109,11 +105,10 @@ def _factor_ladders(events: Interactions) -> dict[str, Ladder]:
         Ladder(_rounded(usual), tuple(_rounded(usual * 2.5**step) for step in range(-3, 4)))
         for usual in usual_usage_settings(*shape)
     )
-    factors = tuple(each for each in _FACTORS if each <= max(_most_factors(events), 32))
     return {
         "confidence": confidence,
         "usage_regularization": penalty,
-        "factors": Ladder(min(factors[-1], 64), factors),
+        "factors": Ladder(64, _FACTORS[:-1] if len(events) > MANY_EVENTS else _FACTORS),
     }
 
 

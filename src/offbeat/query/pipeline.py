@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class Pipeline:
         """`profiles` are those of `fitted.histories`, if the caller has them already."""
         self.fitted, self._profiles, self._items = fitted, profiles, len(fitted.items)
         self._candidates, self._booster = CandidateFilter(fitted), Booster(fitted)
+        #: Every user's weighted history. As a method it would tie the pipeline into a cycle, and
+        #: keep a discarded model in memory until the next garbage collection.
+        self.profiles = cache(lambda: profiles or weigh(fitted, fitted.histories))
         self.reranking = Reranking(fitted, self._booster, self.profiles)
         self._fill = Filler(fitted)
 
@@ -101,12 +104,6 @@ class Pipeline:
     def batch_of_users(self, codes: Codes, users: Iterable[Id] | None = None) -> Batch:
         """A list for each of some users of the log; -1 is an unknown one."""
         return Batch(self.fitted.histories, self.profiles(), codes, users)
-
-    def profiles(self) -> Profiles:
-        """Every user's weighted history."""
-        if self._profiles is None:
-            self._profiles = weigh(self.fitted, self.fitted.histories)
-        return self._profiles
 
     def _best(
         self, batch: Batch, candidates: Candidates, boost: Floats, n: int, spare: bool = False

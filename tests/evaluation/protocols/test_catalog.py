@@ -1,3 +1,4 @@
+import weakref
 from datetime import UTC, datetime
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import offbeat
 from offbeat.errors import InputError, LimitError, SettingsError
+from offbeat.evaluation import contest
 from offbeat.evaluation.scoreboard import Scoreboard
 from offbeat.fit.holdout import HoldOut
 from offbeat.metrics.accuracy import ACCURACY
@@ -81,6 +83,28 @@ def test_the_usual_lineup_leads_with_offbeat_and_shows_what_boosts_cost(result):
     assert result.adventures["coverage"][0] == result["Offbeat, no boosts"]["coverage"]
     assert result.rival in names[2:]
     assert result.rival in result.summary[0]
+
+
+def test_many_lists_are_made_at_fewer_budgets(sample, result, monkeypatch):
+    monkeypatch.setattr(contest, "_LISTS_FOR_THE_CURVE", 10)
+    few = offbeat.evaluate(sample.plays, sample.tracks, models="offbeat")
+    assert few.adventures.height <= 3 < result.adventures.height
+    assert set(few.adventures.rows()) < set(result.adventures.rows())
+    assert few["Offbeat"]["coverage"] in few.adventures["coverage"]
+    assert few.adventures.row(-1) == result.adventures.row(-1)
+
+
+def test_a_contender_leaves_the_memory_before_the_next_is_fitted(sample, monkeypatch):
+    fits, fit = [], offbeat.ItemKNN.fit
+
+    def watched(model, training):
+        assert not any(each() for each in fits)
+        fits.append(weakref.ref(scorer := fit(model, training)))
+        return scorer
+
+    monkeypatch.setattr(offbeat.ItemKNN, "fit", watched)
+    offbeat.evaluate(sample.plays, models=[offbeat.ItemKNN(list_neighbours=k) for k in (5, 6, 7)])
+    assert len(fits) == 3
 
 
 def test_no_single_fold_s_line_is_drawn_among_the_means(sample):
