@@ -1,4 +1,4 @@
-"""The baselines beside their outside counterparts, and what the metrics cost beside the lists."""
+"""The baselines beside Surprise's, and what the metrics cost beside the lists that they score."""
 
 import time
 from functools import partial
@@ -7,13 +7,11 @@ import numpy as np
 import surprise
 
 import offbeat
-from benchmarks import cases, logs, rivals
+from benchmarks import logs
 from benchmarks.harness import Table, best_time, duration
 from offbeat.data.scale import Scale
 from offbeat.data.splits import random_split
-from offbeat.evaluation.opponents import usual_opponents
 from offbeat.evaluation.scoreboard import Scoreboard
-from offbeat.evaluation.search import Search, configured
 from offbeat.fit.holdout import HoldOut
 from offbeat.metrics.accuracy import rmse
 from offbeat.metrics.intra_list import intra_list_diversity
@@ -35,64 +33,11 @@ COUNTERPARTS = {
     "SVD, biased=False": (offbeat.SVD(), partial(surprise.SVD, biased=False, random_state=0)),
 }
 
-#: The opponents of `evaluate`, and the counterpart of each in `rivals.GRIDS`.
-OPPONENTS = {
-    "ease": "EASE",
-    "ease (recent)": "EASE with recency",
-    "item-knn": "item-kNN",
-    "biased-mf": "ALS",
-    "follows": "what follows",
-    "buy-again": "buy it again",
-    "popular (recent)": "recent best-sellers",
-}
-NEXT_ITEM_OPPONENTS = {
-    "ease": "EASE with recency",
-    "item-knn": "kNN with decay",
-    "follows": "what follows",
-    "buy-again": "buy it again",
-}
-
 
 def run(quick):
-    few = slice(3, 4) if quick else slice(None)
-    yield beside_rivals("by time", cases.by_time, cases.BY_TIME[few], OPPONENTS)
-    yield beside_rivals(
-        "for the next item", cases.next_item, cases.NEXT_ITEM[few], NEXT_ITEM_OPPONENTS
-    )
-    timeless = {name: OPPONENTS[name] for name in ("ease", "item-knn", "biased-mf")}
-    yield beside_rivals("on a random split", cases.at_random, cases.AT_RANDOM[few], timeless)
     events = logs.load("ml-1m")
     yield beside_surprise(events.take(events.user % 8 == 0).compact() if quick else events)
     yield metrics_speed(50_000 if quick else 1_000_000)
-
-
-def beside_rivals(how, case_of, names, pairs):
-    table = Table(
-        f"nDCG {how}: each opponent as `evaluate` tunes it, and against its tuned counterpart",
-        ["Log", *(f"{opponent}, against {rival}" for opponent, rival in pairs.items())],
-    )
-    for name in names:
-        case, cells = case_of(name), []
-        for opponent, ours in opponent_accuracies(case, pairs).items():
-            if ours is not None and (rival := rivals.tuned(pairs[opponent], case)):
-                its = case.holdout.ndcg(rivals.lists(rival, case)[0])
-                cells.append(f"{ours:.4f} ({ours / its - 1:+.1%})")
-            else:
-                cells.append("–" if ours is None else f"{ours:.4f}")
-        table.add(name, *cells)
-    return table
-
-
-def opponent_accuracies(case, names):
-    """None for one that `evaluate` would leave out of this log's line-up."""
-    goal = offbeat.Recommender(n=case.n, repeats=case.repeats, next_item=case.next_item).goal
-    line_up, search = usual_opponents(case.training, goal), Search(case.training, goal)
-    accuracies = dict.fromkeys(names)
-    for name in accuracies.keys() & line_up:
-        model, weighting = configured(line_up[name].model, search.best(name, line_up[name]))
-        fitted = case.fit(model, accuracy_budget=None, weighting=weighting)
-        accuracies[name] = case.score(fitted)["ndcg"]
-    return accuracies
 
 
 def beside_surprise(events, counterparts=COUNTERPARTS):
