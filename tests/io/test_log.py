@@ -91,7 +91,7 @@ def test_day_and_month_are_never_guessed(saved):
         log_of(saved, "date", ["13/04/2021", "04/14/2021"])
 
 
-@pytest.mark.parametrize("bad", ["soon", "2021-02-30 10:00:00", "2021-04-13 10:00 EST"])
+@pytest.mark.parametrize("bad", ["soon", "2021-02-30 10:00:00", "2021-04-13 10:00 IST"])
 @pytest.mark.parametrize("good", ["1618326245", "2021-04-13 15:04:05"])
 def test_a_time_that_is_none_is_refused(saved, good, bad):
     with pytest.raises(InputError, match=f"line 4: '{bad}'"):

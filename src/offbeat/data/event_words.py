@@ -14,11 +14,12 @@ _WORDS: dict[Meaning, dict[str, str]] = {
     "target": {
         "purchase": "(purchase|order|transaction|checkout)(d|s|ed)?(complete|completed|placed)|"
         "(completed?|placed?)(purchase|order|payment)|purchase[ds]?|order(ed|s)?|transactions?|"
-        "buys?|bought|sales?|sold|paid|conversion|booking|booked|rent(al|ed)?",
+        "buys?|bought|sales?|sold|paid|conversion|booking|booked|rent(al|ed)?|invoice|payment",
         "play": "play(ed|s)?|listen(ed|s)?|stream(ed|s)?|scrobbled?|watch(ed)?|read|"
         "(currently)?(read|watch)ing|"
         "(play(back)?)?(completed?|finish(ed)?)|playend(ed)?",
-        "like": "like[ds]?|loved?|thumbs?up|upvoted?",
+        "like": "like[ds]?|loved?|(thumbs?|voted?)?up|upvoted?|positive|👍|accepted|"
+        "star(red)?|swiped?right|superlike",
         "rate": "rat(e|ed|ing)|review(ed)?",
         "comment": "comment(ed|s)?",
         "bookmark": "bookmark(ed|s)?",
@@ -27,21 +28,24 @@ _WORDS: dict[Meaning, dict[str, str]] = {
     },
     "interest": {
         "view": "view(ed|s)?(details?)?|details?(page)?(view(ed)?)?|pv|browsed?|visit(ed)?|"
-        "open(ed)?|quickview|preview(ed)?",
+        "(pdp|(product|item)(details?)?page)(view(ed)?)?|open(ed)?|quickview|preview(ed)?",
         "click": "click(ed|s|out|through)?|select(ed)?|tap(ped)?",
         "cart": "(add(ed)?)?(shopping)?(carts?|basket|bag)(add(ed)?)?|add(ed)?",
         "wishlist": "(add(ed)?)?(wish|watch)list(add(ed)?|ed)?|saved?(forlater)?|"
         "(to|(want|plan)(to)?)(read|watch)|"
         "(add(ed)?)?(fav|favou?rite[ds]?)",
         "checkout": "(begin|start(ed)?|initiate)?checkout(start(ed)?)?|add(payment|shipping)info",
+        "start": "(play(back)?)?start(ed)?",
+        "neutral": "neutral",
         "follow": "follow(ed|s)?",
         "share": "share[ds]?",
     },
     "dislike": {
-        "dislike": "dislike[ds]?|thumbs?down|downvoted?|hide|hidden|ban(ned)?|block(ed)?|"
+        "dislike": "dislike[ds]?|(thumbs?|voted?)?down|downvoted?|negative|👎|hated?|rejected|"
+        "swiped?left|hide|hidden|ban(ned)?|block(ed)?|"
         "notinterested|dismiss(ed)?"
     },
-    "skip": {"skip": "skip(ped|s)?|dropped|didnotfinish|dnf"},
+    "skip": {"skip": "skip(ped|s)?|pass|dropped|didnotfinish|dnf"},
     "ignore": {
         "ignore": "impressions?|shown?|displayed|search(ed|es)?|page|screen|scroll(ed)?|"
         "(home|category|shoppingcart)?(page|screen)(view(ed|s)?)|"
@@ -53,7 +57,8 @@ _WORDS: dict[Meaning, dict[str, str]] = {
 _FILLERS = r"\b(products?|items?|content|track|song|video|article|event|created|to|from|the)\b"
 #: Undoing words that do not say what they undo, by the action that they do undo.
 _UNDOING = {
-    "purchase": "(order|purchase)?(refund(ed|s)?|return(ed|s)?|cancel(l?ed|lation)?|chargeback)"
+    "purchase": "(order|purchase)?(refund(ed|s)?|return(ed|s)?|cancel(l?ed|lation)?|chargeback|"
+    "credit(note|memo))"
     "(order|purchase)?",
     "cart": "removed?",
 }
@@ -87,7 +92,7 @@ def usage_of(word: str) -> Usage | None:
         return Usage(key, key)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", word).casefold()
     bare = re.sub("^(product|item)|(?<=add)to|(?<=added)to|(?<=remove)from|item$", "", key)
-    for text in (word_key(re.sub(_FILLERS, "", spaced)), bare):
+    for text in (key, word_key(re.sub(_FILLERS, "", spaced)), bare):
         for action, pattern in _UNDOING.items():
             if re.fullmatch(pattern, text):
                 return Usage("undo", action)

@@ -1,13 +1,16 @@
 """Netting a log: refunds, removals and other undoing events cancel what they undo."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offbeat.data.event_types import TARGET, UNDO, EventTypes
 from offbeat.data.interactions import GUEST, Interactions
-from offbeat.data.sessions import owners
+from offbeat.data.sessions import owners, time_order
 from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import group
 from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
 
 _LEAST_UNITS = 1e-6
@@ -77,22 +80,18 @@ def remaining(
     units *= standing
     if not (undoing := undoing & (owner != GUEST)).any():
         return units
-    # Two cheap sieves spare sorting the pairs that nothing undoes.
-    near = _among(owner, undoing) & _among(item, undoing) & (standing | undoing)
-    rows = np.flatnonzero(near)
-    pair = owner[rows].astype(np.int64) << 32 | item[rows]
-    undone = np.unique(pair[undoing[rows]])
-    affected = undone[undone.searchsorted(pair).clip(max=len(undone) - 1)] == pair
-    rows, pair = rows[affected], pair[affected]
+    pairs, rows = _undone_pairs(owner, item, undoing, standing)
     taken = np.full(len(rows), np.nan, np.float32) if quantity is None else np.abs(quantity[rows])
     # Only a log without times goes by the order of its rows.
-    keys = [undoing[rows], pair]
+    keys: list[NDArray[Any]] = [undoing[rows]]
     if time is not None:
         ties = [kind[rows]] if session is None else [kind[rows], session[rows]]
-        keys = [*ties, -np.nan_to_num(taken), undoing[rows], time[rows], pair]
-    order = np.lexsort(keys)
-    rows, left = rows[order], units[rows[order]]
-    _cancel(pair[order], kind[rows], undoing[rows], taken[order], types.cancels, left)
+        keys = [*ties, -np.nan_to_num(taken).view(np.int32), undoing[rows], time[rows]]
+    order = np.arange(len(rows))
+    for key in keys:  # As in `np.lexsort`, but within each pair.
+        order = order[time_order(pairs, key[order].astype(np.int64))]
+    rows, taken, left = rows[order], taken[order], units[rows[order]]
+    _cancel(pairs, kind[rows], undoing[rows], taken, types.cancels, left)
     units[rows] = left
     return units
 
@@ -108,10 +107,16 @@ def _empty(role: Bytes, quantity: Floats) -> Flags:
     return empty
 
 
-def _among(codes: Codes, chosen: Flags) -> Flags:
-    flags = np.zeros(codes.max() + 2, np.bool_)  # the last slot is for -1
-    flags[codes[chosen]] = True
-    return flags[codes]
+def _undone_pairs(
+    owner: Codes, item: Codes, undoing: Flags, standing: Flags
+) -> tuple[Longs, Codes]:
+    """Offsets and rows for each owner and item that has an undo. This spares sorting the rest."""
+    offsets, rows = group(owner, int(owner.max()) + 1)
+    _keep_undone(offsets, rows, item, undoing, standing, np.full(item.max() + 2, -1, np.int32))
+    rows = rows[: offsets[-1]]
+    rows = rows[time_order(offsets, item[rows].astype(np.int64))]
+    changes = (np.diff(owner[rows]) != 0) | (np.diff(item[rows]) != 0)
+    return np.concatenate([[0], np.flatnonzero(changes) + 1, [len(rows)]]), rows
 
 
 def _counted(flags: Flags, noun: str) -> str:
@@ -120,14 +125,32 @@ def _counted(flags: Flags, noun: str) -> str:
 
 
 @kernel
-def _cancel(
-    pair: Longs, kind: Bytes, undoing: Flags, taken: Floats, cancels: Flags, left: Floats
+def _keep_undone(
+    offsets: Longs, rows: Codes, item: Codes, undoing: Flags, standing: Flags, undone_by: Codes
 ) -> None:
-    """The events are sorted by `pair`, then by time. Those still standing form a stack per type."""
-    top, below = np.empty(len(cancels), np.int64), np.empty(len(pair), np.int64)
-    for at in range(len(pair)):
-        if at == 0 or pair[at] != pair[at - 1]:
-            top[:] = -1
+    """Move up the `rows` of the items that their owner undoes, and set `offsets` to match."""
+    start, kept = 0, 0
+    for owner in range(len(offsets) - 1):
+        own = rows[start : offsets[owner + 1]]
+        for row in own:
+            if undoing[row]:
+                undone_by[item[row]] = owner
+        for row in own:
+            if undone_by[item[row]] == owner and (undoing[row] or standing[row]):
+                rows[kept] = row
+                kept += 1
+        start, offsets[owner + 1] = offsets[owner + 1], kept
+
+
+@kernel
+def _cancel(
+    pairs: Longs, kind: Bytes, undoing: Flags, taken: Floats, cancels: Flags, left: Floats
+) -> None:
+    """Each pair's events are in time order. Those still standing form a stack per type."""
+    top, below, pair = np.empty(len(cancels), np.int64), np.empty(len(kind), np.int64), 0
+    for at in range(len(kind)):
+        if at == pairs[pair]:
+            top[:], pair = -1, pair + 1
         if not undoing[at]:
             below[at], top[kind[at]] = top[kind[at]], at
             continue

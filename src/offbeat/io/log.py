@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offbeat import limits
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Id
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
@@ -36,6 +37,16 @@ from offbeat.parallel import before_polars
 
 #: Gives a log's items file, if there is one, from the name of the log's item column.
 ItemsReader = Callable[[str], Catalog | None]
+#: For some words of a note on rows that were left out, how to keep those rows.
+_CURES = {
+    "means nothing": "--meaning TYPE=interest keeps a type, and --event-col none all of them.",
+    "undoing event": "--event-col none keeps them.",
+    "cancelled orders": "--status-col none keeps them.",
+    "quantity of 0": "--quantity-col none keeps them.",
+    " return": "--quantity-col none keeps them.",
+    "without an item": "--item-col names another column.",
+    "without a date": "--time-col none keeps them.",
+}
 
 
 @dataclass(frozen=True)
@@ -176,7 +187,8 @@ def read_log(source: Any, options: Options, items: ItemsReader) -> Reading:
 def nothing_left(name: str, notes: list[str]) -> InputError:
     """The error for a log all of whose rows were left out, for the reasons in `notes`."""
     reasons = [note for note in notes if note.startswith(("Left out", "Netted"))]
-    return InputError(" ".join([f"{name}: no row is left.", *reasons]))
+    cures = [cure for cause, cure in _CURES.items() if any(cause in each for each in reasons)]
+    return InputError(" ".join([f"{name}: no row is left.", *reasons, *cures]))
 
 
 def timed_at_start(events: Interactions) -> Interactions:
@@ -190,7 +202,8 @@ def timed_at_start(events: Interactions) -> Interactions:
 
 
 def _is_table(source: Any) -> bool:
-    return not isinstance(source, Interactions) and not hasattr(source, "tocoo")
+    too_wide = isinstance(source, np.ndarray) and source.shape[1:] > (limits.MAX_COLUMNS,)
+    return not (isinstance(source, Interactions) or hasattr(source, "tocoo") or too_wide)
 
 
 def _about_blanks(events: Interactions) -> list[str]:

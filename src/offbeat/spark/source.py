@@ -58,8 +58,8 @@ class Source(NamedTuple):
         table = replace(LogPiece.of(frame, options.hints), made=made)
         if not made and as_events(replace(table, notes=[]), options).made:
             raise InputError(
-                "the log is a matrix, or has its baskets in text or across columns; "
-                "on Spark, give it a row for each event, or an array of items"
+                "the log is a matrix, or has its baskets in text, across columns or under one "
+                "heading; on Spark, give it a full row for each event, or an array of items"
             )
         return cls(rows.select(*texts, quoted(ROW)), table, count)
 

@@ -156,7 +156,7 @@ def test_workbook_sheets_and_rows_are_named(saved):
         ("[]", "is empty"),
         ("user,item\n", "a header but no rows"),
         ('{"user": 1, "item": 2}\n{"user": 1,, "item": 2}\n', "line 2"),
-        ('[{"a":' + "[" * 100_000, "recursion"),
+        ('[{"a":' + "[" * 100_000, "line 1"),
         (FILES["log.csv.gz"][:-9], "cut short"),
     ],
     ids=range(6),

@@ -27,6 +27,7 @@ def with_ids(nouns: str) -> list[str]:
 
 USER_NOUNS = "user customer client member listener reviewer visitor shopper buyer account"
 ITEM_NOUNS = "item product movie film track song book article anime game video business"
+ORDER_NOUNS = "basket invoice order transaction receipt bill cart"
 TRACK_NAMES = "trackname track tracktitle songname song songtitle".split()
 #: These are the item's own name, where a bare `name` or `title` may be a customer's or a page's.
 PRODUCT_NAMES = (
@@ -49,15 +50,13 @@ USUAL: dict[str, list[str]] = {
         "invoicedate orderdate ordertime orderedat purchasedate purchasedat transactiondate "
         "createdat created datecreated unixreviewtime unixtime timestampms utctime date tdat "
         "eventtimestamp eventdate ordertimestamp purchasetime reviewdate ratingdate daterated "
-        "listenedat watchedat viewedat endtime endedat stoppedat"
+        "listenedat watchedat viewedat endtime endedat stoppedat timestamps"
     ).split(),
-    "session": with_ids(
-        "session usersession gasession basket invoice order transaction receipt cart visit playlist"
-    ),
+    "session": with_ids(f"session usersession gasession {ORDER_NOUNS} visit playlist"),
     "quantity": (
         "quantity qty units lineitemquantity quantityordered qtyordered orderquantity orderqty "
         "productquantity productqty itemquantity itemqty orderitemquantity quantitypurchased "
-        "quantitysold unitssold"
+        "quantitysold unitssold quantities"
     ).split(),
     "event": (
         "eventtype eventname event actiontype action eventaction actionname interactiontype "
@@ -66,12 +65,12 @@ USUAL: dict[str, list[str]] = {
     "played": (
         "msplayed playedms millisecondsplayed playdurationmilliseconds secondsplayed playedseconds"
     ).split(),
-    "skipped": "skipped skip isskipped".split(),
+    "skipped": "skipped skip isskipped wasskipped isskip skipflag skip2".split(),
     "title": [
         "title",
         *PRODUCT_NAMES,
-        *"movietitle booktitle trackname tracktitle songname songtitle name description".split(),
-        "productdescription",
+        *"movietitle filmtitle booktitle trackname tracktitle songname songtitle".split(),
+        *"name description productdescription itemdescription".split(),
     ],
     "price": "unitprice price itemprice productprice lineitemprice priceeach itemcost".split(),
     "artist": "artist artistname".split(),
@@ -80,7 +79,7 @@ USUAL: dict[str, list[str]] = {
 #: The id of a browser or an installation, which a person has before they sign in.
 ANONYMOUS = (
     "userpseudoid anonymousid anonid fullvisitorid visitorid visitor clientid cookieid distinctid "
-    "domainuserid deviceid"
+    "domainuserid guestid cookie browserid deviceid"
 ).split()
 #: Ids that outlast an order, in exports whose `customer_id` does not.
 LASTING = [
@@ -90,15 +89,27 @@ LASTING = [
 ]
 #: Taken only when a table has none of the usual names.
 LAST_RESORT: dict[str, list[str]] = {
-    "user": [*LASTING, *ANONYMOUS, "customername", "profilename"],
+    "user": [*LASTING, *ANONYMOUS, "customername", "profilename", "steamid"],
     "item": [
         *"contentid variantid recipeid appid aid itemsid productsid tracksid moviesid".split(),
         *("ean", "upc", "barcode", *USUAL["title"], "artistid", *USUAL["artist"]),
+        *"venueid poiid placeid restaurantid hotelid listingid courseid newsid postid".split(),
     ],
 }
 END_TIMES = ("endtime", "endedat", "stoppedat")
 _KNOWN = {name for table in (USUAL, LAST_RESORT) for names in table.values() for name in names}
-_KNOWN |= {"id", "rank", "genre", "genres", "category", "album", "items", "products"}
+_KNOWN |= {
+    "id",
+    "rank",
+    "genre",
+    "genres",
+    "category",
+    "album",
+    "items",
+    "products",
+    "rowlabels",
+    "grandtotal",
+}
 #: In a nested record, these say nothing without the record's name.
 _VAGUE = ("id", "name", "title", "description", "score", "action", "status")
 

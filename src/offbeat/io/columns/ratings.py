@@ -1,9 +1,11 @@
 """Columns of ratings, and the values in them that mean "not rated"."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
+from offbeat.data.ids import per_distinct
 from offbeat.io.columns.numbers import read_flags, read_numbers
 from offbeat.io.tables.table import Table
 
@@ -17,11 +19,14 @@ class RatingFormat(NamedTuple):
     flags: bool = False  #: true and false are 1 and 0
     mark: str = "."
     unrated: float | None = None
+    scaled: bool = False  #: they are written as `4/5`, or in stars
 
     def read(self, table: Table, name: str) -> pl.Series:
         """The ratings in a column, null where there is none."""
         if self.flags:
             return read_flags(table, name).cast(pl.Float32)
+        if self.scaled:
+            table = replace(table, frame=per_distinct(table.frame[name], without_scale).to_frame())
         ratings = read_numbers(table, name, self.mark, pl.Float32, _CURE)
         low, high = ratings.min(), ratings.max()
         if not isinstance(low, float) or not isinstance(high, float):
@@ -30,6 +35,13 @@ class RatingFormat(NamedTuple):
             table.refuse(ratings.abs() > _LARGEST, name, f"is too large for a rating{_CURE}")
         unrated = self.unrated is not None and low <= self.unrated
         return ratings.replace(self.unrated, None) if unrated else ratings
+
+
+def without_scale(text: pl.Series) -> pl.Series:
+    """`4` for `4/5` and `4 out of 5 stars`, and `3.5` for `★★★½`."""
+    text = text.cast(pl.String).str.replace(r"(?i)\s*(/|(out )?of)\s*(5|10|100)( stars)?$", "")
+    stars = text.str.count_matches("[★⭐]") + text.str.count_matches("½") / 2
+    return stars.cast(pl.String).zip_with(text.str.contains("^[★⭐☆½\ufe0f ]+$"), text)
 
 
 def unrated_value(ratings: pl.Series) -> float | None:

@@ -21,10 +21,20 @@ _MONTHS = dict(
 _DECORATION = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +|\b(\d\d?)(st|nd|rd|th)\b"
 _WRITTEN = (
     r"^(?<a>\d{1,4}|[a-z]{3,9})(?<mark>[-/., ]+)(?<b>\d\d?|[a-z]{3,9})[-/., ]+(?<c>\d{1,4})"
-    r"((t|,? +(at )?)(?<hour>\d\d?)[:.](?<minute>\d\d)([:.](?<second>\d\d([.,]\d+)?))?"
+    r"((t|,? +(at )?)(?<hour>\d\d?)([:.](?<minute>\d\d)([:.](?<second>\d\d([.,]\d+)?))?)?"
     r"\s*(?<half>[ap])?(\.?m\.?)?)?\s*(z|utc|gmt)?"
     r"((?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?$"
 )
+_ZONES = {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES |= {"cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11}
+#: Rarer spellings, each with its usual one.
+_RESPELLED = {
+    r" \([a-z ]+\)$": "",  # JavaScript names the zone after its offset
+    r"^([a-z]+ +\d\d?) ([\d:]+(?: \S+)?) (\d{4})$": "${1} ${3} ${2}",  # the year comes last
+    r"^(\d{4})年(\d\d?)月(\d\d?)日": "${1}-${2}-${3}",
+    r"^(\d{4}-\d\d)$": "${1}-01",
+    **{f" {zone}$": f" {hours:+03}" for zone, hours in _ZONES.items()},
+}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 #: Days from a spreadsheet's day 0 to 1970, and the serial numbers of 1980 and 2064.
 _SERIAL_1970, _SERIAL_LOW, _SERIAL_HIGH = 25_569, 29_221, 60_000
@@ -185,7 +195,11 @@ def _is_zero(cells: pl.Series) -> pl.Series:
 
 def _fields(text: pl.Series) -> pl.DataFrame:
     plain = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(_DECORATION, "${2}")
-    return plain.str.strip_chars().str.extract_groups(_WRITTEN).struct.unnest()
+    plain = plain.str.strip_chars()
+    if plain.str.contains(_WRITTEN).not_().any():
+        for pattern, usual in _RESPELLED.items():
+            plain = plain.str.replace(pattern, usual)
+    return plain.str.extract_groups(_WRITTEN).struct.unnest()
 
 
 def _date_order(dates: pl.Series) -> str | None:

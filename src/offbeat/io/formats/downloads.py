@@ -22,6 +22,7 @@ DOWNLOADS = {
 }
 
 _CELL = r'("([^"]|"")*"|[^,]*)'
+_STAMP = r"[\d-]{10}T[\d:.]+Z"
 _SCROBBLE = rf"(?!\d+,\d+,|[^,]*,[^,]*,\d(\.\d)?,)({_CELL},){{3}}"
 _SCROBBLED_AT = r'"?\d\d? [A-Z][a-z]{2} \d{4},? \d\d:\d\d"?'
 #: The files without a header: what a line looks like, the separator and the columns.
@@ -43,6 +44,23 @@ HEADERLESS = [
         r"(B0[0-9A-Z]{8}|\d{9}[\dX]),A[0-9A-Z]{4,},\d(\.0)?,\d{9,10}",
         ",",
         "item user rating timestamp".split(),
+    ),
+    (  # Taobao
+        r"(\d+,){3}(pv|cart|fav|buy),-?\d+",
+        ",",
+        "user item category behavior timestamp".split(),
+    ),
+    (rf"\d+,{_STAMP},214\d{{6}},\w+", ",", "session timestamp item context".split()),  # Yoochoose
+    (rf"\d+,{_STAMP},214\d{{6}},\d+,\d+", ",", "session timestamp item price pieces".split()),
+    (  # Gowalla and Brightkite
+        rf"\d+\t{_STAMP}(\t-?\d+\.\d+){{2}}\t\w+",
+        "\t",
+        "user timestamp latitude longitude item".split(),
+    ),
+    (  # Last.fm-360K
+        r"[0-9a-f]{40}\t[0-9a-f-]{36}\t[^\t]*\t\d+",
+        "\t",
+        "user artist_mbid artist plays".split(),
     ),
 ]
 #: Columns to rename. lastfmstats.com writes the user's name into its header.

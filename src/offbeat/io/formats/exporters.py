@@ -30,6 +30,8 @@ class Exporter:
     end_times: str = ""  #: the columns that hold a play's end, though their names do not say so
     ends: Mapping[str, str] = field(default_factory=dict)  #: the event type for an `end reason`
     late_ends: str | None = None  #: the end reasons after which `start` has the true time
+    item_within: str | None = None  #: a pattern whose group finds the id in an item's cell
+    refunded_order: str = ""  #: a refund that names no item undoes the order in this column
     has_copies: bool = False  #: two rows that agree in everything are one play
 
     def made(self, columns: list[str]) -> bool:
@@ -100,6 +102,29 @@ EXPORTERS = (
         },
     ),
     Exporter(
+        "Apple Music's daily tracks",
+        marks=("trackdescription", "dateplayed", "endreasontype"),
+        roles={
+            "item": "trackdescription",
+            "time": "dateplayed",
+            "played": "playdurationmilliseconds",
+            "end reason": "endreasontype",
+        },
+        attributes={"title": "trackdescription"},
+        listening=True,
+        one_person=True,
+        closed=True,
+        ends={"TRACK_SKIPPED_FORWARDS": "skip"},
+    ),
+    Exporter(
+        "YouTube's history",
+        marks=("header", "titleurl", "time"),
+        roles={"item": "titleurl", "time": "time"},
+        attributes={"title": "title"},
+        one_person=True,
+        closed=True,
+    ),
+    Exporter(
         "ListenBrainz",
         marks=("listenedat", "trackmetadatatrackname"),
         roles={
@@ -144,10 +169,11 @@ EXPORTERS = (
         "a listening history",  # Spotify's account data, and the export tools for Last.fm
         marks=(_TRACK, _ARTIST, _TIME),
         lacks=f"{_NOT_A_HISTORY} {_USERS}",
-        roles={"item": _TRACK, "artist": _ARTIST},
+        roles={"item": _TRACK, "artist": _ARTIST, "end reason": "reasonend"},
         attributes=_NAMED,
         listening=True,
         one_person=True,
+        ends={"fwdbtn": "skip"},
         end_times="ts",
         no_item=("Unknown Artist - Unknown Track",),
     ),
@@ -176,6 +202,7 @@ EXPORTERS = (
         marks=("bookid", "myrating", "exclusiveshelf"),
         roles={"item": "bookid", "time": "dateadded", "event": "exclusiveshelf"},
         attributes={"title": "title", "author": "author", "publisher": "publisher"},
+        meanings={"abandoned": "skip"},
         unrated=0,
         one_person=True,
     ),
@@ -196,6 +223,7 @@ EXPORTERS = (
             "user": "customerid email",
             "session": "id name",
             "item": "lineitemsproductid lineitemssku",
+            "quantity": "lineitemscurrentquantity lineitemsquantity",  # the first is net of refunds
         },
     ),
     Exporter(
@@ -211,6 +239,22 @@ EXPORTERS = (
         guest="0",
     ),
     Exporter(
+        "WooCommerce's order export by WebToffee",
+        marks=("ordernumber", "orderdate", "billingemail", "status"),
+        item_within=r"\|product_id:(\d+)",
+        guest="0",
+    ),
+    Exporter(
+        "Amazon's order report",
+        marks=("amazonorderid", "sku", "asin"),
+        roles={"item": "sku", "session": "amazonorderid"},
+    ),
+    Exporter(
+        "Etsy",
+        marks=("listingid", "transactionid", "itemname", "buyer"),
+        roles={"item": "listingid", "session": "orderid", "time": "saledate"},
+    ),
+    Exporter(
         "Magento",
         marks=("qtyordered", "sku"),
         roles={"item": "sku", "session": "orderid incrementid"},
@@ -220,11 +264,13 @@ EXPORTERS = (
         "Google Analytics 4",
         marks=("userpseudoid", "eventname"),
         roles={"item": "itemid itemname", "time": "eventtimestamp", "event": "eventname"},
+        refunded_order="transactionid",
     ),
     Exporter(
         "Segment",
         marks=("anonymousid", "event", "receivedat sentat messageid originaltimestamp"),
         roles={"item": "productid sku", "event": "event", "time": "timestamp"},
+        refunded_order="orderid",
     ),
 )
 ANY_LOG = Exporter("")

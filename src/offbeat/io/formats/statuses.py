@@ -5,6 +5,7 @@ import re
 _LOST = re.compile(
     r"cancel|refund|return|void|fail|declin|denied|reject|fraud|charge ?d? ?back|revers|abandon|"
     r"expired|trash|draft|deleted|unavailable|restocked|undeliver|no ?show|"
+    r"incomplete|unsuccess|\bnot (complet|succe|purchas)|"
     r"storn|erstatt|retour|annul|anula|rembours|rimbors|reembols|devol|devuel"
 )
 #: These turn such a word around, as in "partially refunded" and "return declined".
@@ -27,3 +28,12 @@ def stands(status: str) -> bool | None:
     if _LOST.search(words):
         return bool(_KEPT_AFTER_ALL.search(words))
     return True if _STANDING.search(words) else None
+
+
+def went_through(status: str) -> bool:
+    """Whether the status of a refund, such as `full` or `approved`, says that it was made."""
+    return bool(re.match(r"(?i)full|complet|approv|accept|succe|processed|receiv|done|yes", status))
+
+
+def is_partial_refund(status: str) -> bool:
+    return bool(re.search(r"(?i)part\w*?[\W_]*(refund|return)", status))

@@ -2,7 +2,7 @@
 
 from offbeat.io.formats.exporters import Exporter
 from offbeat.io.options import Options
-from offbeat.io.roles import identities, meanings, times
+from offbeat.io.roles import events, identities, ratings, reversals, times
 from offbeat.io.roles.choices import Choices
 from offbeat.io.tables.sample import Sample
 
@@ -16,9 +16,10 @@ def choose_columns(sample: Sample, exporter: Exporter, options: Options) -> Choi
     identities.choose_owner_and_item(choices)
     for role in "quantity", "played", "skipped":
         choices.take_usual(role)
+    reversals.choose_signed_quantity(choices)
     times.choose_time(choices)
-    meanings.choose_event(choices, options.meanings or {})
-    meanings.choose_rating(choices)
+    events.choose_event(choices, options.meanings or {})
+    ratings.choose_rating(choices)
     identities.complete(choices)
-    meanings.choose_signs(choices)
+    ratings.choose_signs(choices)
     return choices

@@ -7,13 +7,11 @@ import polars as pl
 
 from offbeat.data.event_words import usage_of
 from offbeat.errors import InputError
-from offbeat.io.columns.names import USUAL, matching, name_key
+from offbeat.io.columns.names import ORDER_NOUNS, USUAL, matching, name_key
 from offbeat.io.formats.exporters import Exporter
 from offbeat.io.options import NONE
 from offbeat.io.tables.sample import Sample
 from offbeat.io.tables.table import Table, some
-
-_ORDERS = ("basket", "invoice", "order", "transaction", "receipt", "cart")
 
 
 class Choice(NamedTuple):
@@ -90,7 +88,11 @@ class Choices:
     def shop(self) -> bool:
         """Whether the log holds purchases."""
         session = (self.get("session") or "").rpartition(".")[2]
-        if "quantity" in self or "amount" in self or name_key(session).startswith(_ORDERS):
+        if (
+            "quantity" in self
+            or "amount" in self
+            or name_key(session).startswith((*ORDER_NOUNS.split(),))
+        ):
             return True
         words = self.sample.words(event) if (event := self.get("event")) else []
         return any(each and each.action in ("purchase", "cart") for each in map(usage_of, words))

@@ -17,13 +17,18 @@ from offbeat.io.columns.names import (
 )
 from offbeat.io.options import NONE
 from offbeat.io.roles.choices import Choices
+from offbeat.io.roles.events import words_for
 from offbeat.io.roles.times import holds_dates
 from offbeat.io.tables.table import some
 
 _NOUNS = f"{USER_NOUNS} {ITEM_NOUNS}".split()
 _TITLES = [*TRACK_NAMES, *USUAL["title"], "movie", "film", "book", "album", "moviename"]
-_MAKERS = [*USUAL["artist"], "author", "authors", "bookauthor"]
-_YEARS = "releaseyear yearofrelease movieyear yearpublished yearofpublication year".split()
+_MAKERS = [*USUAL["artist"], *"artists performer singer band author authors bookauthor".split()]
+_YEARS = (
+    "releaseyear yearofrelease movieyear yearpublished yearofpublication publicationyear year "
+    "releasedate released"
+).split()
+_MANY_ROWS = 20
 
 
 def choose_owner_and_item(choices: Choices) -> None:
@@ -55,6 +60,10 @@ def complete(choices: Choices) -> None:
     if names and (choices.sample.filled(names[0]) & ~choices.sample.filled(item)).any():
         choices.take("name", names[0], f"it stands in where {item} is blank")
     _tell_titles_apart(choices, item)
+    orders = matching(choices.table.frame.columns, choices.exporter.refunded_order.split())
+    words = choices.sample.words(event) if (event := choices.get("event")) else []
+    if orders and words_for("purchase", words, undone=True):
+        choices.take("order", orders[0], "a refund without items undoes all of it")
 
 
 def missing_column(choices: Choices, role: str) -> InputError:
@@ -81,6 +90,14 @@ def _choose_by_place(choices: Choices) -> None:
         ]
         if choices.is_open(role) and free:
             choices.take(role, free[0], "by its place; there is no header")
+    if "user" in choices.given or not (user := choices.get("user")) or not choices.free:
+        return
+    steps = sample.numbers(user).head(_MANY_ROWS).diff()
+    if (steps == 1).sum() == _MANY_ROWS - 1 and _is_new_in_each(choices, user, None):
+        raise InputError(
+            f"{choices.table.name} has no header, and {user} counts its rows; name the "
+            "columns by number, as in --user-col 2 --item-col 3"
+        )
 
 
 def _choose_session(choices: Choices) -> None:
@@ -129,7 +146,7 @@ def _choose_user(choices: Choices) -> None:
     def lasts(name: str) -> bool:
         recurs = "unique" in name_key(name) or not _is_new_in_each(choices, name, session)
         filled = sample.share(name) >= sample.share(found[0]) / 2
-        return recurs and filled and sample.values(name).n_unique() > 1
+        return recurs and filled and sample.count(name) > 1
 
     others = found[1:] + choices.candidates(LASTING)
     if others and _is_new_in_each(choices, found[0], session):

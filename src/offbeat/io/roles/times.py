@@ -13,7 +13,8 @@ from offbeat.io.tables.sample import Sample
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     rf"(?i)^([a-z]+,? +)?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d)|"
-    rf"\d\d?\w*[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?\w*,? \d{{4}})($|[T ,])"
+    rf"\d\d?\w*[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} +\d\d?\w*,? (\d{{4}}|\d\d:.* \d{{4}}))"
+    r"($|[T ,])"
 )
 #: Digits that may be an epoch from 1985 on, in any unit, or a date.
 _DIGITS = r"^(([5-9]|[12]\d)\d{8}(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?)$"

@@ -9,7 +9,7 @@ from offbeat.data.interactions import NO_TIME
 from offbeat.io.columns.numbers import as_flags, numbers_among, read_flags, read_numbers
 from offbeat.io.columns.plays import LONGEST_PLAY, SHORTEST_LISTEN, unit_of
 from offbeat.io.columns.times import TimeFormat
-from offbeat.io.roles.meanings import BLANK_TYPE
+from offbeat.io.roles.events import BLANK_TYPE
 from offbeat.io.schema.schema import Schema
 from offbeat.io.tables.table import Table, is_text, tidy
 
@@ -22,7 +22,7 @@ ITEM_ROLES = ("item", "name", "artist", "year")
 def applied(schema: Schema, table: Table) -> pl.DataFrame:
     """The columns that `Interactions.from_frame` takes, and those that `completing` uses up."""
     columns = {"user": _users(schema, table), "item": item_ids(schema, table)}
-    for role in "session", "anonymous":
+    for role in "session", "order", "anonymous":
         if name := schema.column(role):
             columns[role] = schema.ids[role].read(table, name)
     columns |= _plays(schema, table) | _purchases(schema, table) | _weights(schema, table)
@@ -45,8 +45,10 @@ def item_ids(schema: Schema, table: Table) -> pl.Series:
         title = _text(items)
         items = (_text(table.frame[artist]) + " - " + title).fill_null(title)
     if year := schema.column("year"):
-        title, years = _text(items), _text(table.frame[year]).str.strip_suffix(".0")
+        title, years = _text(items), _text(table.frame[year]).str.extract(r"(\d{4})")
         items = (title + " (" + years + ")").fill_null(title)
+    if pattern := schema.exporter.item_within:
+        items = items.cast(pl.String).str.extract(pattern).fill_null(items.cast(pl.String))
     for placeholder in schema.exporter.no_item:
         items = items.cast(pl.String).replace(placeholder, None)
     return items

@@ -22,6 +22,8 @@ def steps(schema: Schema) -> dict[str, Step]:
     by_order = any(reversal.per_order for reversal in schema.reversals)
     if "session" in schema.columns and (by_order or schema.shop):
         found["session"] = _from_own_order
+    if "order" in schema.columns:
+        found["order"] = _from_whole_refunds
     if "anonymous" in schema.columns:
         found["anonymous"] = _from_own_browser
     return found
@@ -53,6 +55,14 @@ def _from_own_order(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
         marked |= pl.col("cancelled") if "cancelled" in rows else False
         rows = rows.with_columns(cancelled=marked).drop("order cancelled")
     return rows
+
+
+def _from_whole_refunds(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:
+    """A tracker names no item when it refunds all of an order."""
+    whole = pl.col("type").cast(pl.String).is_in(schema.refund_words) & pl.col("item").is_null()
+    marked = pl.col("order").is_not_null() & whole.any().over("order")
+    marked |= pl.col("cancelled") if "cancelled" in rows else False
+    return rows.with_columns(cancelled=marked).drop("order")
 
 
 def _from_own_browser(schema: Schema, rows: pl.DataFrame) -> pl.DataFrame:

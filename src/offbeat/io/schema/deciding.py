@@ -11,13 +11,14 @@ from offbeat.data.interactions import NO_TIME, SECOND
 from offbeat.io.columns.ids import NOBODY, NOTHING, IdFormat
 from offbeat.io.columns.names import END_TIMES, matching, name_key
 from offbeat.io.columns.numbers import as_flags, decimal_mark, numbers_among
-from offbeat.io.columns.ratings import RatingFormat, unrated_value
+from offbeat.io.columns.ratings import RatingFormat, unrated_value, without_scale
 from offbeat.io.columns.times import SHORT_DATE, TimeFormat
 from offbeat.io.formats.exporters import exporter_of
 from offbeat.io.options import NONE, Options
 from offbeat.io.roles import choose_columns
 from offbeat.io.roles.choices import Choices
-from offbeat.io.roles.meanings import VALUES, rating_words
+from offbeat.io.roles.events import words_for
+from offbeat.io.roles.ratings import VALUES
 from offbeat.io.roles.reversals import find_reversals
 from offbeat.io.schema.applying import ITEM_ROLES, applied
 from offbeat.io.schema.attributes import with_attributes
@@ -59,7 +60,8 @@ def decide(sample: Sample, options: Options) -> Schema:
         typed=bool(event) or (skips and options.event_col != NONE),
         meanings=_type_meanings(choices, meanings, words),
         play_words=tuple(word for word in words if _is_play(word, meanings)),
-        rating_words=tuple(rating_words(words) if rating and matching([rating], VALUES) else ()),
+        rating_words=tuple(words_for("rate", words) if matching([rating or ""], VALUES) else ()),
+        refund_words=tuple(words_for("purchase", words, undone=True)),
         named_items=_named_items(choices),
         anonymous_prefix="anonymous-" if counted_apart else "",
         timed_at_end=bool(time and matching([time], [*END_TIMES, *exporter.end_times.split()])),
@@ -77,7 +79,7 @@ def _id_formats(choices: Choices) -> dict[str, IdFormat]:
     sample, notes, formats = choices.sample, choices.table.notes, {}
     # A program wrote such a log, so NULL is nobody's name there.
     tracked = choices.shop or "event" in choices or "anonymous" in choices
-    for role in "user", "anonymous", "session", "item", "name":
+    for role in "user", "anonymous", "session", "order", "item", "name":
         if not (name := choices.get(role)):
             continue
         values = choices.table.frame[name] if sample.share(name) else sample.values(name)
@@ -121,7 +123,9 @@ def _rating_format(choices: Choices, name: str) -> RatingFormat:
     if isinstance(first, str) and first.isalpha() and as_flags(pl.Series([first])).count():
         return RatingFormat(flags=True)
     mark = _mark(choices.sample, name)
-    ratings = numbers_among(choices.table, values, mark)
+    few = choices.sample.glance(name)
+    scaled = not without_scale(few).equals(few)
+    ratings = numbers_among(choices.table, without_scale(values) if scaled else values, mark)
     unrated = choices.exporter.unrated
     if unrated is None and "rating" not in choices.table.made:
         unrated = unrated_value(ratings)
@@ -129,7 +133,7 @@ def _rating_format(choices: Choices, name: str) -> RatingFormat:
         choices.table.notes.append(
             f"Took {unrated} in {name} for no rating: it lies below the scale."
         )
-    return RatingFormat(mark=mark, unrated=unrated)
+    return RatingFormat(mark=mark, unrated=unrated, scaled=scaled)
 
 
 def _time_format(sample: Sample, name: str) -> TimeFormat:

@@ -32,6 +32,7 @@ class Schema:
     meanings: Mapping[str, str]
     play_words: tuple[str, ...]  #: the types that a skip replaces
     rating_words: tuple[str, ...]  #: if any, only events of these types have a rating
+    refund_words: tuple[str, ...]  #: without an item, such an event undoes its whole `order`
     #: The id of each name that stands in for a blank item, where other rows give it.
     named_items: dict[str, str]
     anonymous_prefix: str  #: it keeps visitors' numbers apart from users'

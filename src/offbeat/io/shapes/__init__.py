@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from offbeat.io.formats.downloads import RENAMED
 from offbeat.io.options import Options
-from offbeat.io.shapes import baskets, matrix, nested
+from offbeat.io.shapes import baskets, grouped, matrix, nested
 from offbeat.io.tables.table import Table
 
 
@@ -24,4 +24,4 @@ def as_events(table: Table, options: Options) -> Table:
         return events
     if options.layout == "matrix" or matrix.is_matrix(table, options):
         return matrix.melted(table, options.rating_col)
-    return table
+    return grouped.filled_down(table, options)

@@ -8,7 +8,8 @@ import polars as pl
 
 from offbeat.data.ids import id_column
 from offbeat.errors import InputError
-from offbeat.io.columns.names import LAST_RESORT, USUAL, count_known, matching, name_key
+from offbeat.io.columns.names import LAST_RESORT, USUAL, count_known, matching, name_key, name_words
+from offbeat.io.formats.exporters import exporter_of
 from offbeat.io.options import Options
 from offbeat.io.roles.choices import find_column
 from offbeat.io.shapes.nested import LIST_NAMES, exploded
@@ -18,7 +19,10 @@ from offbeat.io.tables.table import Table, is_text
 _ROWS_JUDGED = 1_000
 _MANY_LINES = 20
 _BRACKETED = r"^\s*(\[.*\]|\{.*\}|\(.*,.*\))\s*$"
-_ITEM_WORDS = ("item", "product", "sku", "article")
+_ITEM_WORDS = ("item", "product", "sku", "article", "lineitem")
+_BESIDE_ITEMS = set("rating ratings scores timestamps times dates quantities prices".split())
+#: As in "2x Tea" and "Tea x 2".
+_TIMES_BOUGHT = r"^\d+ ?[x×] +| +\(?[x×] ?\d+\)?$"
 _NUMBERED = re.compile(rf"(({'|'.join(_ITEM_WORDS)}|unnamed)(id|name)?)?\d+")
 
 
@@ -40,10 +44,13 @@ def unfolded(table: Table, options: Options) -> Table | None:
     beside = [
         each
         for other in table.frame.drop(name)
-        if (each := _evident_lists(other)) is not None and each.list.len().equals(lengths)
+        if (each := _lists_beside(other)) is not None and each.list.len().equals(lengths)
     ]
     table = replace(table, frame=table.frame.with_columns(beside))
     made, table = table.made, exploded(table, [name, *(each.name for each in beside)])
+    if is_text(items := table.frame[name]) and _few(items).str.contains(_TIMES_BOUGHT).all():
+        items = items.cast(pl.String).str.replace(_TIMES_BOUGHT, "")
+        table = replace(table, frame=table.frame.with_columns(items))
     table.notes.append("Read each row as a list of items.")
     return replace(table, made=made | table.made | {"item": name})
 
@@ -53,13 +60,22 @@ def _item_column(table: Table, given: str | None) -> str | None:
     columns = table.frame.columns
     if given:
         return find_column(table, given, "--item-col")
+    if own := matching(columns, exporter_of(columns).roles.get("item", "").split()):
+        return own[0]
     if not table.named or len(columns) == 1:
         return columns[:2][-1]
     for names in USUAL["item"], LIST_NAMES, LAST_RESORT["item"]:
         if found := matching(columns, names):
             return found[0]
     head = table.frame.head(_ROWS_JUDGED)
-    return next((each.name for each in head if _evident_lists(each) is not None), None)
+    found = [each.name for each in head if _evident_lists(each) is not None]
+    found = [name for name in found if not _is_beside_items(name)]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name}: {found[0]!r} and {found[1]!r} could both list the items; "
+            "choose one with --item-col"
+        )
+    return next(iter(found), None)
 
 
 def _evident_lists(column: pl.Series) -> pl.Series | None:
@@ -77,6 +93,19 @@ def _evident_lists(column: pl.Series) -> pl.Series | None:
         "," if few.str.contains(",").any() or not few.str.contains(r"\d \d|' '").any() else " "
     )
     return split_cells(inside, separator, "\"'")
+
+
+def _is_beside_items(name: str) -> bool:
+    return bool(_BESIDE_ITEMS & {*name_words(name)[-1:]})
+
+
+def _lists_beside(column: pl.Series) -> pl.Series | None:
+    if (lists := _evident_lists(column)) is not None or not _is_beside_items(column.name):
+        return lists
+    separator = next(
+        (mark for mark in "|;, " if _few(column).str.contains(mark, literal=True).any()), None
+    )
+    return split_cells(column.cast(pl.String), separator) if separator else None
 
 
 def _lists(table: Table, name: str, layout: str | None) -> pl.Series | None:
@@ -121,7 +150,7 @@ def _spread_columns(table: Table, options: Options) -> list[str]:
     if options.item_col or any(dtype.is_nested() or dtype == pl.Object for dtype in frame.dtypes):
         return []
     if len(spread := [name for name in columns if _NUMBERED.fullmatch(name_key(name))]) > 1:
-        spread *= not matching(columns, USUAL["item"])
+        spread *= not [each for each in matching(columns, USUAL["item"]) if "(s)" not in each]
     else:
         spread = columns[len(matching(columns[:1], USUAL["user"] + USUAL["session"])) :]
         spread *= count_known(spread, table.hints.columns) * 3 < len(spread)
@@ -129,7 +158,10 @@ def _spread_columns(table: Table, options: Options) -> list[str]:
         return spread
     rows = _as_text(frame.head(_ROWS_JUDGED), spread).fill_null("").rows()
     evident = are_baskets([list(row) for row in rows if not _is_numbering(list(row))])
-    if evident is None and not name_key(spread[0]).startswith(_ITEM_WORDS):
+    of_items = name_key(spread[0]).startswith(_ITEM_WORDS)
+    if of_items and all(row[0] for row in rows) and not all(row[-1] for row in rows):
+        return spread
+    if evident is None and not of_items:
         raise InputError(
             f"{table.name} may hold one basket per line; "
             "set --layout baskets if it does, or else --layout events"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy from scipy import sparse
 
 from offbeat.data.ids import Ids, id_column
 from offbeat.data.interactions import Interactions
@@ -14,19 +15,23 @@ from offbeat.io.columns.names import LAST_RESORT, USUAL, count_known, matching, 
 from offbeat.io.columns.numbers import as_flags, is_blank, numbers_among, read_flags, read_numbers
 from offbeat.io.columns.ratings import looks_like_ratings, unrated_value
 from offbeat.io.options import NONE, Options
-from offbeat.io.tables.table import Table
+from offbeat.io.tables.table import Table, is_text
 from offbeat.kernels.types import Flags, Floats
 
 #: What `--rating-col` calls the cells.
 VALUES = "values"
 _ROWS_JUDGED, _COLUMNS_JUDGED = 200, 50
 _OWNERS = USUAL["user"] + LAST_RESORT["user"] + USUAL["session"]
-_INDEX = re.compile(r"column1|unnamed0|index|id")
+_ITEMS = USUAL["item"] + [name for name in LAST_RESORT["item"] if name != "name"]
+_INDEX = re.compile(r"column1|unnamed0|index|id|rowlabels")
+_MARGIN = r"(?i)^((grand )?totals?|sum|all)$"
+#: What people type into a grid for a yes, and for a gap.
+_TYPED = {"x": "1", "X": "1", "✓": "1", "✔": "1", "?": None}
 
 
 def is_matrix(table: Table, options: Options) -> bool:
     """Whether a table is evidently a matrix. One that only may be is refused."""
-    table = _with_header(table)
+    table = _tidied(table)
     head, labels = table.frame.head(_ROWS_JUDGED), _label_column(table)
     names = [name for name in head.columns if name != labels][:_COLUMNS_JUDGED]
     if len(names) < 2 or count_known(names) * 3 >= len(names):
@@ -60,7 +65,7 @@ def is_matrix(table: Table, options: Options) -> bool:
 
 def melted(table: Table, rating_col: str | None) -> Table:
     """A row for each cell that holds an event."""
-    table = _with_header(table)
+    table = _tidied(table)
     labels = _label_column(table)
     names = [name for name in table.frame.columns if name != labels]
     if not names:
@@ -70,7 +75,7 @@ def melted(table: Table, rating_col: str | None) -> Table:
     owners = table.frame[labels] if labels else pl.Series(np.arange(len(cells)))
     items = pl.Series(names if table.named else np.arange(len(names)))
     owner = "session" if matching([labels or ""], USUAL["session"]) else "user"
-    across, down = ("user", "item") if matching([labels or ""], USUAL["item"]) else ("item", owner)
+    across, down = ("user", "item") if matching([labels or ""], _ITEMS) else ("item", owner)
     events = pl.DataFrame({down: owners.gather(rows), across: items.gather(columns)})
     table.notes.append(f"Read a matrix with a row for each {down} and a column for each {across}.")
     made = {name: name for name in events.columns}
@@ -81,8 +86,8 @@ def melted(table: Table, rating_col: str | None) -> Table:
 
 
 def from_sparse(matrix: Any, rating_col: str | None) -> Interactions:
-    """From a SciPy matrix. Users and items are its row and column numbers."""
-    cells = matrix.tocoo()
+    """From a SciPy or NumPy matrix. Users and items are its row and column numbers."""
+    cells = sparse.coo_array(np.ma.filled(matrix, 0) if np.ma.is_masked(matrix) else matrix)
     values = cells.data.astype(np.float32)
     stored = np.nan_to_num(values) != 0
     if cells.ndim != 2 or not stored.any():
@@ -121,6 +126,24 @@ def _ratings(values: Floats, rating_col: str | None, notes: list[str]) -> Floats
     return None
 
 
+def _tidied(table: Table) -> Table:
+    """With the items' ids as its header, and without the totals that a pivot table adds."""
+    table = _with_header(table)
+    frame = table.frame
+    if not table.named or frame.height < 2 or frame.width < 3:
+        return table
+    corner, *cells = frame.row(0)
+    if isinstance(corner, str) and count_known([corner]) and not any(cells):
+        # pandas writes the name of the rows on a line of its own.
+        frame = frame.rename({frame.columns[0]: corner}) if corner not in frame else frame
+        table = replace(table, frame=frame).take(np.arange(1, frame.height))
+    if re.match(_MARGIN, frame.columns[-1]):
+        table = replace(table, frame=table.frame.drop(frame.columns[-1]))
+    if re.match(_MARGIN, str(frame[-1, 0])):
+        table = replace(table, frame=table.frame[:-1])
+    return table
+
+
 def _with_header(table: Table) -> Table:
     """Numeric ids above a blank corner were not recognised as a header."""
     if table.named or table.frame.height < 2 or table.frame.width < 3:
@@ -149,6 +172,7 @@ def _cells(table: Table, names: list[str]) -> Floats | None:
     for column in table.frame.head(_ROWS_JUDGED).select(names):
         if column.dtype.is_nested() or column.dtype == pl.Object:
             return None
+        column = _as_typed(column)
         mark = table.hints.decimal or (",", ".")[table.separator != ";"]
         numbers = numbers_among(table, column, mark).fill_null(numbers_among(table, column, "."))
         numbers = numbers.fill_null(as_flags(column).cast(pl.Float64))
@@ -158,7 +182,12 @@ def _cells(table: Table, names: list[str]) -> Floats | None:
     return np.column_stack(columns)
 
 
+def _as_typed(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).replace(_TYPED) if is_text(column) else column
+
+
 def _numbers(table: Table, name: str) -> pl.Series:
+    table = replace(table, frame=_as_typed(table.frame[name]).to_frame())
     first = table.frame[name].drop_nulls().first()
     if isinstance(first, str) and first.isalpha() and as_flags(pl.Series([first])).count():
         return read_flags(table, name).cast(pl.Float32)

@@ -14,6 +14,7 @@ lazy from pyarrow import BufferReader, parquet
 
 from offbeat.errors import InputError, OffbeatError
 from offbeat.io.columns.names import USUAL, count_known, matching
+from offbeat.io.tables.by_user import from_users
 from offbeat.io.tables.files import Purpose, check_unpacked_size
 from offbeat.io.tables.header import ROWS_SEARCHED, column_names, first_row, is_header
 from offbeat.io.tables.table import Hints, Table, shorten, some
@@ -21,6 +22,7 @@ lazy from offbeat.io.tables.arrow import from_arrow, with_known_zones
 
 #: An object of columns, each a list or, as pandas writes it, an object by row number.
 _BY_COLUMN = rb'\s*\{\s*"[^"]*"\s*:\s*(\{\s*"\d+"\s*:|\[\s*[-\d"])'
+_BY_USER = rb'\s*\{\s*"[^"]*"\s*:\s*(\{\s*"[^"]*"\s*:\s*[-\d]|\[\s*[]\d"])'
 
 
 @contextmanager
@@ -56,6 +58,9 @@ def read_json(data: bytes, name: str, hints: Hints) -> Table:
         line = data.count(b"\n", 0, int(byte[1]) if byte else len(data.rstrip())) + 1
         raise InputError(f"{name}, line {line}: {error}") from None
     with reading_as("JSON", name):
+        keyed = not by_line and re.match(_BY_USER, data)
+        if keyed and (by_user := from_users(msgspec.json.decode(data), hints)) is not None:
+            return Table(by_user, name, hints, unit="record")
         if not by_line and re.match(_BY_COLUMN, data):
             columns = msgspec.json.decode(data).items()
             lists = {

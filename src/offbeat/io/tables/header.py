@@ -49,7 +49,8 @@ def column_names(source: str, cells: list[str]) -> list[str]:
     """Distinct names for the cells of a header. A blank one is numbered."""
     if len(cells) > limits.MAX_COLUMNS:
         raise LimitError(
-            f"{source} has {len(cells):,} columns; the limit is {limits.MAX_COLUMNS:,}"
+            f"{source} has {len(cells):,} columns; the limit is {limits.MAX_COLUMNS:,}, "
+            "so give a larger matrix as a NumPy or SciPy array, or with a row for each event"
         )
     names: dict[str, None] = {}
     uses: Counter[str] = Counter()

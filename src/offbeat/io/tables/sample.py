@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from offbeat.data.ids import Ids, per_distinct
+from offbeat.data.ids import Ids, is_coded, per_distinct
 from offbeat.io.columns.consistency import Groups, consistency, value_keys
 from offbeat.io.columns.ids import NOBODY
 from offbeat.io.columns.numbers import numbers_among
@@ -43,7 +43,10 @@ class InMemory:
         self._table = table
 
     def distinct(self, *names: str) -> pl.DataFrame:
-        return self._table.frame.select(names).unique()
+        frame = self._table.frame.select(names)
+        if len(names) == 1 and is_coded(column := frame.to_series()):  # which needs no hashing
+            return Ids.of(column).labels.to_frame(column.name)
+        return frame.unique()
 
     def found(self, name: str, pattern: str) -> pl.Series:
         text = self.distinct(name).to_series().cast(pl.String)
@@ -89,6 +92,18 @@ class Sample:
             return self.table.frame[name].filter(self.filled(name))
         values = self.whole.distinct(name).to_series()
         return values.filter(_is_filled(values))
+
+    def count(self, name: str) -> int:
+        """How many distinct `values` a column has."""
+        return self.values(name).n_unique()
+
+    def numbers(self, name: str) -> pl.Series:
+        """Those of a column's `values` that are numbers with either decimal mark, or else null."""
+        values = self.values(name)
+        numbers = numbers_among(self.table, values, ".")
+        if numbers.null_count():
+            return numbers.fill_null(numbers_among(self.table, values, ","))
+        return numbers
 
     def glance(self, name: str) -> pl.Series:
         """A few of a column's values as text, for a test that is run on every column."""

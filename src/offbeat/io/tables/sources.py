@@ -16,9 +16,10 @@ import polars as pl
 from offbeat import limits
 from offbeat.data.ids import as_text, id_text, per_distinct
 from offbeat.errors import EmptyTableError, InputError, LimitError
-from offbeat.io.columns.names import name_key
+from offbeat.io.columns.names import count_known, name_key
 from offbeat.io.columns.plays import unit_of
 from offbeat.io.tables import documents
+from offbeat.io.tables.by_user import from_users
 from offbeat.io.tables.csv.decoding import to_utf8
 from offbeat.io.tables.files import Part, Purpose, find_parts
 from offbeat.io.tables.header import column_names
@@ -147,16 +148,19 @@ def _joined(parts: list[Table], name: str) -> Table:
 
 def _from_memory(source: Any, hints: Hints) -> Table:
     with documents.reading_as("a table", f"this {type(source).__name__}"):
-        if isinstance(source, pl.LazyFrame):
+        if (by_user := from_users(source, hints)) is not None:
+            frame = by_user
+        elif isinstance(source, pl.LazyFrame):
             frame = source.collect()
-        elif hasattr(source, "reset_index") and hasattr(source, "columns"):
-            frame = _from_pandas(source)
+        elif hasattr(source, "reset_index") and hasattr(source, "index"):
+            frame = _from_pandas(source, hints)
         elif hasattr(source, "__arrow_c_stream__") and not isinstance(source, pl.DataFrame):
             frame = from_arrow(source)
         elif isinstance(source, list) and source and isinstance(source[0], tuple | list | set):
             frame = _from_rows(source)
         elif isinstance(source, np.ndarray) and source.ndim == 2:
-            frame = pl.DataFrame(np.asarray(source), orient="row")
+            cells = source.astype(float).filled(np.nan) if np.ma.is_masked(source) else source
+            frame = pl.DataFrame(np.asarray(cells), orient="row")
         else:
             frame = pl.DataFrame(source, infer_schema_length=None, strict=False)
     numbered = all(name in (str(at), f"column_{at}") for at, name in enumerate(frame.columns))
@@ -171,16 +175,32 @@ def _from_rows(rows: list[Any]) -> pl.DataFrame:
     return pl.DataFrame(rows, orient="row", infer_schema_length=None, strict=False)
 
 
-def _from_pandas(source: Any) -> pl.DataFrame:
-    source = source.reset_index(drop=not any(source.index.names) or source.index.name in source)
+def _from_pandas(source: Any, hints: Hints) -> pl.DataFrame:
+    source = source.to_frame() if source.ndim == 1 else source
+    labelled = any(source.index.names) or (hints.layout != "events" and _is_pivot(source, hints))
+    source = source.reset_index(drop=not labelled or source.index.name in source)
     columns = []
     for at, name in enumerate(column_names("the table", list(map(str, source.columns)))):
         values = source.iloc[:, at]
+        values = values.sparse.to_dense() if hasattr(values, "sparse") else values
         try:
             columns.append(from_arrow({name: values}).to_series())
         except TypeError, ValueError:  # Numbers and text in one column, as `read_excel` gives.
             columns.append(pl.Series(name, values.map(id_text, na_action="ignore")))
     return pl.DataFrame(columns)
+
+
+def _is_pivot(source: Any, hints: Hints) -> bool:
+    """Whether a pandas frame's index, though it has no name, holds the ids of a matrix's rows."""
+    names = list(map(str, source.columns))
+    if (
+        hints.columns
+        or count_known(names)
+        or any(each.kind not in "biuf" for each in source.dtypes)
+    ):
+        return False
+    numbered = names == list(map(str, range(len(names))))
+    return not (numbered and source.index.dtype.kind in "iu" and hints.layout is None)
 
 
 def flat(table: Table) -> Table:
@@ -190,6 +210,9 @@ def flat(table: Table) -> Table:
         column = pending.pop()
         if column.dtype == pl.Struct:
             fields = column.struct.unnest().get_columns()
+            if len(fields) == 1 and fields[0].name.startswith("$"):  # MongoDB's {"$oid": ...}
+                pending.append(fields[0].alias(column.name))
+                continue
             pending += [field.alias(f"{column.name}.{field.name}") for field in fields[::-1]]
         else:
             columns.append(_plain(column))

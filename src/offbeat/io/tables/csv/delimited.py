@@ -51,7 +51,8 @@ def read_delimited(data: Data, name: str, hints: Hints) -> Table:
     start = head[layout.start - 1].end() if layout.start else 0
     separator = layout.separator
     if layout.ragged:
-        baskets = split_cells(pl.Series([data[start:].decode()]).str.split("\n")[0], separator)
+        text = pl.Series([data[start:].decode().rstrip()])
+        baskets = split_cells(text.str.split("\n")[0], separator)
         frame = baskets.to_frame("column_1")
         return Table(frame, name, hints, layout.start + 1, "line", False, separator)
     if len(separator.encode()) > 1:
