@@ -1,6 +1,7 @@
 """Netting a log: refunds, removals and other undoing events cancel what they undo."""
 
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from offbeat.data.event_types import TARGET, UNDO, EventTypes
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners, time_order
 from offbeat.kernels.compile import kernel
-from offbeat.kernels.grouping import group
+from offbeat.kernels.grouping import group, pieces
 from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
+from offbeat.parallel import run_all
 
 _LEAST_UNITS = 1e-6
 
@@ -27,8 +29,8 @@ def netted(events: Interactions, notes: list[str]) -> Interactions:
         quantity = np.broadcast_to(np.float32(1), len(events))
     if (stands := left > 0).all():
         return events
-    gone = ~stands
-    kind = np.full(gone.sum(), events.types.usual) if events.type is None else events.type[gone]
+    gone = np.flatnonzero(~stands)
+    kind = np.full(len(gone), events.types.usual) if events.type is None else events.type[gone]
     role, quantity = events.types.roles[kind], quantity[gone]
     ignored, undoing = role > UNDO, _undoing(role, quantity)
     empty = _empty(role, quantity)
@@ -40,7 +42,9 @@ def netted(events: Interactions, notes: list[str]) -> Interactions:
         notes.append(f"Left out {_counted(empty, 'line')} with a quantity of 0.")
     if ignored.any():
         notes.append(f"Left out {_counted(ignored, 'event')} whose type means nothing for an item.")
-    return events.take(stands)
+    columns = {name: each for name, each in vars(events).items() if isinstance(each, np.ndarray)}
+    kept: list[Any] = run_all(itemgetter(stands), list(columns.values()))  # `take`, side by side
+    return replace(events, **dict(zip(columns, kept, strict=True)))
 
 
 def remaining_units(events: Interactions) -> Floats:
@@ -71,14 +75,15 @@ def remaining(
     cancel. Without a quantity, it takes the whole of the latest.
     """
     kind = np.full(len(item), types.usual, np.uint8) if kind is None else kind
-    role, units = types.roles[kind], np.ones(len(item), np.float32)
+    role = np.concatenate([types.roles.take(kind[piece]) for piece in pieces(len(kind))])
     undoing, standing = role == UNDO, role < UNDO
     if quantity is not None:
         undoing = _undoing(role, quantity)
         standing &= ~(undoing | _empty(role, quantity))
-        np.copyto(units, quantity, where=quantity > 0)
-    units *= standing
-    if not (undoing := undoing & (owner != GUEST)).any():
+    units = standing.astype(np.float32)
+    if quantity is not None:
+        np.copyto(units, quantity, where=standing & (quantity > 0))
+    if not (undoing & (owner != GUEST)).any():
         return units
     pairs, rows = _undone_pairs(owner, item, undoing, standing)
     taken = np.full(len(rows), np.nan, np.float32) if quantity is None else np.abs(quantity[rows])

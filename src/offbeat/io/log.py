@@ -15,7 +15,7 @@ import polars as pl
 
 from offbeat import limits
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import Id
+from offbeat.data.ids import Id, Ids
 from offbeat.data.interactions import GUEST, NO_TIME, Interactions
 from offbeat.data.netting import netted
 from offbeat.errors import InputError
@@ -172,7 +172,7 @@ def read_log(source: Any, options: Options, items: ItemsReader) -> Reading:
     events = netted(events, notes)
     if not len(events):
         raise nothing_left(table.name, notes)
-    events = events.compact() if len(events) < count else events
+    events = events.compact() if len(events) < count and _has_idle_ids(events) else events
     events = timed_at_start(events) if schema.timed_at_end else events
     events = replace(
         events,
@@ -204,6 +204,11 @@ def timed_at_start(events: Interactions) -> Interactions:
 def _is_table(source: Any) -> bool:
     too_wide = isinstance(source, np.ndarray) and source.shape[1:] > (limits.MAX_COLUMNS,)
     return not (isinstance(source, Interactions) or hasattr(source, "tocoo") or too_wide)
+
+
+def _has_idle_ids(events: Interactions) -> bool:
+    columns = (events.user, events.users), (events.item, events.items)
+    return any((Ids.of(pl.Series(codes)).labels >= 0).sum() < len(ids) for codes, ids in columns)
 
 
 def _about_blanks(events: Interactions) -> list[str]:

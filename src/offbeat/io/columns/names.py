@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from offbeat.limits import MAX_COLUMNS
 
-@lru_cache(4096)
+
+@lru_cache(2 * MAX_COLUMNS)
 def name_key(name: str) -> str:
     """One spelling for `UserID`, `user id`, `user_id (hashed)` and RecBole's `user_id:token`."""
     plain = unicodedata.normalize("NFKC", name).casefold()
@@ -127,15 +129,16 @@ def matching(columns: Iterable[str], names: Sequence[str]) -> list[str]:
 
     After those come nested fields that do, such as `properties.product_id`.
     """
-    ranks = {}
+    ranks, wanted = {}, set(names)
     for column in columns:
         for depth, key in enumerate(_keys(column)):
-            if key in names:
+            if key in wanted:
                 ranks[column] = depth > 0, names.index(key), depth
                 break
     return sorted(ranks, key=ranks.__getitem__)
 
 
+@lru_cache(2 * MAX_COLUMNS)
 def _keys(column: str) -> list[str]:
     steps = column.split(".")
     inner = (name_key(".".join(steps[at:])) for at in range(1, len(steps)))

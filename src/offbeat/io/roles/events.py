@@ -41,8 +41,8 @@ def choose_event(choices: Choices, meanings: Mapping[str, str]) -> None:
     for name in named + others:
         if _holds_statuses(choices, name) or (name not in usual and _holds_ratings(choices, name)):
             continue
-        words = choices.sample.values(name).unique().cast(pl.String).to_list()
-        known = [word for word in words[:1000] if word_key(word) in given or usual_meaning(word)]
+        words = choices.sample.some_words(name)
+        known = [word for word in words if word_key(word) in given or usual_meaning(word)]
         found = set(map(usual_meaning, known))
         reason = "by its name" if name in named else "by its words"
         decisive = {"dislike"} if {*name_words(name)} & _PLACES else {"target", *_AGAINST}
@@ -70,7 +70,7 @@ def _has_usual_word(choices: Choices, name: str) -> bool:
     sample, item = choices.sample, choices.get("item")
     if not is_text(choices.table.frame[name]) or {*name_words(name)} & {*USER_NOUNS.split()}:
         return False
-    words = sample.glance(name).unique()
+    words = {*sample.spread(name)}
     if len(words) > _MOST_TYPES or "status" in name_key(name) or not any(map(usage_of, words)):
         return False
     return not (item and sample.describes(name, item) and sample.count(item) > _MANY_ITEMS)
@@ -88,16 +88,17 @@ def _holds_ratings(choices: Choices, name: str) -> bool:
     """Whether a name such as `feedback` stands over ratings, and not over codes of types."""
     if not matching([name], [*USUAL["rating"], "vote", "thumb", "thumbs", "response"]):
         return False
-    few = choices.sample.glance(name)
+    few = pl.Series(choices.sample.some_words(name), dtype=pl.String)
     return bool(as_flags(few).count() or without_scale(few).str.contains(r"\d").any())
 
 
 def _is_an_attribute(choices: Choices, name: str) -> bool:
-    """A film's `Action` may be a genre's flag, and a ticket's `event name` a concert."""
+    """`Action` may be a genre's flag, `rating` an age limit, and `event name` a concert."""
     key = name_key(name)
     flags = key == "action" and as_flags(choices.sample.glance(name)).count()
     return bool(
-        (flags or key == "eventname") and choices.sample.describes(name, choices.get("item"))
+        (flags or key in ("eventname", "rating"))
+        and choices.sample.describes(name, choices.get("item"))
     )
 
 

@@ -28,7 +28,6 @@ _YEARS = (
     "releaseyear yearofrelease movieyear yearpublished yearofpublication publicationyear year "
     "releasedate released"
 ).split()
-_MANY_ROWS = 20
 
 
 def choose_owner_and_item(choices: Choices) -> None:
@@ -90,10 +89,8 @@ def _choose_by_place(choices: Choices) -> None:
         ]
         if choices.is_open(role) and free:
             choices.take(role, free[0], "by its place; there is no header")
-    if "user" in choices.given or not (user := choices.get("user")) or not choices.free:
-        return
-    steps = sample.numbers(user).head(_MANY_ROWS).diff()
-    if (steps == 1).sum() == _MANY_ROWS - 1 and _is_new_in_each(choices, user, None):
+    user = None if "user" in choices.given else choices.get("user")
+    if user and choices.free and sample.counts_rows(user):
         raise InputError(
             f"{choices.table.name} has no header, and {user} counts its rows; name the "
             "columns by number, as in --user-col 2 --item-col 3"

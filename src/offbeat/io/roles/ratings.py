@@ -85,11 +85,13 @@ def choose_rating(choices: Choices) -> None:
 
 def choose_signs(choices: Choices) -> None:
     """A weight or an amount, where nothing else says that some rows speak against their item."""
-    if "rating" in choices or choices.has_several_types:
+    if "rating" in choices:
         return
+    if choices.has_several_types:
+        return _choose_sign_within_types(choices)
     if choices.is_open("rating") and not choices.shop:
         _choose_weight(choices)
-    if choices.is_open("amount"):
+    if choices.is_open("amount") and choices.given.get("quantity") != NONE:
         _choose_amount(choices)
     explained = choices.shop or choices.chosen.keys() & {"event", "sign", "count", "skipped"}
     if choices.is_open("rating") and choices.table.named and not (explained or choices.table.made):
@@ -109,6 +111,16 @@ def _choose_weight(choices: Choices) -> None:
             return choices.take("sign", name, "less than 0 is a dislike, and 0 is no event")
         if not _counts_for_item(choices, name):
             return choices.take("count", name, "0 is no event")
+
+
+def _choose_sign_within_types(choices: Choices) -> None:
+    """A weight adds to the type only where events of one type, such as votes, have both signs."""
+    for name in filter(_is_weight, choices.free if choices.is_open("rating") else ()):
+        if choices.shop and matching([name], VALUES):
+            continue  # money
+        signs = choices.sample.per_group(name, choices.chosen["event"].column)
+        if ((signs["lowest"] < 0) & (signs["highest"] > 0)).any():
+            return choices.take("sign", name, "less than 0 is a dislike")
 
 
 def _choose_amount(choices: Choices) -> None:
@@ -187,9 +199,9 @@ def _refuse_lone_column(choices: Choices) -> None:
         return
     if _is_weight(name) or says_undone(name):
         return
-    numbers, few = sample.numbers(name), sample.glance(name).unique()
+    numbers, few = sample.numbers(name), pl.Series(sample.some_words(name), dtype=pl.String)
     flags = dict(zip(as_flags(few), few, strict=True))
-    signed = (numbers < 0).any() and (numbers > 0).any()
+    signed = (numbers > 0).any() and (sample.whole.lowest(name) or 0) < 0
     graded = not numbers.null_count() and len(few) > 2 and looks_like_ratings(numbers)
     if not (signed or graded or flags.keys() == {True, False}):
         return
@@ -203,6 +215,7 @@ def _refuse_lone_column(choices: Choices) -> None:
 def _choose_rating_by_place(choices: Choices) -> None:
     sample = choices.sample
     numeric = (name for name in choices.free if sample.numbers(name).count())
+    numeric = (name for name in numeric if not sample.counts_rows(name))
     if not (name := next(numeric, None)) or sample.numbers(name).drop_nulls().n_unique() <= 1:
         return
     if looks_like_ratings(sample.numbers(name)):

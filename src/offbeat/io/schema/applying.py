@@ -115,6 +115,8 @@ def _weights(schema: Schema, table: Table) -> dict[str, pl.Series]:
     for role in "sign", "count":
         if name := schema.column(role):
             weights = numbers_among(table, table.frame[name], schema.marks[role])
+            if "event" in schema.columns and role == "sign":
+                return {"rating": weights.sign().cast(pl.Float32).replace(0, None)}
             ratings = {"rating": weights.sign().cast(pl.Float32)} if role == "sign" else {}
             return {"weightless": weights.eq_missing(0), **ratings}
     return {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from offbeat.data.event_words import usage_of, word_key
+from offbeat.data.event_words import usage_of, usual_meaning, word_key
 from offbeat.data.ids import id_column
 from offbeat.data.interactions import NO_TIME, SECOND
 from offbeat.io.columns.ids import NOBODY, NOTHING, IdFormat
@@ -128,12 +128,22 @@ def _rating_format(choices: Choices, name: str) -> RatingFormat:
     ratings = numbers_among(choices.table, without_scale(values) if scaled else values, mark)
     unrated = choices.exporter.unrated
     if unrated is None and "rating" not in choices.table.made:
-        unrated = unrated_value(ratings)
+        unrated = 0 if _some_type_has_only_zeros(choices, name) else unrated_value(ratings)
     if unrated is not None and (ratings == unrated).any():
         choices.table.notes.append(
             f"Took {unrated} in {name} for no rating: it lies below the scale."
         )
     return RatingFormat(mark=mark, unrated=unrated, scaled=scaled)
+
+
+def _some_type_has_only_zeros(choices: Choices, name: str) -> bool:
+    """A log may write 0 for the rating of a view. A dislike's 0 is meant."""
+    if not choices.has_several_types:
+        return False
+    ranges = choices.sample.per_group(name, choices.chosen["event"].column)
+    zeros = ranges.filter(lowest=0, highest=0)["group"].cast(pl.String).drop_nulls()
+    graded = (ranges["highest"] > 1).any()
+    return graded and any(usual_meaning(word) in ("target", "interest") for word in zeros)
 
 
 def _time_format(sample: Sample, name: str) -> TimeFormat:

@@ -23,5 +23,5 @@ def as_events(table: Table, options: Options) -> Table:
     if options.layout != "matrix" and (events := baskets.unfolded(table, options)):
         return events
     if options.layout == "matrix" or matrix.is_matrix(table, options):
-        return matrix.melted(table, options.rating_col)
+        return matrix.melted(table, options)
     return grouped.filled_down(table, options)

@@ -16,7 +16,7 @@ from offbeat.io.shapes.nested import LIST_NAMES, exploded
 from offbeat.io.tables.basket_lines import are_baskets, split_cells
 from offbeat.io.tables.table import Table, is_text
 
-_ROWS_JUDGED = 1_000
+_ROWS_JUDGED, _COLUMNS_JUDGED = 1_000, 100
 _MANY_LINES = 20
 _BRACKETED = r"^\s*(\[.*\]|\{.*\}|\(.*,.*\))\s*$"
 _ITEM_WORDS = ("item", "product", "sku", "article", "lineitem")
@@ -156,7 +156,7 @@ def _spread_columns(table: Table, options: Options) -> list[str]:
         spread *= count_known(spread, table.hints.columns) * 3 < len(spread)
     if not spread or options.layout:
         return spread
-    rows = _as_text(frame.head(_ROWS_JUDGED), spread).fill_null("").rows()
+    rows = _as_text(frame.head(_ROWS_JUDGED), spread[:_COLUMNS_JUDGED]).fill_null("").rows()
     evident = are_baskets([list(row) for row in rows if not _is_numbering(list(row))])
     of_items = name_key(spread[0]).startswith(_ITEM_WORDS)
     if of_items and all(row[0] for row in rows) and not all(row[-1] for row in rows):

@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 lazy from scipy import sparse
 
-from offbeat.data.ids import Ids, id_column
+from offbeat.data.ids import Ids, coded, id_column, per_distinct
 from offbeat.data.interactions import Interactions
 from offbeat.errors import InputError
 from offbeat.io.columns.names import LAST_RESORT, USUAL, count_known, matching, name_key
-from offbeat.io.columns.numbers import as_flags, is_blank, numbers_among, read_flags, read_numbers
+from offbeat.io.columns.numbers import as_flags, is_blank, numbers_among
 from offbeat.io.columns.ratings import looks_like_ratings, unrated_value
 from offbeat.io.options import NONE, Options
-from offbeat.io.tables.table import Table, is_text
+from offbeat.io.roles.choices import find_column
+from offbeat.io.tables.table import Table
 from offbeat.kernels.types import Flags, Floats
 
 #: What `--rating-col` calls the cells.
@@ -24,6 +25,7 @@ _ROWS_JUDGED, _COLUMNS_JUDGED = 200, 50
 _OWNERS = USUAL["user"] + LAST_RESORT["user"] + USUAL["session"]
 _ITEMS = USUAL["item"] + [name for name in LAST_RESORT["item"] if name != "name"]
 _INDEX = re.compile(r"column1|unnamed0|index|id|rowlabels")
+_CURE = " (in a matrix, --user-col names the one column that is no item)"
 _MARGIN = r"(?i)^((grand )?totals?|sum|all)$"
 #: What people type into a grid for a yes, and for a gap.
 _TYPED = {"x": "1", "X": "1", "✓": "1", "✔": "1", "?": None}
@@ -63,14 +65,18 @@ def is_matrix(table: Table, options: Options) -> bool:
     return evident
 
 
-def melted(table: Table, rating_col: str | None) -> Table:
+def melted(table: Table, options: Options) -> Table:
     """A row for each cell that holds an event."""
-    table = _tidied(table)
-    labels = _label_column(table)
-    names = [name for name in table.frame.columns if name != labels]
+    table, rating_col = _tidied(table), options.rating_col
+    given = options.user_col not in (None, NONE)
+    labels = (
+        find_column(table, str(options.user_col), "--user-col") if given else _label_column(table)
+    )
+    dated = matching(table.frame.columns[:2], USUAL["time"])  # as a form's answers are
+    names = [name for name in table.frame.columns if name not in (labels, *dated)]
     if not names:
         raise InputError(f"{table.name} has one column, so it is no matrix; leave out --layout")
-    cells = np.column_stack([_numbers(table, name).to_numpy() for name in names])
+    cells = _numbers(table, names)
     rows, columns = np.nonzero(_are_events(cells, table.name))
     owners = table.frame[labels] if labels else pl.Series(np.arange(len(cells)))
     items = pl.Series(names if table.named else np.arange(len(names)))
@@ -168,27 +174,33 @@ def _label_column(table: Table) -> str | None:
 
 def _cells(table: Table, names: list[str]) -> Floats | None:
     """The first rows of some columns; None unless each cell is a number, a flag or blank."""
-    columns = []
-    for column in table.frame.head(_ROWS_JUDGED).select(names):
-        if column.dtype.is_nested() or column.dtype == pl.Object:
-            return None
-        column = _as_typed(column)
+    try:
+        return _numbers(replace(table, frame=table.frame.head(_ROWS_JUDGED)), names)
+    except InputError:
+        return None
+
+
+def _numbers(table: Table, names: list[str]) -> Floats:
+    """Some columns as an array, with NaN for a blank. Text is read in one go: columns are many."""
+    frame = table.frame.select(names)
+    if odd := [
+        name for name, each in frame.schema.items() if each.is_nested() or each == pl.Object
+    ]:
+        raise InputError(f"{table.name}: column {odd[0]!r} does not hold numbers{_CURE}")
+    if all(each.is_numeric() or each == pl.Boolean for each in frame.dtypes):
+        cells: Floats = frame.cast(pl.Float32).to_numpy()
+    else:
+        text = coded(pl.concat([each.cast(pl.String) for each in frame]))
         mark = table.hints.decimal or (",", ".")[table.separator != ";"]
-        numbers = numbers_among(table, column, mark).fill_null(numbers_among(table, column, "."))
-        numbers = numbers.fill_null(as_flags(column).cast(pl.Float64))
-        if (numbers.is_null() & ~is_blank(column)).any():
-            return None
-        columns.append(numbers.to_numpy())
-    return np.column_stack(columns)
 
+        def read(typed: pl.Series) -> pl.Series:
+            typed = typed.cast(pl.String).replace(_TYPED)
+            numbers = numbers_among(table, typed, mark).fill_null(numbers_among(table, typed, "."))
+            numbers = numbers.fill_null(as_flags(typed).cast(pl.Float64)).fill_null(np.inf)
+            return numbers.set(is_blank(typed), None).cast(pl.Float32)
 
-def _as_typed(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).replace(_TYPED) if is_text(column) else column
-
-
-def _numbers(table: Table, name: str) -> pl.Series:
-    table = replace(table, frame=_as_typed(table.frame[name]).to_frame())
-    first = table.frame[name].drop_nulls().first()
-    if isinstance(first, str) and first.isalpha() and as_flags(pl.Series([first])).count():
-        return read_flags(table, name).cast(pl.Float32)
-    return read_numbers(table, name, dtype=pl.Float32)
+        cells = per_distinct(text, read).to_numpy().reshape(len(names), -1).T
+    bad = np.isinf(cells)
+    if len(columns := np.flatnonzero(bad.any(axis=0))):
+        table.refuse(pl.Series(bad[:, columns[0]]), names[columns[0]], f"is not a number{_CURE}")
+    return cells

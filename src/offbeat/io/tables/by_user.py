@@ -8,10 +8,10 @@ import polars as pl
 from offbeat.data.ids import id_series
 from offbeat.io.columns.names import count_known
 from offbeat.io.columns.ratings import looks_like_ratings
-from offbeat.io.tables.table import Hints
+from offbeat.io.tables.table import Hints, Table
 
 
-def from_users(source: Any, hints: Hints) -> pl.DataFrame | None:
+def from_users(source: Any, name: str, hints: Hints) -> Table | None:
     """A row for each user and item; None if `source` is anything else, such as columns by name."""
     if not isinstance(source, Mapping) or not source or hints.layout == "events":
         return None
@@ -28,10 +28,10 @@ def from_users(source: Any, hints: Hints) -> pl.DataFrame | None:
         return None
     users = [user for user, each in source.items() for _ in each]
     frame = pl.DataFrame([id_series("user", users), id_series("item", items)])
-    if not valued:
-        return frame
-    cells = [value for each in entries for value in each.values()]
-    if not all(isinstance(each, int | float | None) for each in cells):
-        return None
-    values = pl.Series(cells, dtype=pl.Float64, strict=False)
-    return frame.with_columns(values.alias("rating" if looks_like_ratings(values) else "weight"))
+    if valued:
+        cells = [value for each in entries for value in each.values()]
+        if not all(isinstance(each, int | float | None) for each in cells):
+            return None
+        values = pl.Series(cells, dtype=pl.Float64, strict=False)
+        frame = frame.hstack([values.alias("rating" if looks_like_ratings(values) else "weight")])
+    return Table(frame, name, hints, unit="entry", made={"user": "user", "item": "item"})

@@ -59,8 +59,8 @@ def read_json(data: bytes, name: str, hints: Hints) -> Table:
         raise InputError(f"{name}, line {line}: {error}") from None
     with reading_as("JSON", name):
         keyed = not by_line and re.match(_BY_USER, data)
-        if keyed and (by_user := from_users(msgspec.json.decode(data), hints)) is not None:
-            return Table(by_user, name, hints, unit="record")
+        if keyed and (by_user := from_users(msgspec.json.decode(data), name, hints)):
+            return by_user
         if not by_line and re.match(_BY_COLUMN, data):
             columns = msgspec.json.decode(data).items()
             lists = {

@@ -15,7 +15,7 @@ from offbeat.kernels.types import Codes
 
 #: A sample is so many runs of consecutive rows, spread evenly: a sorted log's head would mislead.
 RUNS, RUN_ROWS = 100, 2_000
-_GLANCE_ROWS = 300
+_GLANCE_ROWS, _FEW_WORDS, _LONG_COUNT = 300, 30, 20
 
 
 def run_spacing(rows: int) -> int:
@@ -107,9 +107,13 @@ class Sample:
 
     def glance(self, name: str) -> pl.Series:
         """A few of a column's values as text, for a test that is run on every column."""
-        column = self.table.frame[name].drop_nulls()
-        few = column.gather_every(len(column) // _GLANCE_ROWS + 1)
+        few = self.spread(name)
         return few.filter(_is_filled(few)).cast(pl.String)
+
+    def spread(self, name: str) -> pl.Series:
+        """A few of a column's cells, from all over it."""
+        column = self.table.frame[name].drop_nulls()
+        return column.gather_every(len(column) // _GLANCE_ROWS + 1)
 
     def words(self, name: str) -> list[str]:
         """Every distinct value of a column in the whole log, as text."""
@@ -117,6 +121,24 @@ class Sample:
             values = Ids.of(self.whole.distinct(name).to_series()).labels
             self._words[name] = values.cast(pl.String).to_list()
         return self._words[name]
+
+    def some_words(self, name: str) -> list[str]:
+        """A column's `words` without blanks, if they are few; or else some of them."""
+        if len(few := self.glance(name).unique(maintain_order=True)) <= _FEW_WORDS:
+            few = pl.Series(self.words(name)[:_GLANCE_ROWS], dtype=pl.String)
+        return few.filter(_is_filled(few)).to_list()
+
+    def per_group(self, name: str, group: str) -> pl.DataFrame:
+        """The `lowest` and `highest` number in a column, for each value of another."""
+        groups = self.table.frame[group].filter(self.filled(name))
+        numbers = self.numbers(name).head(len(groups))
+        rows = pl.DataFrame({"group": groups, "number": numbers}).group_by("group")
+        return rows.agg(lowest=pl.min("number"), highest=pl.max("number"))
+
+    def counts_rows(self, name: str) -> bool:
+        """Whether a column goes up by one on each row, and on too many for chance."""
+        steps = self.numbers(name).head(RUN_ROWS).diff()[1:]
+        return len(steps) >= _LONG_COUNT and bool(steps.eq_missing(1).all())
 
     def codes(self, name: str) -> Codes:
         """A number for each distinct value of a column; -1 where it is not `filled`."""

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -148,9 +149,9 @@ def _joined(parts: list[Table], name: str) -> Table:
 
 def _from_memory(source: Any, hints: Hints) -> Table:
     with documents.reading_as("a table", f"this {type(source).__name__}"):
-        if (by_user := from_users(source, hints)) is not None:
-            frame = by_user
-        elif isinstance(source, pl.LazyFrame):
+        if by_user := from_users(source, "the table", hints):
+            return by_user
+        if isinstance(source, pl.LazyFrame):
             frame = source.collect()
         elif hasattr(source, "reset_index") and hasattr(source, "index"):
             frame = _from_pandas(source, hints)
@@ -179,8 +180,10 @@ def _from_pandas(source: Any, hints: Hints) -> pl.DataFrame:
     source = source.to_frame() if source.ndim == 1 else source
     labelled = any(source.index.names) or (hints.layout != "events" and _is_pivot(source, hints))
     source = source.reset_index(drop=not labelled or source.index.name in source)
-    columns = []
-    for at, name in enumerate(column_names("the table", list(map(str, source.columns)))):
+    columns, names = [], column_names("the table", list(map(str, source.columns)))
+    with suppress(TypeError, ValueError):  # All at once is far quicker, if Arrow takes them all.
+        return from_arrow(source.set_axis(names, axis=1).reset_index(drop=True))
+    for at, name in enumerate(names):
         values = source.iloc[:, at]
         values = values.sparse.to_dense() if hasattr(values, "sparse") else values
         try:

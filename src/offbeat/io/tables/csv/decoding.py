@@ -1,10 +1,13 @@
 """Bytes in any encoding to UTF-8."""
 
+from functools import partial
+
 import numpy as np
 lazy from charset_normalizer import from_bytes
 
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.tables.files import Data
+from offbeat.parallel import run_all, threads
 
 _LIKELY = ["utf_8", "utf_16", "utf_32", "cp1252"]
 #: Nearly any bytes are valid cp1252. Text in another alphabet reads clearly better as Cyrillic.
@@ -13,7 +16,8 @@ _RIVAL, _CLEARLY = "cp1251", 1.5
 
 def to_utf8(data: Data, name: str, encoding: str | None, notes: list[str]) -> Data:
     """The same text in UTF-8, without a byte-order mark."""
-    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
+    parts = np.array_split(np.frombuffer(data, np.uint8), threads())
+    if encoding is None and max(run_all(partial(np.max, initial=0), parts)) < 128:
         return data  # ASCII is UTF-8 already
     chosen = encoding or _likeliest(data)
     try:

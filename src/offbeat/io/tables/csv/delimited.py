@@ -26,6 +26,7 @@ _STAND_IN = "\x1f"  # The parser takes one byte, so this replaces a longer separ
 _FIRST_LINES = re.compile(
     rb'((?<![^,;\t|\n])"[^"]{0,200}+"(?![^,;\t|\r\n])|[^\r\n])*+(\r\n?|\n|\Z)'
 )
+_PLAIN = re.compile(rb"[!-~]*+")  #: such text needs no tidying
 _EPOCH = re.compile(r"[1-9]\d{8,18}(\.\d+)?")
 _RATING = re.compile(r"\d\d?(\.\d\d?)?")
 _DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+[T ]\d+:\d\d")
@@ -118,7 +119,10 @@ def _parse(
                 invalid_row_handler=on_odd_row,
             ),
             parser.ConvertOptions(
-                column_types=types, check_utf8=False, null_values=[""], strings_can_be_null=True
+                column_types=types,
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=pa.string() in types.values(),  # `tidy` sees to the rest
             ),
         )
     except pa.ArrowInvalid:
@@ -148,9 +152,12 @@ def _column(name: str, cells: Any) -> tuple[pl.Series, pl.Series | None]:
         return pl.Series(name, cells), None
     cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     text, rows = pl.Series(name, cells.dictionary), pl.Series(cells.indices.view(pa.uint32()))
-    breaks = text.str.count_matches("\n", literal=True)
     # Named categories give every block and every part of a table the same codes.
-    values = tidy(text).cast(pl.Categorical(pl.Categories(name_key(name) or name, "offbeat")))
+    coded = pl.Categorical(pl.Categories(name_key(name) or name, "offbeat"))
+    if _PLAIN.fullmatch(cells.dictionary.buffers()[2] or b""):
+        return text.set(text == "", None).cast(coded).gather(rows), None
+    breaks = text.str.count_matches("\n", literal=True)
+    values = tidy(text).cast(coded)
     return values.gather(rows), breaks.gather(rows).fill_null(0) if breaks.sum() else None
 
 
