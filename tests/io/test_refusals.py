@@ -88,6 +88,55 @@ REFUSALS = {
             "--rating-col none": None,
         },
     ),
+    "a label by its words": (
+        "user,item,tag,Recommended IND\n1,a,x,1\n1,b,z,0\n",
+        "rating",
+        {"--rating-col 'Recommended IND'": [1, 0]},
+    ),
+    "a lone flag": (LABELS.format("ok", 1, 0), "rating", {"--rating-col ok": [1, 0]}),
+    "a lone signed number": (
+        LABELS.format("w", 2, -1),
+        "rating",
+        {"--rating-col w": [2, -1], "--rating-col none": None},
+    ),
+    "lone grades": (
+        LABELS.format("fit", 5, 2) + "1,c,4\n",
+        "rating",
+        {"--rating-col fit": [5, 2, 4]},
+    ),
+    "a grade's name": (LABELS.format("Note", 5, 2), "rating", {"--rating-col Note": [5, 2]}),
+    "words for ratings": (
+        LABELS.format("rating", "great", "poor"),
+        "meaning",
+        {"--meaning great=target --meaning poor=dislike": ["target", "dislike"]},
+    ),
+    "a dislike among unknown words": (
+        "user,item,page\n1,a,NextSong\n1,b,Thumbs Down\n2,b,NextSong\n2,a,Roll Advert\n",
+        "item",
+        {"--meaning NextSong=target --meaning 'Roll Advert=ignore'": [*"abb"]},
+    ),
+    "a refunded amount": (
+        ORDERS.format("refund_amount", "$0.00", "$9.50"),
+        "item",
+        {"--status-col refund_amount": ["a"], "--status-col none": [*"ab"]},
+    ),
+    "only ignored types": (
+        LABELS.format("event", "page_view", "page_view"),
+        "item",
+        {"--meaning page_view=interest": [*"ab"], "--event-col none": [*"ab"]},
+    ),
+    "only cancelled orders": (
+        ORDERS.format("status", "void", "void"),
+        "item",
+        {"--status-col none": [*"ab"]},
+    ),
+    "only returns": (ORDERS.format("qty", -1, -1), "item", {"--quantity-col none": [*"ab"]}),
+    "numbered rows": (
+        "".join(f"{at},u{at % 2},i{at % 3}\n" for at in range(30)),
+        "user",
+        {"--user-col 2 --item-col 3": ["u0", "u1"] * 15},
+    ),
+    "two lists": ("user,no,yes\n1,[1],[2]\n", "item", {"--item-col yes": ["2"]}),
     "an unknown type": (
         LABELS.format("event", "buy", "zap"),
         "meaning",

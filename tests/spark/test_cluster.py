@@ -287,8 +287,9 @@ def test_a_sorted_log_is_decided_by_rows_that_the_sample_lacks(spark, monkeypatc
 
 
 def test_a_nested_clickstream_is_the_local_one(spark):
-    def event(at, name, *items, user=None):
+    def event(at, name, *items, user=None, order=None):
         return {
+            "transaction_id": order,
             "event_timestamp": 1_700_000_000 + at,
             "event_name": name,
             "user_id": user,
@@ -302,7 +303,9 @@ def test_a_nested_clickstream_is_the_local_one(spark):
             event(1, "add_to_cart", "tea"),
             event(2, "unheard_of", user="ann"),
             event(3, "remove_from_cart", "tea"),
-            event(5, "purchase", "pot", "postage", "jam"),
+            event(5, "purchase", "pot", "postage", "jam", order="1"),
+            event(7, "purchase", "cup", "tea", order="2"),
+            event(8, "refund", order="2"),
         ]
     )
     local = assert_read_alike(spark, log, meanings={"wish": "interest"})

@@ -149,6 +149,70 @@ EXPORTS = {
         ),
         "ann a Product Viewed|ann b Order Completed",
     ),
+    "Segment's refund of a whole order": (
+        json_lines(
+            tracked("Order Completed", "ann", order_id="1", products=[{"product_id": "a"}]),
+            tracked("Order Completed", "ann", order_id="2", products=[{"product_id": "b"}]),
+            tracked("Order Refunded", "ann", order_id="1"),
+        ),
+        "ann b Order Completed",
+    ),
+    "Shopify's API after a partial refund": (
+        json_lines(
+            *[
+                {
+                    "id": 1,
+                    "email": "ann",
+                    "financial_status": "partially_refunded",
+                    "line_items": [
+                        {"variant_id": at, "product_id": at, "quantity": 1, "current_quantity": at}
+                        for at in (0, 1)
+                    ],
+                }
+            ]
+            * 2
+        ),
+        "ann 1|ann 1",
+    ),
+    "WebToffee": (
+        "order_id,order_number,order_date,status,customer_id,billing_email,line_item_1,line_item_2\n"
+        "1,1,2024-01-01,completed,3,secret,name:M|product_id:5|total:1,name:L|product_id:6|total:1\n"
+        "2,2,2024-01-02,completed,4,secret,name:M|product_id:5|total:2,\n",
+        "3 5|3 6|4 5",
+    ),
+    "Amazon's order report": (
+        "amazon-order-id,order-status,sku,asin\n1,Shipped,a,B01\n2,Cancelled,b,B02\n",
+        "None a",
+    ),
+    "Etsy": (
+        "Sale Date,Item Name,Buyer,Transaction ID,Listing ID,Order ID,SKU\n"
+        "01/13/24,Mug,ann,901,55,801,\n01/13/24,Cap,ann,902,56,801,C\n",
+        "ann 55|ann 56",
+    ),
+    "MongoDB": (json_lines(*[{"userId": {"$oid": "u"}, "sku": "a"}] * 2), "u a|u a"),
+    "Taobao": ("1,226,2520,pv,1511544070\n1,233,771,buy,1511561733\n", "1 226 pv|1 233 buy"),
+    "Steam": ("7,Myst,purchase,1.0,0\n7,Myst,play,273.0,0\n", "7 Myst purchase|7 Myst play"),
+    "Yoochoose": ("1,2014-04-07T10:51:09.277Z,214000001,S\n", "None 214000001"),
+    "Gowalla": ("0\t2010-10-19T23:55:27Z\t30.1\t-97.7\t228\n", "0 228"),
+    "YouTube": (
+        json.dumps(
+            [
+                {
+                    "header": "YouTube",
+                    "titleUrl": "v1",
+                    "time": "2023-01-01T10:00:00Z",
+                    "products": ["YouTube"],
+                }
+            ]
+        ),
+        "me v1",
+    ),
+    "Apple Music's daily tracks": (
+        "Date Played,Play Duration Milliseconds,End Reason Type,Track Description\n"
+        "20210601,90000,NATURAL_END_OF_TRACK,Fen - A\n"
+        "20210601,90000,TRACK_SKIPPED_FORWARDS,Fen - B\n",
+        "me Fen - A play|me Fen - B skip",
+    ),
     "Olist": (
         "order_id,customer_id,customer_unique_id,order_status,order_purchase_timestamp,"
         "order_approved_at,order_item_id,product_id,price\n"

@@ -95,6 +95,11 @@ def test_an_orders_status_and_time_hold_for_all_its_lines(read):
         ("status", "partially_refunded", "ORDER_REFUNDED"),
         ("status", "Return declined", "Storniert"),
         ("return_status", "Not Returned", "Returned"),
+        ("refund_status", "none", "full"),
+        ("return_status", "Rejected", "Approved"),
+        ("payment_status", "unpaid", "incomplete"),
+        ("return_reason", "N/A", "too small"),
+        ("is_deleted", "false", "true"),
         ("is_returned", "0", "1"),
         ("returned_at", "", "2020-01-01"),
         ("qty_refunded", "0", "2"),
@@ -104,6 +109,25 @@ def test_an_orders_status_and_time_hold_for_all_its_lines(read):
 def test_one_line_of_an_order_can_be_lost(read, name, kept, lost):
     lines = [f"1,7,a,2,{lost}", f"1,7,b,2,{kept}", f"1,7,c,2,{kept}"]
     assert read("item", f"order_id,customer,sku,qty,{name}", *lines) == ["b", "c"]
+
+
+def test_a_cancellation_on_an_orders_first_line_holds_for_all(read):
+    lines = ["1,7,a,cancelled", "1,7,b,", "2,7,c,"]
+    assert read("item", "order_id,customer,sku,status", *lines) == ["c"]
+
+
+def test_a_partial_refund_keeps_its_lines_and_says_so(saved):
+    path = saved("order_id,customer,sku,status\n1,7,a,partially_refunded\n2,7,b,paid\n")
+    events = offbeat.read(path)
+    assert (len(events), "partially_refunded=ignore" in " ".join(events.notes)) == (2, True)
+    assert offbeat.read(path, meanings={"partially_refunded": "ignore"}).items.values == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "items"), [("Net quantity", ["b"]), ("Menge", ["b"]), ("stock_qty", [*"aab"])]
+)
+def test_a_negative_quantity_is_a_return_under_other_names(read, name, items):
+    assert read("item", f"order_id,user,item,{name}", "1,1,a,2", "2,1,a,-2", "3,1,b,1") == items
 
 
 def test_the_refund_of_a_cancelled_line_spares_an_earlier_purchase(read):
@@ -121,6 +145,7 @@ def test_a_customers_status_is_not_the_orders(read):
     [
         ("year", 1961, 2019, ["Cold (1961)", "Cold (2019)", "Salt (1961)"]),
         ("author", "Ash", "Elm", ["Ash - Cold", "Elm - Cold", "Ash - Salt"]),
+        ("release_date", "1961-05-01", "2019-05-01", ["Cold (1961)", "Cold (2019)", "Salt (1961)"]),
         ("year", 1961, 1961, ["Cold", "Cold", "Salt"]),
     ],
 )
@@ -161,6 +186,77 @@ def test_a_weight_counts_by_its_sign(read):
         "c -1.0",
     ]
     assert read("item", "user,item,play_count", "1,a,40", "1,b,0") == ["a"]
+
+
+def test_a_sign_adds_to_a_type_that_has_both(read):
+    header = "user,item,event,interaction_weight"
+    lines = ["1,a,view,0", "1,b,rate,-2", "1,c,rate,2"]
+    assert read("rating", header, *lines) == ["None", "-1.0", "1.0"]
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        read("rating", header, "1,a,play,2", "1,b,skip,-1")
+
+
+def test_zero_is_no_rating_for_a_type_that_never_has_another(read):
+    lines = ["1,a,0,view", "1,b,1,rate", "1,c,1,rate", "1,d,5,rate"]
+    assert read("rating", "user,item,rating,event", *lines) == ["None", "1.0", "1.0", "5.0"]
+
+
+@pytest.mark.parametrize("written", ["3.5/5", "3.5 out of 5 stars", "★★★½"])
+def test_a_rating_written_with_its_scale(read, written):
+    assert read("rating", "user,item,rating", f"1,a,{written}") == ["3.5"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("day_of_week", [2, 5, 3, 4]),
+        ("is_mobile", [0, 1, 1, 0]),
+        ("premium", [0, 0, 1, 1]),
+        ("source", ["paid", "search", "search", "paid"]),
+        ("customer_type", ["new", "return", "new", "return"]),
+    ],
+)
+def test_the_circumstances_of_an_event_are_not_asked_about(name, values):
+    events = offbeat.read({"user": [1, 1, 2, 2], "item": [*"abab"], name: values})
+    assert (len(events), events.rating, events.type) == (4, None, None)
+
+
+@pytest.mark.parametrize(
+    ("word", "meaning"),
+    [
+        ("down", "dislike"),
+        ("👎", "dislike"),
+        ("negative", "dislike"),
+        ("to-read", "interest"),
+        ("product_page_view", "interest"),
+        ("Credit Note", "undo"),
+    ],
+)
+def test_words_that_are_easily_mistaken(word, meaning):
+    events = offbeat.read({"user": [1, 1], "item": [*"ab"], "what": ["like", word]})
+    assert events.types.by_name[word] == meaning
+
+
+@pytest.mark.parametrize("name", ["type", "what"])
+def test_a_type_that_the_sample_lacks_is_found(monkeypatch, name):
+    monkeypatch.setattr("offbeat.io.tables.sample.RUNS", 2)
+    row = pl.int_range(9_000, eager=True)
+    words = pl.repeat("view", 9_000, eager=True).scatter(4_000, "dislike")
+    events = offbeat.read(pl.DataFrame({"user": row // 9, "item": row % 7, name: words}))
+    assert events.to_polars()["type"].equals(words)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2021-04-13 15",
+        "Tue Apr 13 15:00:00 +0000 2021",
+        "Tue Apr 13 2021 17:00:00 GMT+0200 (Central European Summer Time)",
+        "Apr 13 2021 8:00:00 AM PDT",
+    ],
+)
+def test_rarer_spellings_of_a_time(read, written):
+    assert read("time", "user,item,logged", f"1,a,{written}") == ["2021-04-13 15:00:00+00:00"]
 
 
 def test_only_an_event_that_rates_has_its_value_for_a_rating(read):

@@ -34,6 +34,13 @@ FILES = {
     "Python's lists": lines("order_id,product\n", lambda at, basket: f'{at},"{basket}"'),
     "a plural name": lines("order_id,products\n", lambda at, basket: f'{at},"{", ".join(basket)}"'),
     "one quoted column": lines("items\n", lambda at, basket: f'"{",".join(basket)}"'),
+    "a count of items": "Item(s),Item 1,Item 2,Item 3,Item 4\n"
+    + "".join(
+        f"{len(each)},{line}\n" for each, line in zip(BASKETS, PADDED.splitlines(), strict=True)
+    ),
+    "quantities": lines(
+        "order_id,items\n", lambda at, basket: f"{at}," + "; ".join(f"2x {b}" for b in basket)
+    ),
     "bars": lines("order_id,item_ids\n", lambda at, basket: f"{at},{'|'.join(basket)}"),
     "JSON lists": json.dumps(BASKETS),
     "JSON lines": lines("", lambda at, basket: json.dumps({"items": basket})),
@@ -76,6 +83,32 @@ def test_lists_beside_the_items_hold_their_ratings():
     assert events.to_polars().rows() == [(1, 7, 5), (1, 8, 1), (2, 7, 3)]
 
 
+def test_text_beside_the_items_holds_their_ratings(saved):
+    events = offbeat.read(saved('user,item_ids,item_ratings\n1,"7,8","5,2"\n2,7,3\n'))
+    assert events.rating.tolist() == [5, 2, 3]
+
+
+def test_a_list_for_each_user():
+    by_user = dict(zip("wxyz", BASKETS, strict=True))
+    for source in by_user, pd.Series(by_user, name="items").rename_axis("user"):
+        assert grouped(source, "user") == BASKETS
+
+
+def test_an_order_number_on_the_first_line_alone(saved):
+    text = "order_id,customer,status,sku\n1,ann,refunded,a\n,,,b\n2,bo,paid,c\n,,,d\n"
+    assert offbeat.read(saved(text)).to_polars().rows() == [("bo", "c", 0), ("bo", "d", 0)]
+    guests = offbeat.read(saved("order_id,customer,sku\n1,ann,a\n1,ann,b\n,,c\n"))
+    assert guests.to_polars().row(2) == (None, "c", None)
+
+
+def test_a_forms_answers(saved):
+    path = saved("Timestamp,Name,Heat,Up\n2024-01-01,ann,x,\n2024-01-02,bo,,x\n")
+    with pytest.raises(InputError, match=r"line 2: 'ann' .*--user-col"):
+        offbeat.read(path, layout="matrix")
+    events = offbeat.read(path, layout="matrix", user_col="Name")
+    assert events.to_polars().rows() == [("ann", "Heat"), ("bo", "Up")]
+
+
 def test_a_bad_entry_is_refused_with_its_records_number(saved):
     orders = [{"user": 1, "items": [{"sku": "a", "qty": each}] * 2} for each in ("1", "few")]
     with pytest.raises(InputError, match="record 2: 'few'"):
@@ -101,6 +134,16 @@ MATRICES = {
     "a blank corner": PIVOT.rename_axis(None).to_csv(),
     "semicolons": PIVOT.to_csv(sep=";", decimal=",", na_rep="NA"),
     "items down the side": PIVOT.T.to_csv(),
+    "titles down the side": PIVOT.T.rename_axis("title").to_csv(),
+    "an index without a name": PIVOT.rename_axis(None),
+    "sparse columns": PIVOT.astype(pd.SparseDtype(float)),
+    "question marks": PIVOT.to_csv(na_rep="?"),
+    "totals": RATINGS.pivot_table("rating", "user", "item", "sum", margins=True).to_csv(),
+    "the rows' name on its own line": PIVOT.to_csv()
+    .replace("user", "item")
+    .replace("\n", "\nuser,,,\n", 1),
+    "a dict for each user": {user: row.dropna().to_dict() for user, row in PIVOT.iterrows()},
+    "the same in JSON": json.dumps({u: row.dropna().to_dict() for u, row in PIVOT.iterrows()}),
 }
 
 
@@ -113,7 +156,9 @@ def test_a_matrix_however_it_is_written(saved, way):
 
 def test_nan_in_a_matrix_is_no_event():
     cells = np.array([[5, np.nan, np.nan, 2], [np.nan, 4, np.nan, np.nan]])
-    for source in cells, scipy.sparse.csr_array(cells):
+    masked = np.ma.masked_equal(np.nan_to_num(cells, nan=9), 9)
+    wide = np.pad(cells, [(0, 0), (0, 10_000)], constant_values=np.nan)
+    for source in cells, scipy.sparse.csr_array(cells), masked, wide:
         assert offbeat.read(source).to_polars().rows() == [(0, 0, 5), (0, 3, 2), (1, 1, 4)]
 
 

@@ -31,6 +31,8 @@ class Choices:
         columns = self.table.frame.columns
         if any(name.startswith(f"{given.get('item')}.") for name in columns):
             del self.given["item"]  # It names the list that the items came from.
+        if "user" in self.table.made and given.get("user", NONE) != NONE:
+            del self.given["user"]  # It names the labels of a matrix's rows.
         self._settled = set(self.given)
         for role, name in self.given.items():
             if name != NONE or name in columns:

@@ -160,7 +160,7 @@ def _is_per_order(choices: Choices, name: str, lost: Sequence[str] = ()) -> bool
     """Whether a column is filled once for an order, as opposed to on the lines that it concerns."""
     if not (session := choices.get("session")):
         return False
-    some_stand = bool(lost) and len(lost) < len(choices.sample.words(name))
+    some_stand = bool(lost) and len(lost) < len(choices.sample.some_words(name))
     orders = choices.table.frame[session]
     filled = choices.sample.filled(name) & orders.is_not_null()
     if some_stand or name_key(name).startswith(("cancel", "order")):

@@ -168,7 +168,7 @@ def _with_header(table: Table) -> Table:
 def _label_column(table: Table) -> str | None:
     """The first column, if it names the rows."""
     first = table.frame.columns[0]
-    named = matching([first], _OWNERS + USUAL["item"]) or _INDEX.fullmatch(name_key(first))
+    named = matching([first], _OWNERS + _ITEMS) or _INDEX.fullmatch(name_key(first))
     return first if (table.named and named) or _cells(table, [first]) is None else None
 
 

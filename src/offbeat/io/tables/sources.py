@@ -160,7 +160,9 @@ def _from_memory(source: Any, hints: Hints) -> Table:
         elif isinstance(source, list) and source and isinstance(source[0], tuple | list | set):
             frame = _from_rows(source)
         elif isinstance(source, np.ndarray) and source.ndim == 2:
-            cells = source.astype(float).filled(np.nan) if np.ma.is_masked(source) else source
+            cells = (
+                np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(source) else source
+            )
             frame = pl.DataFrame(np.asarray(cells), orient="row")
         else:
             frame = pl.DataFrame(source, infer_schema_length=None, strict=False)
