@@ -179,6 +179,11 @@ REFUSALS = {
             "--layout events": ["jam", "egg", "tea"],
         },
     ),
+    "an item twice in a basket": (
+        "tea,jam,jam\njam,tea,\n",
+        "item",
+        {"--layout baskets": "tea jam jam jam tea".split()},
+    ),
     "short ragged lines": (
         "11,12\n13,14,15\n",
         "item",

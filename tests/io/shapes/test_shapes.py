@@ -26,6 +26,7 @@ def lines(header, line):
 FILES = {
     "ragged": lines("", lambda at, basket: ",".join(basket)),
     "ragged with tabs and CRLF": lines("", lambda at, basket: "\t".join(basket) + "\r"),
+    "ragged below comments": lines("# Exported today\n\n", lambda at, basket: ",".join(basket)),
     "padded": PADDED,
     "padded by pandas": pd.DataFrame(SPREAD).to_csv(index=False),
     "numbered columns": "Item 1,Item 2,Item 3,Item 4\n" + PADDED,

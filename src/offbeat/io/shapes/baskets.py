@@ -189,7 +189,10 @@ def _gathered(table: Table, spread: list[str]) -> Table:
     header = [name for name in spread if not re.fullmatch(r"column_\d+", name)]
     guessed = table.unit == "line" and not table.hints.header and count_known(header) < len(header)
     if guessed and not any(_NUMBERED.fullmatch(name_key(name)) for name in header):
-        lists = pl.concat([pl.DataFrame({"item": [header]}), lists])  # It is the first basket.
+        # It is the first basket, in which `column_names` numbered any repeated item.
+        bare = (re.sub(r" \(\d+\)$", "", name) for name in header)
+        first = [a if a in header else b for a, b in zip(bare, header, strict=True)]
+        lists = pl.concat([pl.DataFrame({"item": [first]}), lists])
         return replace(table, frame=lists, lines=1, named=False)
     return replace(table, frame=lists, named=False)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from offbeat.io.columns.attributes import MISSING
+from offbeat.io.columns.attributes import MISSING, TRUTH
 from offbeat.io.tables.table import tidy
 
 _TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|[189]\d{8,9}(\d{3})?")
@@ -25,11 +25,11 @@ def are_baskets(rows: list[list[str]]) -> bool | None:
     later = [cell for row in rows for cell in row[2:]]
     odd = sum(not all(row) or len(set(row[1:])) < len(row) - 1 for row in rows)
     timed = sum(any(map(_TIME.fullmatch, row[1:])) for row in rows)
-    if not later or odd * 5 > len(rows) or timed * 2 > len(rows):
+    if not later or timed * 2 > len(rows):
         return False
     items = [cell for row in rows for cell in row[1:]]
     numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in items) / len(items)
-    if 0.1 < numeric < 0.9:
+    if 0.1 < numeric < 0.9 or {cell.lower() for cell in items} <= {*TRUTH, "x", ""}:
         return False
     places = defaultdict(set)
     for row in rows:
@@ -37,6 +37,8 @@ def are_baskets(rows: list[list[str]]) -> bool | None:
             places[cell].add(at)
     wander = sum(len(places[cell]) > 1 for cell in later) * 4 >= len(later)
     lengths, worded = len(set(map(len, rows))), numeric <= 0.1
+    if odd * 5 > len(rows):
+        return None if worded and wander else False
     if lengths + wander + (wander and worded) >= 4:
         return True
     return None if worded and (wander or lengths > 2) else False

@@ -52,7 +52,7 @@ def read_delimited(data: Data, name: str, hints: Hints) -> Table:
     start = head[layout.start - 1].end() if layout.start else 0
     separator = layout.separator
     if layout.ragged:
-        text = pl.Series([data[start:].decode().rstrip()])
+        text = pl.Series([data[start:].decode().rstrip(PADDING + "`")])
         baskets = split_cells(text.str.split("\n")[0], separator)
         frame = baskets.to_frame("column_1")
         return Table(frame, name, hints, layout.start + 1, "line", False, separator)

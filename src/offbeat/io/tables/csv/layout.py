@@ -13,6 +13,7 @@ from offbeat.io.tables.table import Hints
 
 #: The rarer a separator is in ordinary text, the more it means when it is there.
 _SEPARATORS = "\t;,| "
+_PREAMBLE = re.compile(r"# |sep=|```|\s*$")
 _ONE_CELL = re.compile('"[^"]*"')
 
 
@@ -59,7 +60,10 @@ def find_layout(lines: list[str], name: str, hints: Hints) -> Layout:
 
 def _baskets(lines: list[str], separator: str | None, hints: Hints) -> Layout | None:
     """The layout of lines that each hold a basket, without padding."""
-    lines = [line.strip() for line in lines if line.strip()]
+    start = next((at for at, line in enumerate(lines) if not _PREAMBLE.match(line)), 0)
+    lines = [line.strip() for line in lines[start:] if line.strip(" \t`")]
+    if not lines:
+        return None
     common = (mark for mark in _SEPARATORS if sum(mark in line for line in lines) * 3 > len(lines))
     separator = separator or next(common, ",")
     rows = [_cells(line, separator) for line in lines]
@@ -68,7 +72,7 @@ def _baskets(lines: list[str], separator: str | None, hints: Hints) -> Layout | 
     if hints.layout is None and not are_baskets(rows):
         return None
     has_header = count_known(rows[0]) == len(rows[0]) if hints.header is None else hints.header
-    return Layout(int(has_header), separator, [], rows, named=False, ragged=True)
+    return Layout(start + has_header, separator, [], rows, named=False, ragged=True)
 
 
 def _sniff(line: str) -> str:
