@@ -26,7 +26,7 @@ MANY_EVENTS = 250_000
 #: EASE's time grows with the cube of the smaller of the numbers of users and of items.
 _MOST_FOR_EASE = 6_000
 #: A factorisation solves equations for every user, and then scores every item for each.
-_MOST_USERS_TO_FACTORISE, _MOST_CELLS = 100_000, 1e9
+_MOST_USERS_TO_FACTORISE, _MOST_CELLS = 50_000, 1e9
 _FACTORS = (16, 32, 64, 128, 256)
 _DECAYS = (1, 0.97, 0.9, 0.8, 0.6, 0.3, 0.1)
 _RECENCY = "training_half_life_days"

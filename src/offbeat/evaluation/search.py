@@ -31,7 +31,7 @@ Choice = dict[str, Any]
 _WEIGHTING = Weighting.__struct_fields__
 _TRIAL_ROUNDS = 3
 #: In a large log, a trial has only the most used items; fewer if its model scores every one.
-_TRIAL_ITEMS, _OTHERS_ITEMS = {"ease": 2_000, "biased-mf": 10_000, "svd": 10_000}, 30_000
+_TRIAL_ITEMS, _OTHERS_ITEMS = {"ease": 1_500, "biased-mf": 10_000, "svd": 10_000}, 30_000
 
 
 class _Draft(NamedTuple):
@@ -110,8 +110,10 @@ class Search:
             for setting in turns:
                 values = opponent.ladders[setting].values
                 at = values.index(best.choice[setting])
-                # Both ways, since a ladder can have a peak on either side.
-                peaks = [climb(best, setting, way) for way in (values[at + 1 :], values[:at][::-1])]
+                peaks = [climb(best, setting, values[at + 1 :])]
+                # One step up is no trend, and a higher peak may lie on the other side.
+                if peaks[0].choice[setting] in values[at : at + 2]:
+                    peaks.append(climb(best, setting, values[:at][::-1]))
                 best = max(peaks, key=lambda trial: trial.ndcg)
                 advance()
         return best.choice
