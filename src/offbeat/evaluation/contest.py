@@ -57,7 +57,7 @@ class Contest:
         if unseen > pairs / 2:
             logger.warning(
                 f"{unseen / pairs:.0%} of the relevant test items have no training events, which "
-                "keeps every figure low. A short --refit-every lets the models learn of new items."
+                "keeps every figure low. With more frequent fits (--refit-every), fewer are new."
             )
         return self._evaluation(*latest, question.rules(latest[0].scale, pairs, unseen))
 
