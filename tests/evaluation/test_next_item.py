@@ -5,6 +5,7 @@ from small_logs import log
 
 import offbeat
 from offbeat.errors import InputError, LimitError
+from offbeat.evaluation.exam import Exam
 from offbeat.fit.validation import latest_share, next_item_cases
 from offbeat.synthetic.music import generate
 
@@ -126,3 +127,17 @@ def test_the_many_events_of_a_few_users_are_no_ground_for_a_claim():
 def test_guests_baskets_have_next_items_too():
     plays = generate(users=10, items=100, events=400).plays.with_columns(user=None)
     assert offbeat.evaluate(plays, None, "next-item", models="offbeat")["Offbeat"]["hit_rate"] > 0
+
+
+def test_no_answer_changes_a_list_or_a_tuned_setting(sample, monkeypatch):
+    plays, made, lists = sample.plays.sort("time").select("user", "item"), [], Exam.lists
+    monkeypatch.setattr(Exam, "lists", lambda *given: made.append(lists(*given)) or made[-1])
+    last = pl.col("user").is_last_distinct()
+    other = pl.concat(
+        [plays.filter(~last), plays.filter(last).with_columns(pl.col("item").reverse())]
+    )
+    options = {"split": "leave-last-out", "models": ["offbeat", "follows", "ease"]}
+    one, two = (offbeat.evaluate(log, None, "next-item", **options) for log in (plays, other))
+    assert one.descriptions == two.descriptions
+    assert one["follows"]["ndcg"] > 2 * two["follows"]["ndcg"]
+    assert np.array_equal(*np.split(np.array([each for each, _ in made]), 2))

@@ -132,3 +132,14 @@ def test_each_fold_is_tuned_on_its_own_training_part(sample, monkeypatch):
     )
     offbeat.evaluate(sample.plays, models=["popular", "usage-context"], folds=2)
     assert sum(sizes) == sample.plays.height
+
+
+def test_buy_again_learns_that_old_habits_are_gone():
+    # Every 40 days, each shopper takes up another product.
+    user, day = np.divmod(np.arange(150 * 200), 200)
+    item = (7 * user + (day + user) // 40) % 100
+    orders = pl.DataFrame({"user": user, "item": item, "time": 1_700_000_000 + 86_400 * day})
+    models = {"timeless": offbeat.BuyAgain(half_life_days=None), "usual": "buy-again"}
+    result = offbeat.evaluate(orders, models=models, repeats=True, n=1)
+    assert result["usual"]["hit_rate"] > 0.9 > 0.3 > result["timeless"]["hit_rate"]
+    assert result.summary[0].startswith("usual")

@@ -46,7 +46,9 @@ class Lineup:
         self._goal, self._chosen, self._tuned_on = goal, dict[str, Choice](), 0
         for name, entry in _named(models):
             if entry == "baselines":
-                self._add_usual(baselines())
+                for its_name, usual in baselines().items():
+                    if not self._takes_part(usual):
+                        self._add(its_name, usual)
             elif entry == "offbeat":
                 self._add(name, default)
             elif isinstance(entry, str):
@@ -106,21 +108,14 @@ class Lineup:
         self.descriptions[name] = describe(fitted) + told
         return fitted
 
-    def _add_usual(self, baselines: Mapping[str, Opponent]) -> None:
-        """Those that do not take part already."""
-        for name, usual in baselines.items():
-            plain = self._recommender(usual.model)
-            taking_part = [
-                (entry.model, entry.goal, entry.weighting)
-                for entry in self.entries.values()
-                if isinstance(entry, Recommender) and not usual.ladders
-            ]
-            if usual in self.entries.values() or (
-                (plain.model, plain.goal, plain.weighting) in taking_part
-            ):
-                continue
-            other = f"{name} (tuned)" if usual.ladders else label(plain)
-            self._add(other if name in self.entries else name, usual)
+    def _takes_part(self, opponent: Opponent) -> bool:
+        """Whether it is entered already: as it is or, having nothing to tune, as a recommender."""
+        plain = self._recommender(opponent.model)
+        return opponent in self.entries.values() or any(
+            (entry.model, entry.goal, entry.weighting) == (plain.model, plain.goal, plain.weighting)
+            for entry in self.entries.values()
+            if isinstance(entry, Recommender) and not opponent.ladders
+        )
 
     def _add(self, name: str | None, entry: Any) -> None:
         if isinstance(entry, Model):
@@ -134,10 +129,9 @@ class Lineup:
             name = name or label(entry)
             _note_fixed_vectors(entry.model)
         elif isinstance(entry, Opponent):
-            tuned_twin = entry.ladders and isinstance(
-                self.entries.get(entry.model.name), Recommender
-            )
-            name = name or entry.model.name + " (tuned)" * bool(tuned_twin)
+            name = name or entry.model.name
+            if isinstance(self.entries.get(name), Recommender):
+                name = f"{name} (tuned)" if entry.ladders else label(self._recommender(entry.model))
         elif isinstance(entry, OutsideModel) and not isinstance(entry, type):
             name = name or type(entry).__name__
         else:

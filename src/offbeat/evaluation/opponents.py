@@ -132,6 +132,7 @@ def _own_ladders(model: Model, events: Interactions, goal: Goal) -> dict[str, La
         "follows": {
             "window": Ladder(8, (1, 3, 8, 20, 50)),
             "popularity_penalty": Ladder(0.1, (0, 0.1, 0.2, 0.4, 0.6, 0.8)),
+            "neighbours": Ladder(200, (200, 1000)),
         },
         "buy-again": {
             "half_life_days": _days(events, None, (None, *_HALF_LIVES)),

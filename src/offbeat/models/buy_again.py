@@ -19,7 +19,7 @@ class BuyAgain(Model, frozen=True, kw_only=True):
     Without `repeats`, only the items that were viewed or carted and not bought come back.
 
     Tune `half_life_days` from 1% to 100% of the log's span or, without times, `decay` from 0.4
-    to 1.
+    to 1; then `repeat_weight` from 0.5 to 32.
 
     Args:
         half_life_days, decay: As in `Weighting`.

@@ -18,7 +18,7 @@ class Follows(Model, frozen=True, kw_only=True):
 
     A log without times is taken to be in the order of its rows.
 
-    Tune `decay` from 0.1 to 1; then `popularity_penalty` from 0 to 0.4, `window` from 1 to 20
+    Tune `decay` from 0.1 to 1; then `popularity_penalty` from 0 to 0.6, `window` from 1 to 50
     and, with repeats, `repeat_weight` from 0 to 2.
 
     Args:
