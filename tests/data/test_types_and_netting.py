@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import offbeat
 from offbeat import Interactions
 from offbeat.data.event_types import INTEREST, TARGET, EventTypes
 from offbeat.data.event_words import usual_meaning
@@ -98,3 +99,9 @@ def test_netting_against_a_stack_of_single_units(lines):
     assert dict(zip(left.time.tolist(), left.quantity.tolist(), strict=True)) == {
         time: units for time, units in enumerate(expected[:-1]) if units
     }
+
+
+def test_a_user_and_an_item_with_nothing_left_are_dropped():
+    log = {"user": [1, 2, 2], "item": [*"abb"], "event": ["buy", "buy", "refund"]}
+    assert offbeat.read(log).to_polars().height == len(offbeat.read(log).users) == 1
+    assert offbeat.read(log | {"user": [1] * 3}).items.values == ["a"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from offbeat.data.catalog import Catalog
 from offbeat.data.event_types import NO_TYPES, UNTYPED, EventTypes
-from offbeat.data.ids import UNKNOWN, Id, Ids
+from offbeat.data.ids import UNKNOWN, Id, Ids, mapped
 from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
 from offbeat.parallel import before_polars
 
@@ -107,7 +107,8 @@ class Interactions:
             if values.dtype.is_temporal():
                 unit = pl.Duration if values.dtype == pl.Duration else pl.Datetime
                 values = values.cast(unit("us"))
-            return values.cast(dtype).fill_null(blank).to_numpy(writable=True)
+            values = values.cast(dtype).fill_null(blank)
+            return mapped(values, values[:0].to_numpy().dtype.type, np.asarray)  # on the pool
 
         users, user = Ids.factorize(frame["user"])
         items, item = Ids.factorize(frame["item"])

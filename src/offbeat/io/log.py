@@ -33,7 +33,9 @@ from offbeat.io.tables.sample import Sample
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Table, counted
 from offbeat.io.unwanted import unwanted_items
-from offbeat.parallel import before_polars
+from offbeat.kernels.grouping import pieces
+from offbeat.kernels.types import Codes
+from offbeat.parallel import before_polars, run_all
 
 #: Gives a log's items file, if there is one, from the name of the log's item column.
 ItemsReader = Callable[[str], Catalog | None]
@@ -207,8 +209,16 @@ def _is_table(source: Any) -> bool:
 
 
 def _has_idle_ids(events: Interactions) -> bool:
-    columns = (events.user, events.users), (events.item, events.items)
-    return any((Ids.of(pl.Series(codes)).labels >= 0).sum() < len(ids) for codes, ids in columns)
+    """Asking is far cheaper than `compact`."""
+
+    def lacks_some(column: tuple[Codes, Ids]) -> bool:
+        codes, ids = column
+        used = np.zeros(len(ids) + 1, np.bool_)  # the last is for guests
+        for piece in pieces(len(codes)):
+            used[codes[piece].astype(np.intp)] = True
+        return not used[:-1].all()
+
+    return any(run_all(lacks_some, [(events.user, events.users), (events.item, events.items)]))
 
 
 def _about_blanks(events: Interactions) -> list[str]:
