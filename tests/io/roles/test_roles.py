@@ -273,6 +273,10 @@ def test_event_types_without_a_header(read):
     assert read("type", "1,a,pv,1511544070", "1,b,buy,1511544071") == ["pv", "buy"]
 
 
+def test_a_column_that_an_option_set_aside_is_not_asked_about():
+    assert len(offbeat.read({"user": [2, 3, 4], "item": [*"abc"]}, user_col="none")) == 3
+
+
 @pytest.mark.parametrize(
     ("name", "values"), [("type", ["Movie", "TV"]), ("type", ["Watch", "Ring"]), ("Action", [1, 0])]
 )

@@ -31,7 +31,7 @@ _CIRCUMSTANCE = re.compile(
     r"train|test|hour|day|dow|week\w*|month|quarter|season|period|time\w*|episodes?|age|gender|sex|"
     r"lat\w*|lon\w*|lng|offset|tz|device|mobile|platform|channel|source|store|group|variant|"
     r"re(order|peat|watch)\w*|new|first|promo\w*|discount|verified|shuffle|offline|size|"
-    r"num|count|hours|minutes|seconds|duration|playtime|price|category|type)\b"
+    r"num|count|hours|minutes|seconds|duration|playtime|price|category|type|context|cluster)\b"
 )
 #: These may hold ratings, or a measure of something else.
 VALUES = "eventvalue value preference pref relevance grade".split()
@@ -48,6 +48,8 @@ _AMOUNTS = [
     *"linetotal lineamount amount productnetrevenue salesvalue sales revenue total".split(),
 ]
 _OF_ALL_USERS = re.compile(r"\b(avg|average|mean|imdb|count|num|number|total|age|content|mpaa)")
+#: A column with such a name is free only because an option took its role away.
+_SET_ASIDE = [*USUAL["user"], *USUAL["session"], *USUAL["quantity"], *USUAL["event"]]
 _HIGHEST_SCORE = 100
 _MOST_GRADES = 11
 
@@ -197,7 +199,7 @@ def _refuse_lone_column(choices: Choices) -> None:
     spare = [name for name in spare if not re.fullmatch(r"(column1|unnamed0)", name_key(name))]
     if len(spare) != 1 or _CIRCUMSTANCE.search(" ".join(name_words(name := spare[0]))):
         return
-    if _is_weight(name) or says_undone(name):
+    if _is_weight(name) or says_undone(name) or matching([name], _SET_ASIDE):
         return
     numbers, few = sample.numbers(name), pl.Series(sample.some_words(name), dtype=pl.String)
     flags = dict(zip(as_flags(few), few, strict=True))
