@@ -84,6 +84,10 @@ def test_quantities_are_netted():
     assert standing([("buy", 2), ("buy", 3), ("buy", -4), ("buy", 0)]) == [("buy", 1)]
 
 
+def test_a_view_of_no_units_stands_where_views_are_the_target():
+    assert standing([("view", 0), ("cart", 2)]) == [("view", 1), ("cart", 2)]
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 2), st.integers(-3, 3)), min_size=1))
 def test_netting_against_a_stack_of_single_units(lines):

@@ -31,6 +31,7 @@ def test_the_server_and_the_next_fit_agree_on_what_events_mean(orders, serving, 
         "5": [("tent", {"quantity": -3}), ("lamp", {"type": "view"})],
         "7": [("lamp", {"type": word}) for word in ("cart", "purchase", "remove_from_cart")],
         "9": [("lamp", {"type": "wish"}), ("book", {"type": "dislike"})],
+        "13": [("tent", {"type": "purchase", "quantity": -3})],
         "11": [("lamp", {"type": "impression"}), ("ghost", {"type": "impression"})],
     }
     expected = {
@@ -39,6 +40,7 @@ def test_the_server_and_the_next_fit_agree_on_what_events_mean(orders, serving, 
         "5": {"tent", "book", "lamp"},
         "7": {"book"},
         "9": {"lamp"},
+        "13": {"tent", "book", "lamp"},
         "11": {"book", "lamp"},
     }
     wish, file = ("--meaning", "wish=interest"), orders.with_name("live.csv")
@@ -96,6 +98,13 @@ def test_an_event_counts_once_only_if_its_type_is_the_same(orders):
     joined = with_exports(log, [exported(orders.with_name("live.parquet"), writes)])[0]
     assert joined.to_polars()["type"][len(log) :].to_list() == ["view"]
     assert joined.to_polars().filter(user="1", item="tent")["quantity"][0] == 2
+
+
+def test_a_live_undo_spares_later_events_in_a_log_without_times(tmp_path):
+    writes = [Write("a", "x", type="refund"), Write("a", "x", type="purchase")]
+    file = exported(tmp_path / "live.parquet", writes)
+    joined = with_exports(offbeat.read([("a", "y"), ("b", "x")]), [file])[0]
+    assert joined.to_polars()["user", "item"].rows() == [("a", "y"), ("b", "x"), ("a", "x")]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".json", ".jsonl"])

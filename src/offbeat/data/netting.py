@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.data.event_types import TARGET, UNDO, EventTypes
+from offbeat.data.event_types import UNDO, EventTypes
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.sessions import owners, time_order
 from offbeat.kernels.compile import kernel
@@ -33,7 +33,7 @@ def netted(events: Interactions, notes: list[str]) -> Interactions:
     kind = np.full(len(gone), events.types.usual) if events.type is None else events.type[gone]
     role, quantity = events.types.roles[kind], quantity[gone]
     ignored, undoing = role > UNDO, _undoing(role, quantity)
-    empty = _empty(role, quantity)
+    empty = _empty(events.types, kind, quantity)
     if undoing.any():
         noun, undone = ("return", "purchase") if events.type is None else ("undoing event", "event")
         whole = _counted(~(ignored | undoing | empty), undone)
@@ -79,7 +79,7 @@ def remaining(
     undoing, standing = role == UNDO, role < UNDO
     if quantity is not None:
         undoing = _undoing(role, quantity)
-        standing &= ~(undoing | _empty(role, quantity))
+        standing &= ~(undoing | _empty(types, kind, quantity))
     units = standing.astype(np.float32)
     if quantity is not None:
         np.copyto(units, quantity, where=standing & (quantity > 0))
@@ -106,9 +106,9 @@ def _undoing(role: Bytes, quantity: Floats) -> Flags:
     return undoing
 
 
-def _empty(role: Bytes, quantity: Floats) -> Flags:
-    """Exports also write 0 where a quantity does not apply, as for a view."""
-    empty: Flags = (quantity == 0) & (role == TARGET)
+def _empty(types: EventTypes, kind: Bytes, quantity: Floats) -> Flags:
+    """Exports also write 0 where a quantity does not apply, as for a view, whatever its role."""
+    empty: Flags = (quantity == 0) & (np.array(types.meanings) == "target")[kind]
     return empty
 
 

@@ -57,10 +57,12 @@ def continued(log: Interactions, live: pl.DataFrame, scale: Scale) -> Interactio
         if (old := getattr(log, name)) is not None
     }
     notes: list[str] = []
-    joined = netted(replace(log, **columns), notes)
+    # Even where the log has no times, a live undo cancels only what came before it.
+    order = columns.get("time", np.arange(len(log) + len(new)))
+    joined = netted(replace(log, **columns | {"time": order}), notes)
     for note in notes:
         logger.info(note)
-    return joined
+    return replace(joined, time=None) if log.time is None else joined
 
 
 def _joint_types(log: Interactions, names: pl.Series) -> EventTypes:

@@ -70,8 +70,9 @@ def encode_history(history: History, fitted: Fitted, user: int) -> tuple[Histori
         columns["rating"] = _numbers(events, "rating")
         if any(event.type is not None or event.quantity is not None for event in events):
             words = [*map(_word, events)]
-            types = types.including(dict.fromkeys(words))
-            columns["type"] = np.array([*map(types.code, words)], np.uint8)
+            names = {word: types.name_for(word) for word in dict.fromkeys(words)}
+            types = types.including(names.values())
+            columns["type"] = np.array([types.code(names[word]) for word in words], np.uint8)
             columns["quantity"] = _numbers(events, "quantity")
     if types.logged > 1 and "type" not in columns:
         columns["type"] = np.full(len(ids), types.usual, np.uint8)
