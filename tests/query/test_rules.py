@@ -173,6 +173,28 @@ def test_rules_reach_the_end_of_the_catalogue(model, music):
         assert Counter(music[2][item]["shelf"] for item in listed) == {"usual": 3, "rare": 3}
 
 
+@pytest.mark.parametrize("others_share_a_tag", [False, True])
+def test_promoted_items_that_share_a_tag_start_early_enough(model, others_share_a_tag):
+    """Each has a narrow tag beside the shared one, which hides how much room they need."""
+    ids = model.items.values
+    own = [at % 100 == 0 for at in range(len(ids))]
+    tags = [[f"a{at}", "own"] if each else [f"b{at}"] for at, each in enumerate(own)]
+    if others_share_a_tag:  # and these are commoner than the shared one
+        for at in range(len(ids)):
+            tags[at].append(f"c{at // 50}")
+    tagged = model.with_items({"item": ids, "mine": own, "tags": tags})
+    rules = Rules(spacing={"tags": 3}, promote={"mine": 5})
+    for user in range(1, 4):
+        found = tagged.recommend(user, n=30, rules=rules)
+        assert (found.sources.count("promoted"), len(found)) == (5, 30)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_that_is_never_positive_leaves_the_order(model):
+    losses = model.with_items({"item": model.items.values, "margin": [-2.5] * len(model.items)})
+    assert losses.recommend(1, rules=Rules(value="margin")).items == model.recommend(1).items
+
+
 def test_cover_stays_wide_under_a_cap(model):
     rules = Rules(at_most={"artist": 1})
     plain, wide = (model.recommend_all(rules=rules, rerank=x) for x in (None, offbeat.Cover()))

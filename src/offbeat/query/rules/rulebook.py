@@ -72,6 +72,9 @@ class Rulebook(NamedTuple):
             terms.append(np.tile(each, (len(values), 1)))
 
         item, member = (np.concatenate([[], *each]).astype(np.int32) for each in (items, members))
+        # The search's bound goes by an item's first term, and the commonest one is the tightest.
+        broad_first = np.argsort(-np.bincount(member)[member], kind="stable")
+        item, member = item[broad_first], member[broad_first]
         offsets, order = group(item, len(fitted.items))
         cap, gap, attribute = np.ascontiguousarray(np.vstack(terms).T, np.int32)
         quota = np.array([*rules.promote.values()], np.int32)
@@ -116,4 +119,4 @@ def _values(fitted: Fitted, name: str) -> Floats:
             f"`value` multiplies a score, which means nothing for those of {fitted.model.name}"
         )
     value = fitted.catalog.attributes[name].cast(pl.Float64).fill_nan(0).fill_null(0).to_numpy()
-    return np.array(value / value.max(initial=1e-300), np.float32).clip(_WORTHLESS)
+    return np.array(value.clip(0) / value.max(initial=1e-300), np.float32).clip(_WORTHLESS)

@@ -37,7 +37,8 @@ def best_list(
     `state` is left as it came.
     """
     starts, member = choices
-    used, merit = np.zeros(len(starts) - 1, np.bool_), _greedy(choices, terms, state, best)
+    used = np.zeros(len(starts) - 1, np.bool_)
+    merit = _greedy(choices, terms, state, signed(0), best)
     if not thorough or merit >= goal:
         return merit
     goal = min(goal, _bound(choices, terms, state, used, signed(0), signed(0), len(best))[0])
@@ -46,17 +47,20 @@ def best_list(
     for floor in (goal - 1, merit):
         if merit < goal:
             merit = max(merit, _branch(choices, terms, state, twin, floor, goal, best))
+    # The search changes a list from its end, and may give up before it frees enough places.
+    if merit < goal and _greedy(choices, terms, state, len(best), best.copy()) > merit:
+        return _greedy(choices, terms, state, len(best), best)
     return merit
 
 
 @kernel
-def _greedy(choices: Choices, terms: Terms, state: Codes, best: Longs) -> int:
-    """Promoted items go first once the remaining places are just enough for them."""
+def _greedy(choices: Choices, terms: Terms, state: Codes, margin: int, best: Longs) -> int:
+    """Promoted items go first once no more than `margin` places are to spare beside theirs."""
     size, n, quota = len(choices[0]) - 1, len(best), terms[3]
     used, undo = np.zeros(size, np.bool_), np.empty(len(choices[1]), np.int32)
     place = promoted = first = signed(0)
     while place < n:
-        pressing, chosen = quota.sum() - promoted >= n - place, -1
+        pressing, chosen = 0 < quota.sum() - promoted >= n - place - margin, -1
         for each in range(first, size):
             if not used[each] and _fits(choices, terms, state, each, place):
                 chosen = each if chosen < 0 else chosen
