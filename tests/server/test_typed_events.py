@@ -114,3 +114,19 @@ def test_an_export_without_types_still_opens(orders, suffix):
     getattr(old, f"write_{suffix[1:].replace('jsonl', 'ndjson')}")(path)
     joined = with_exports(offbeat.read(orders), [path])[0]
     assert (joined.to_polars().row(-1)[:2], joined.type) == (("a", "x"), None)
+
+
+@pytest.mark.parametrize(
+    ("history", "hidden"),
+    [
+        (offbeat.Event("tent", type="view"), set()),
+        ([offbeat.Event("tent", type="")], {"tent"}),
+        ([{"item": "tent", "action": "view"}, {"item": "book", "action": "purchase"}], {"book"}),
+        ([{"item": "tent", "title": "Watch"}], {"tent"}),
+        (pl.LazyFrame({"item": ["tent", "book"], "type": ["view", None]}), {"book"}),
+    ],
+)
+def test_a_type_counts_in_every_form_of_history(orders, history, hidden):
+    model = offbeat.Recommender(accuracy_budget=None).fit(orders)
+    found = model.recommend(history=history)
+    assert (set(model.items.values) - set(found.items), found.unknown_items) == (hidden, [])

@@ -115,14 +115,26 @@ def _netted(row: Histories, types: EventTypes, fitted: EventTypes) -> Histories:
 
 def _entries(history: Any, types: EventTypes) -> list[Any]:
     if type(history) is list:
-        return history
+        return _rows_of_log(history, types) if _typed_otherwise(history, types) else history
+    if isinstance(history, Event):
+        return [history]
+    if isinstance(history, pl.LazyFrame):
+        return _rows(history.collect(), types)
     if isinstance(history, Mapping):
         return list(history.items())
     if hasattr(history, "columns"):
         return _rows(history, types)
     if isinstance(history, str | bytes) or not isinstance(history, Iterable):
         raise InputError(f"history must be a list of item ids, as in [{history!r}]")
-    return list(history)
+    return _entries(list(history), types)
+
+
+def _typed_otherwise(entries: list[Any], types: EventTypes) -> bool:
+    """Whether they are dicts with an event type under another key than `type`, such as `action`."""
+    if not all(isinstance(entry, dict) and "type" not in entry for entry in entries):
+        return False
+    values = (value for entry in entries for key, value in entry.items() if key != "item")
+    return any(map(types.knows, {value for value in values if isinstance(value, str)}))
 
 
 def _rows(table: Any, types: EventTypes) -> list[Any]:
@@ -131,8 +143,15 @@ def _rows(table: Any, types: EventTypes) -> list[Any]:
         return []
     names = set(getattr(table, "column_names", table.columns))  # Arrow's columns are its arrays
     if "item" not in names or names - set(Event._fields):
-        table = read_history(table, types)
-    table = table if isinstance(table, pl.DataFrame) else from_arrow(table)
+        return _rows_of_log(table, types)
+    return _tuples(table if isinstance(table, pl.DataFrame) else from_arrow(table))
+
+
+def _rows_of_log(source: Any, types: EventTypes) -> list[Any]:
+    return _tuples(read_history(source, types))
+
+
+def _tuples(table: pl.DataFrame) -> list[Any]:
     blank = (pl.lit(None).alias(name) for name in Event._fields if name not in table.columns)
     return list(table.with_columns(blank).select(Event._fields).rows())
 
@@ -150,7 +169,7 @@ def _event(entry: Any) -> Event:
 
 
 def _word(event: Event) -> str | None:
-    blank = event.type is None or event.type != event.type  # pandas writes NaN
+    blank = event.type in (None, "") or event.type != event.type  # pandas writes NaN
     return None if blank else id_text(event.type)
 
 
