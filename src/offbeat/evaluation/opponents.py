@@ -130,8 +130,8 @@ def _own_ladders(model: Model, events: Interactions, goal: Goal) -> dict[str, La
             "popularity_penalty": Ladder(0.1, (-0.3, -0.1, 0.1, 0.3)),
         },
         "follows": {
-            "window": Ladder(8, (1, 3, 8, 20, 50)),
             "popularity_penalty": Ladder(0.1, (0, 0.1, 0.2, 0.4, 0.6, 0.8)),
+            "window": Ladder(8, (1, 3, 8, 20, 50)),
             "neighbours": Ladder(200, (200, 1000)),
         },
         "buy-again": {
