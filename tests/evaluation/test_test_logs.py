@@ -28,7 +28,9 @@ def mrr(log, test, **options):
 @pytest.mark.parametrize("other", ["view", "add_to_cart", "dislike", "skip"])
 def test_only_the_tests_targets_are_hits_whatever_types_the_log_has(log, other):
     test = typed(("ann", "hit", other), ("ann", "second", "order"), start=20)
-    assert mrr(log, test) == 1 / 2
+    result = offbeat.evaluate(log, test=test, models="popular", n=3)
+    assert result["popular"]["mrr"] == 1 / 2
+    assert "with the type order." in " ".join(result.method)
 
 
 def test_a_test_without_types_is_all_targets_and_one_of_views_is_not():
@@ -86,9 +88,7 @@ def test_every_contender_has_the_same_items_hidden():
     test = typed(("ann", "second", "purchase"), start=20)
     result = offbeat.evaluate(log, test=test, models=["buy-again", Fixed()], lists=lists, n=1)
     assert result.metrics["hit_rate"].to_list() == [1, 1, 1]
-    assert "with the type purchase. The type view is no hit, and hides no item." in " ".join(
-        result.method
-    )
+    assert "with the type purchase. A view, a cart or a skip is no hit" in " ".join(result.method)
 
 
 def test_a_history_that_an_object_cannot_be_given_gets_the_fallback():

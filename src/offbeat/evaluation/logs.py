@@ -12,7 +12,7 @@ from offbeat.data.joins import check_overlap
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import owners, sequences
 from offbeat.errors import InputError
-from offbeat.evaluation.train_test import Part, Split, are_targets
+from offbeat.evaluation.train_test import Part, Split, are_targets, types_of
 from offbeat.kernels.types import Flags
 
 
@@ -52,9 +52,11 @@ def with_test_log(log: Interactions, test: Interactions) -> Split:
         test = test.take(np.argsort(test.time, kind="stable"))
     if log.time is not None and test.time is not None and test.time[-1] < log.time.max():
         said += " It ends before the training log does, so the models learn from its future."
+    wanted, recoded = _wanted(test, log), test.with_types(log.types)
     training = np.arange(len(log) + len(test)) < len(log)
-    part = Part(training, np.append(np.zeros(len(log), np.bool_), _wanted(test, log)))
-    return Split(_one_after_the_other(log, test.with_types(log.types)), [part], said)
+    part = Part(training, np.append(np.zeros(len(log), np.bool_), wanted))
+    hit_types = types_of(test, wanted & are_targets(recoded))
+    return Split(_one_after_the_other(log, recoded), [part], said, hit_types)
 
 
 def _wanted(test: Interactions, log: Interactions) -> Flags:

@@ -16,10 +16,9 @@ from offbeat.evaluation.exam import Exam, names_kinds
 from offbeat.evaluation.logs import as_sequences, k_core, with_test_log
 from offbeat.evaluation.notes import logger
 from offbeat.evaluation.scoreboard import check_evaluation_n
-from offbeat.evaluation.train_test import TEST_SHARE, Part, Split, Splitting, are_targets
+from offbeat.evaluation.train_test import TEST_SHARE, Part, Split, Splitting, are_targets, types_of
 from offbeat.fit.validation import LONGEST_HISTORY
 from offbeat.io.log import read
-from offbeat.kernels.types import Flags
 from offbeat.models.training import Training
 from offbeat.recommender import Recommender
 from offbeat.settings import Count
@@ -99,7 +98,7 @@ class Question:
         events = sum(np.count_nonzero(part.test) for part in self.split.parts)
         wanted = "a relevant item" if self.goal.repeats else "a relevant, new item"
         if (log := self.split.events).type is not None:
-            wanted += f" (of the type {_types_of(log, are_targets(log))})"
+            wanted += f" (of the type {types_of(log, are_targets(log))})"
         wanted += " after their first event" * self.one_by_one
         return f"no named user has {wanted} among the {events:,} test events; try another split"
 
@@ -130,18 +129,11 @@ class Question:
         hit = "A hit is a listed item that is relevant: it is among the user's test events"
         if scale.graded:
             hit += f", rated {scale.high - scale.quarter:g} or more"
-        if events.type is None:
-            return f"{hit}."
-        tested = np.logical_or.reduce([part.test for part in self.split.parts])
-        hit += f", with the type {_types_of(events, tested & are_targets(events))}."
-        if (hide_nothing := events.types.roles[events.type] < TARGET).any():
-            hit += f" The type {_types_of(events, hide_nothing)} is no hit, and hides no item."
-        return hit
-
-
-def _types_of(events: Interactions, some: Flags) -> str:
-    assert events.type is not None
-    return " or ".join(events.types.names[code] for code in np.unique(events.type[some]))
+        if self.split.hit_types:
+            hit += f", with the type {self.split.hit_types}"
+        if events.type is not None and (events.types.roles[events.type] < TARGET).any():
+            hit += ". A view, a cart or a skip is no hit, and hides no item"
+        return f"{hit}."
 
 
 def _own_meanings(types: EventTypes) -> dict[str, str]:

@@ -44,6 +44,8 @@ class Split(NamedTuple):
     parts: list[Part]
     #: One sentence for the method.
     description: str
+    #: The types of event that can be hits, in the test's own words; empty if it has no types.
+    hit_types: str
     at_random: bool = False
 
 
@@ -96,7 +98,7 @@ class Splitting(Settings, frozen=True, kw_only=True):
                 raise InputError(f"the split leaves no {part} events, of {len(events):,} in all")
         by_default = not (self.next_item or splits.spans_time(events))
         at_random = self.split in ("random", "k-fold") or (self.split == "auto" and by_default)
-        return Split(events, parts, description, at_random)
+        return Split(events, parts, description, types_of(events, are_targets(events)), at_random)
 
     def _parts(self, events: Interactions) -> tuple[list[Part], str]:
         drawn = "events" if self.repeats else "user-item pairs"
@@ -164,6 +166,12 @@ def are_targets(events: Interactions) -> Flags:
     """Which events can be hits, by their type."""
     kind = np.full(len(events), events.types.usual) if events.type is None else events.type
     return np.equal(events.types.roles[kind], TARGET)
+
+
+def types_of(events: Interactions, some: Flags) -> str:
+    """The types of some events, as in "like or bookmark"."""
+    codes = () if events.type is None else np.unique(events.type[some])
+    return " or ".join(events.types.names[code] for code in codes)
 
 
 def _last_and_one_before(events: Interactions) -> Part:

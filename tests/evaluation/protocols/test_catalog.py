@@ -306,6 +306,8 @@ def test_prices_alone_do_not_measure_variety(sample):
 
 
 def test_the_result_can_stand_alone(sample, tmp_path, caplog):
+    caplog.set_level("WARNING", "offbeat")  # a command that ran earlier leaves it at INFO
+    caplog.handler.setLevel("NOTSET")
     path = tmp_path / "plays.csv"
     sample.plays.rename({"user": "listener"}).write_csv(path)
     result = offbeat.evaluate(path, models=["offbeat", "item-knn"])
