@@ -337,3 +337,22 @@ def test_the_groceries_need_no_options(real_data):
         pytest.skip("the groceries are not in OFFBEAT_DATA")
     events = offbeat.read(path)
     assert (len(events.users), events.time is None) == (2_469, False)
+
+
+def test_a_common_code_far_off_the_scale_is_no_rating():
+    cells = {"a": [99, 4.5, -8.2, 99], "b": [-3.1, 99, 99, 7.0], "c": [99, 99, 2.5, -9.9]}
+    wide = pl.DataFrame({"user": [1, 2, 3, 4]} | cells, strict=False)
+    long = wide.unpivot(index="user", variable_name="item", value_name="rating")
+    for events in offbeat.read(wide, layout="matrix"), offbeat.read(long):
+        rated = events.to_polars()["rating"].drop_nulls().sort().to_list()
+        assert rated == pytest.approx([-9.9, -8.2, -3.1, 2.5, 4.5, 7.0])
+
+
+def test_a_mark_of_dislike_beside_the_ratings_is_asked_about():
+    log = {"user": [1, 1, 2], "item": list("abb"), "clicked": [1, 1, 0], "is_hate": [0, 1, 0]}
+    with pytest.raises(InputError, match=r"--event-col is_hate .* or else --event-col none"):
+        offbeat.read(log, rating_col="clicked")
+    meanings = {"1": "dislike", "0": "target"}
+    events = offbeat.read(log, rating_col="clicked", event_col="is_hate", meanings=meanings)
+    assert [events.types.meanings[each] for each in events.type] == ["target", "dislike", "target"]
+    assert offbeat.read(log, rating_col="clicked", event_col="none").type is None

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import polars as pl
 
 from offbeat.data.ids import per_distinct
+from offbeat.data.scale import most_outliers
 from offbeat.io.columns.numbers import read_flags, read_numbers
 from offbeat.io.tables.table import Table
 
 _LARGEST = 1e30
+#: Surveys write these for no answer.
+_CODES = (99, 999, 9999, -99, -999, -9999)
 _CURE = " (--rating-col names another column, or none)"
 
 
@@ -33,7 +36,7 @@ class RatingFormat(NamedTuple):
             return ratings
         if max(high, -low) > _LARGEST:
             table.refuse(ratings.abs() > _LARGEST, name, f"is too large for a rating{_CURE}")
-        unrated = self.unrated is not None and low <= self.unrated
+        unrated = self.unrated is not None and low <= self.unrated <= high
         return ratings.replace(self.unrated, None) if unrated else ratings
 
 
@@ -45,8 +48,11 @@ def without_scale(text: pl.Series) -> pl.Series:
 
 
 def unrated_value(ratings: pl.Series) -> float | None:
-    """The value, -1 or 0, that stands apart below a scale."""
+    """The value that stands apart from a scale: -1 or 0 below it, or a common code such as 99."""
     counts = dict(ratings.drop_nulls().alias("rating").value_counts().iter_rows())
+    far = [rating for rating in counts if abs(rating) > 10]
+    if len(far) == 1 < len(counts) - 1 and far[0] in _CODES:
+        return int(far[0]) if counts[far[0]] > most_outliers(len(ratings)) + 1 else None
     scale = [rating for rating in counts if rating > 0]
     if not scale or min(counts) < -1:
         return None

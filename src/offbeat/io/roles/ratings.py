@@ -56,10 +56,13 @@ _MOST_GRADES = 11
 
 def choose_rating(choices: Choices) -> None:
     """The column of ratings. One that only may hold them is asked about."""
-    if not choices.is_open("rating"):
-        return
-    if not choices.table.named:
-        return _choose_rating_by_place(choices)
+    if choices.is_open("rating"):
+        (_choose_rating_by_name if choices.table.named else _choose_rating_by_place)(choices)
+    if "rating" in choices and "event" not in choices.given and not choices.exporter.closed:
+        _refuse_verdicts(choices, beside_ratings=True)
+
+
+def _choose_rating_by_name(choices: Choices) -> None:
     found = [name for name in choices.candidates(USUAL["rating"]) if not _is_average(choices, name)]
     if found:
         past_any_scale = (choices.sample.numbers(found[0]) > _HIGHEST_SCORE).any()
@@ -148,12 +151,12 @@ def _is_average(choices: Choices, name: str) -> bool:
     return between_steps and bool(choices.sample.describes(name, choices.get("item")))
 
 
-def _refuse_verdicts(choices: Choices) -> None:
+def _refuse_verdicts(choices: Choices, beside_ratings: bool = False) -> None:
     for name in choices.free:
         key = "".join(w for w in name_words(name.rpartition(".")[2]) if w not in _FILLERS)
         keys = key, re.sub("^(is|has|was|did)", "", name_key(name))
         complaint = any(map(_COMPLAINT.fullmatch, keys))
-        if not complaint and not any(map(_VERDICT.fullmatch, keys)):
+        if not complaint and (beside_ratings or not any(map(_VERDICT.fullmatch, keys))):
             continue
         if choices.sample.glance(name).n_unique() > _MOST_GRADES:
             continue
@@ -165,7 +168,7 @@ def _refuse_verdicts(choices: Choices) -> None:
             raise InputError(
                 f"{choices.table.name}: column {name!r} may mark dislikes; set --event-col "
                 f"{option} --meaning {flags[True]}=dislike --meaning {no}=target if it does, "
-                "or else --rating-col none"
+                f"or else --{'event' if beside_ratings else 'rating'}-col none"
             )
         if complaint or len(words) < 2:
             continue

@@ -131,7 +131,7 @@ def _rating_format(choices: Choices, name: str) -> RatingFormat:
         unrated = 0 if _some_type_has_only_zeros(choices, name) else unrated_value(ratings)
     if unrated is not None and (ratings == unrated).any():
         choices.table.notes.append(
-            f"Took {unrated} in {name} for no rating: it lies below the scale."
+            f"Took {unrated} in {name} for no rating: it lies off the scale."
         )
     return RatingFormat(mark=mark, unrated=unrated, scaled=scaled)
 

@@ -111,8 +111,8 @@ def _are_events(cells: Floats, name: str) -> Flags:
     """A blank cell is no event. Nor is a 0, unless blanks are what the matrix is filled with."""
     blank, zero = np.isnan(cells), cells == 0
     events: Flags = ~blank if blank.sum() > zero.sum() else ~blank & ~zero
-    if (cells == -1).any() and unrated_value(pl.Series(cells[events])) == -1:
-        events &= cells != -1
+    if unrated := unrated_value(pl.Series(cells[events])):
+        events &= cells != unrated
     if not events.any():
         raise InputError(f"{name}: the matrix holds no value")
     return events
