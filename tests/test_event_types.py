@@ -265,3 +265,10 @@ def test_buy_again_brings_back_what_was_only_viewed():
     model = Recommender(offbeat.BuyAgain(), None).fit(campers())
     found = model.recommend(history=["tent", Event("stove", type="view")], n=1)
     assert (found.items, found.sources) == (["stove"], ["repeat"])
+
+
+def test_one_purchase_does_not_cost_a_click_log_its_blend(clicks):
+    log = pl.concat([clicks.filter(action="view"), clicks.filter(action="purchase").tail(1)])
+    fitted = Recommender().fit(log).fitted
+    assert (fitted.model.name, fitted.boosts is None) == ("blend", False)
+    assert fitted.tuning.method == "the latest events, with any interest as a hit"

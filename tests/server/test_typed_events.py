@@ -123,6 +123,9 @@ def test_an_export_without_types_still_opens(orders, suffix):
         ([offbeat.Event("tent", type="")], {"tent"}),
         ([{"item": "tent", "action": "view"}, {"item": "book", "action": "purchase"}], {"book"}),
         ([{"item": "tent", "title": "Watch"}], {"tent"}),
+        (pl.DataFrame({"sku": ["tent", "book"], "event": ["view", None]}), {"book"}),
+        (pl.DataFrame({"sku": [None], "event": ["page_view"]}), set()),
+        (pl.DataFrame({"user": ["a"], "item": ["tent"], "type": ["view"]}), set()),
         (pl.LazyFrame({"item": ["tent", "book"], "type": ["view", None]}), {"book"}),
     ],
 )

@@ -29,7 +29,8 @@ _DECAY = 20
 #: Targets are scarce beside views. So a network first learns what draws any interest, and then
 #: from the targets how to differ from that; these are the penalties of the two steps.
 _INTEREST_DECAY, _TARGET_DECAY = 100, 200
-_FEWEST_WITH_A_HIT = 50
+#: Lists with a hit among their candidates; and, where interests are hits too, with a target.
+_FEWEST_WITH_A_HIT, _FEWEST_WITH_A_TARGET = 50, 10
 #: The share of lists, at each end of a signal of the user, that is too small to learn from.
 _RARE = 0.01
 _LISTS_AT_ONCE = 64
@@ -66,7 +67,8 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
         values, np.vstack([fold.holdout.are_hits(its) for fold, its in by_fold]), item >= 0
     )
     with_a_hit = examples.hit.any(axis=1)
-    if with_a_hit.sum() < _FEWEST_WITH_A_HIT:
+    learnable = (interests or examples).hit.any(axis=1).sum() >= _FEWEST_WITH_A_HIT
+    if not learnable or with_a_hit.sum() < _FEWEST_WITH_A_TARGET:
         return None
 
     def learn(half: Flags) -> tuple[Network, Floats]:

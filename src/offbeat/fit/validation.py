@@ -1,7 +1,8 @@
 """Holding out parts of a log, in the way that the recommender will be used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -59,20 +60,32 @@ class Validation(NamedTuple):
 
 
 def validation_for(events: Interactions, scale: Scale, goal: Goal) -> Validation | None:
-    """By time where there are times, else at random. None if the log is too small."""
-    for method, folds in _ways_to_validate(events, scale, goal):
-        if sum(len(fold.holdout) for fold in folds) >= FEWEST_LISTS:
-            return Validation(method, [fold for fold in folds if len(fold.holdout)])
+    """By time where there are times, else at random. None if the log is too small.
+
+    Where targets are too few to judge by, interests count as hits too.
+    """
+    for interests in (False, True)[: 1 + events.types.logs(INTEREST)]:
+        for method, folds in _ways_to_validate(
+            events, scale, goal, partial(_fold, goal, interests)
+        ):
+            if sum(len(fold.holdout) for fold in folds) >= FEWEST_LISTS:
+                method += ", with any interest as a hit" * interests
+                return Validation(method, [fold for fold in folds if len(fold.holdout)])
     return None
 
 
-def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterator[Validation]:
+def _ways_to_validate(
+    events: Interactions,
+    scale: Scale,
+    goal: Goal,
+    fold_of: Callable[[Training, Interactions, int], Fold],
+) -> Iterator[Validation]:
     if goal.next_item:
         events = in_fixed_order(events)
         test = _endings(events)
         if 0 < test.sum() < len(test):
             before, after = next_item_cases(events, test, MOST_LISTS, _HISTORY_LENGTHS)
-            fold = _fold(Training(before, scale), after, goal, MOST_LISTS)
+            fold = fold_of(Training(before, scale), after, MOST_LISTS)
             yield Validation(
                 "each next item", [fold._replace(training=Training(events.take(~test), scale))]
             )
@@ -82,25 +95,26 @@ def _ways_to_validate(events: Interactions, scale: Scale, goal: Goal) -> Iterato
     while len(folds) < _CUTS and spans_time(earlier):
         test = time_split(earlier, _CUT_OFF)
         earlier, later = earlier.take(~test), earlier.take(test)
-        folds.append(_fold(Training(earlier, scale), later, goal, MOST_LISTS // _CUTS))
+        folds.append(fold_of(Training(earlier, scale), later, MOST_LISTS // _CUTS))
     yield Validation("the latest events", folds)
     if not (test := random_split(events, _HELD_OUT, repeats=goal.repeats)).all():
-        fold = _fold(Training(events.take(~test), scale), events.take(test), goal, MOST_LISTS)
+        fold = fold_of(Training(events.take(~test), scale), events.take(test), MOST_LISTS)
         yield Validation("a random part of the log", [fold])
 
 
-def _fold(training: Training, test: Interactions, goal: Goal, most: int) -> Fold:
-    holdout = HoldOut(training, test, training.scale, goal.repeats, cold=False)
+def _fold(goal: Goal, interests: bool, training: Training, test: Interactions, most: int) -> Fold:
+    held_out = partial(HoldOut, training, test, training.scale, goal.repeats, cold=False)
+    holdout = held_out(interests=interests)
     asked = holdout.thinned(most)
     fold = Fold(training, training.histories.take(asked.users), asked, len(holdout))
-    if not test.types.logs(INTEREST):
+    if interests or not test.types.logs(INTEREST):
         return fold
-    wider = HoldOut(training, test, training.scale, goal.repeats, cold=False, interests=True)
+    wider = held_out(interests=True)
     others = np.flatnonzero(~np.isin(wider.test_users, asked.test_users))
     others = others[evenly_spaced(len(others), most - len(asked))]
     rows = np.append(wider.test_users.searchsorted(asked.test_users), others)
-    interests = Interests(wider.take(rows), training.histories.take(wider.users[others]))
-    return fold._replace(interests=interests)
+    further = training.histories.take(wider.users[others])
+    return fold._replace(interests=Interests(wider.take(rows), further))
 
 
 def in_fixed_order(events: Interactions) -> Interactions:

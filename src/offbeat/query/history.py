@@ -169,8 +169,8 @@ def _event(entry: Any) -> Event:
 
 
 def _word(event: Event) -> str | None:
-    blank = event.type in (None, "") or event.type != event.type  # pandas writes NaN
-    return None if blank else id_text(event.type)
+    word = id_text(event.type)
+    return None if word in ("None", "", "nan", "<NA>") else word
 
 
 def _numbers(events: list[Event], field: str) -> Floats:
