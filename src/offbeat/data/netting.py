@@ -75,7 +75,7 @@ def remaining(
     cancel. Without a quantity, it takes the whole of the latest.
     """
     kind = np.full(len(item), types.usual, np.uint8) if kind is None else kind
-    role = np.concatenate([types.roles.take(kind[piece]) for piece in pieces(len(kind))])
+    role = _by_type(types.roles, kind)
     undoing, standing = role == UNDO, role < UNDO
     if quantity is not None:
         undoing = _undoing(role, quantity)
@@ -85,7 +85,11 @@ def remaining(
         np.copyto(units, quantity, where=standing & (quantity > 0))
     if not (undoing & (owner != GUEST)).any():
         return units
-    pairs, rows = _undone_pairs(owner, item, undoing, standing)
+    # Views are most of a log, and nothing cancels them.
+    at_risk = _by_type(types.cancels[np.unique(kind[undoing])].any(axis=0), kind)
+    near = np.flatnonzero(undoing | (standing & at_risk))
+    pairs, rows = _undone_pairs(owner[near], item[near], undoing[near])
+    rows = near[rows]
     taken = np.full(len(rows), np.nan, np.float32) if quantity is None else np.abs(quantity[rows])
     # Only a log without times goes by the order of its rows.
     keys: list[NDArray[Any]] = [undoing[rows]]
@@ -112,12 +116,14 @@ def _empty(types: EventTypes, kind: Bytes, quantity: Floats) -> Flags:
     return empty
 
 
-def _undone_pairs(
-    owner: Codes, item: Codes, undoing: Flags, standing: Flags
-) -> tuple[Longs, Codes]:
+def _by_type(table: NDArray[Any], kind: Bytes) -> NDArray[Any]:
+    return np.concatenate([table.take(kind[piece]) for piece in pieces(len(kind))])
+
+
+def _undone_pairs(owner: Codes, item: Codes, undoing: Flags) -> tuple[Longs, Any]:
     """Offsets and rows for each owner and item that has an undo. This spares sorting the rest."""
     offsets, rows = group(owner, int(owner.max()) + 1)
-    _keep_undone(offsets, rows, item, undoing, standing, np.full(item.max() + 2, -1, np.int32))
+    _keep_undone(offsets, rows, item, undoing, np.full(item.max() + 2, -1, np.int32))
     rows = rows[: offsets[-1]]
     rows = rows[time_order(offsets, item[rows].astype(np.int64))]
     changes = (np.diff(owner[rows]) != 0) | (np.diff(item[rows]) != 0)
@@ -131,7 +137,7 @@ def _counted(flags: Flags, noun: str) -> str:
 
 @kernel
 def _keep_undone(
-    offsets: Longs, rows: Codes, item: Codes, undoing: Flags, standing: Flags, undone_by: Codes
+    offsets: Longs, rows: Codes, item: Codes, undoing: Flags, undone_by: Codes
 ) -> None:
     """Move up the `rows` of the items that their owner undoes, and set `offsets` to match."""
     start, kept = 0, 0
@@ -141,7 +147,7 @@ def _keep_undone(
             if undoing[row]:
                 undone_by[item[row]] = owner
         for row in own:
-            if undone_by[item[row]] == owner and (undoing[row] or standing[row]):
+            if undone_by[item[row]] == owner:
                 rows[kept] = row
                 kept += 1
         start, offsets[owner + 1] = offsets[owner + 1], kept

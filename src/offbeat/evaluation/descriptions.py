@@ -39,7 +39,7 @@ def describe(recommender: Recommender) -> str:
     words = PLAIN_WORDS.get(model.name) or first_line(model)
     if recommender.tuning:
         budget = 100 * (recommender.goal.accuracy_budget or 0)
-        words += f" It then boosts little-shown items, giving up at most {budget:g}% of accuracy."
+        words += f" It then boosts little-shown items, for up to {budget:g}% of validated accuracy."
     return words
 
 

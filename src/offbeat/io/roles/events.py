@@ -88,6 +88,8 @@ def _holds_ratings(choices: Choices, name: str) -> bool:
     """Whether a name such as `feedback` stands over ratings, and not over codes of types."""
     if not matching([name], [*USUAL["rating"], "vote", "thumb", "thumbs", "response"]):
         return False
+    if choices.table.frame[name].dtype.is_numeric():
+        return True
     few = pl.Series(choices.sample.some_words(name), dtype=pl.String)
     return bool(as_flags(few).count() or without_scale(few).str.contains(r"\d").any())
 
