@@ -6,6 +6,8 @@ Those after `FITTING` use the recommender that it fitted.
 
 from functools import partial
 
+import numpy as np
+
 import offbeat
 from offbeat.cooccurrence.measures import MEASURES
 from offbeat.diversity import RERANKERS
@@ -34,6 +36,12 @@ def use(model, case):
         recommender.predict(case.pairs)
 
     return work
+
+
+def sound(events):
+    """Item vectors that cost nothing to make."""
+    items = events["item"].unique()
+    return items, np.random.default_rng(0).normal(size=(len(items), 64))
 
 
 def lists(case, **options):
@@ -66,7 +74,10 @@ PYTHON = {
     **{f"Read {suffix}": partial(read, suffix) for suffix in ("csv.gz", "parquet", "jsonl")},
     "Read items": lambda case: partial(offbeat.read_items, case.file("table.csv")),
     FITTING: lambda case: partial(case.recommender.fit, case.events, case.items),
-    **{f"Fit, list, predict: {name}": partial(use, model()) for name, model in MODELS.items()},
+    **{
+        f"Fit, list, predict: {name}": partial(use, model(sound) if name == "vectors" else model())
+        for name, model in MODELS.items()
+    },
     **{f"Fit by {name}": partial(fit, offbeat.UsageContext(measure=name)) for name in MEASURES},
     "Save": lambda case: partial(case.recommender.save, case.folder / "saved.offbeat"),
     "Load, one list": lambda case: partial(
