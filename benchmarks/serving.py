@@ -101,7 +101,7 @@ def kills(_, model, quick):
             time.sleep(random.uniform(0.2, 0.7))
             server.process.kill()
     with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
-        lost = len(acknowledged - {item for _, _, item, _, _ in store.entries()})
+        lost = len(acknowledged - {entry.item for _, entry in store.entries()})
     text = f"{lost} lost of {len(acknowledged):,} acknowledged"
     yield f"`kill -9` under write load, {times} times", text
 

@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from small_logs import dense
+from small_logs import dense, log
 
-from offbeat import ItemKNN, UserKNN
+from offbeat import ItemKNN, Recommender, UserKNN
 from offbeat.data.interactions import Interactions
 from offbeat.errors import LimitError
 from offbeat.models import memory
@@ -86,3 +86,11 @@ def test_links_that_would_not_fit_are_refused_with_the_estimate(training, monkey
     monkeypatch.setattr(memory, "_installed", lambda: 1000)
     with pytest.raises(LimitError, match=r"item-knn needs about [\d.]+ GB.*list_neighbours"):
         ItemKNN().fit(training)
+
+
+def test_items_can_be_compared_by_their_sessions():
+    baskets = [("tea", "jam"), ("nail", "saw")] * 3
+    rows = [(1, item, None, 0, at) for at, basket in enumerate(baskets) for item in basket]
+    model = Recommender(ItemKNN(contexts="sessions"), None).fit(log(rows))
+    found = model.recommend(history=["saw"], n=2)
+    assert (found.items[0], found.sources) == ("nail", ["model", "fallback"])

@@ -89,7 +89,7 @@ def learning(monkeypatch):
         assert state.done.wait(60)
         return learn_detector(fitted)
 
-    monkeypatch.setattr("offbeat.fit.detector.learn_detector", learn_slowly)
+    monkeypatch.setattr("offbeat.recommender.learn_detector", learn_slowly)
     yield state
     state.done.set()
 
@@ -212,7 +212,7 @@ def test_no_acknowledged_event_is_lost_to_a_kill(model):
             server.process.kill()
     assert not any(writer.exception() for writer in writers)
     with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
-        assert acknowledged <= {entry[2] for entry in store.entries()}
+        assert acknowledged <= {entry.item for _, entry in store.entries()}
 
 
 def test_workers_see_the_same_histories_and_add_up_their_figures(model, library):

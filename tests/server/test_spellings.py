@@ -73,7 +73,9 @@ def test_a_deletion_under_one_spelling_masks_a_model_that_missed_it(tmp_path, se
     model = offbeat.load(path := fit(write_log(tmp_path, one)))
     with closing(open_store(str(path.with_suffix(".events")))) as store:
         store.append([Write(one(ADA), "x"), Write(other(ADA)), Write(one(ADA), "y")])
-        model.metadata = {HELD: {store.identity(): max(entry[1] for entry in store.entries())}}
+        model.metadata = {
+            HELD: {store.identity(): max(entry.position for _, entry in store.entries())}
+        }
     model.save(path)
     with serving(path) as server:
         assert server.history(one(ADA)) == server.history(other(ADA)) == ["y"]

@@ -115,10 +115,12 @@ def _factor_ladders(events: Interactions) -> dict[str, Ladder]:
 def _own_ladders(model: Model, events: Interactions, goal: Goal) -> dict[str, Ladder]:
     if isinstance(model, FactorModel):
         return _factor_ladders(events)
+    by_session = goal.next_item and events.session is not None
     runs = "gaps" if spans_time(events) else "windows"
     return {
         "ease": {"ridge": Ladder(150, (5, 15, 50, 150, 500, 1500, 5000, 15_000, 50_000))},
         "item-knn": {
+            "contexts": Ladder("profiles", ("profiles", "sessions")[: 1 + by_session]),
             "list_neighbours": Ladder(100, (10, 25, 100, 400)),
             "list_shrinkage": Ladder(10, (0, 10, 100)),
         },

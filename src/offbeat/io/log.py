@@ -93,8 +93,9 @@ def read(
     Args:
         source: A file, folder, zip, glob or `"-"`; a Polars, pandas or Arrow table, or a dict of
             columns; or a NumPy or SciPy matrix of users by items.
-        user_col, item_col, rating_col, time_col, session_col, quantity_col, event_col, status_col:
-            The name of the column with that role, or `"none"` if there is none.
+        user_col, item_col, rating_col, time_col, session_col, quantity_col: The name of the column
+            with that role, or `"none"` if there is none.
+        event_col, status_col: The same, for event types and for the statuses of orders.
         meanings: For event types and order statuses that are not known, or that mean something
             else here: `target`, `interest`, `dislike`, `undo` or `ignore`.
         layout: `"events"` for an event in each row, `"baskets"` for a list of items in each, or

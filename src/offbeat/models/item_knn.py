@@ -1,6 +1,6 @@
 """Item-based collaborative filtering, the paper's IBCF."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class ItemKNN(Model, frozen=True, kw_only=True):
         shrinkage: In predictions, a similarity that rests on this many users counts half.
         list_shrinkage: In lists, this is added to each item's squared length, so that one shared
             user proves little.
+        contexts: In lists, whether items are compared by their users' `profiles` or by their
+            `sessions`.
         scale: The lowest and the highest rating; by default, the log's.
 
     Example:
@@ -42,13 +44,15 @@ class ItemKNN(Model, frozen=True, kw_only=True):
     list_neighbours: Count = 200
     shrinkage: NonNegative = 25
     list_shrinkage: NonNegative = 10
+    contexts: Literal["profiles", "sessions"] = "profiles"
 
     def fit(self, training: Training) -> Scorer:
         items, profiles = training.items, training.profiles
-        links = min(items * min(self.list_neighbours, items), _pairs(profiles))
+        contexts = training.contexts(self.contexts)
+        links = min(items * min(self.list_neighbours, items), _pairs(contexts))
         require_memory(24 * links, self.name, "lower list_neighbours")
-        liked = _shrunk(preferences(profiles).transposed(items), self.list_shrinkage)
-        holders = liked.transposed(profiles.rows)
+        liked = _shrunk(preferences(contexts).transposed(items), self.list_shrinkage)
+        holders = liked.transposed(contexts.rows)
         nearest = Neighbourhood(holders, items, self.list_neighbours, True).nearest(liked)
         rated = ratings(profiles)
         counts = np.bincount(rated.item, minlength=items)
