@@ -120,7 +120,7 @@ def _own_ladders(model: Model, events: Interactions, goal: Goal) -> dict[str, La
     return {
         "ease": {"ridge": Ladder(150, (5, 15, 50, 150, 500, 1500, 5000, 15_000, 50_000))},
         "item-knn": {
-            "contexts": Ladder("profiles", ("profiles", "sessions")[: 1 + by_session]),
+            **({"contexts": Ladder("profiles", ("profiles", "sessions"))} if by_session else {}),
             "list_neighbours": Ladder(100, (10, 25, 100, 400)),
             "list_shrinkage": Ladder(10, (0, 10, 100)),
         },
