@@ -400,6 +400,10 @@ class Recommender:
         """A copy in which some fields of `fitted` are changed."""
         return copy(self)._adopt(Pipeline(replace(self.fitted, **changes)), self.metadata)
 
+    def _with_catalog(self, catalog: Catalog) -> Self:
+        """A quick copy with other values for the same items."""
+        return copy(self)._adopt(self._ready().with_catalog(catalog), self.metadata)
+
     def _ready(self) -> Pipeline:
         if self._pipeline is None:
             raise OffbeatError("this recommender is not fitted; call fit() or offbeat.load() first")

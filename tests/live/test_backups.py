@@ -5,12 +5,12 @@ from contextlib import closing
 from live_servers import lose, run
 
 from offbeat.live.addresses import open_store
-from offbeat.live.store import Write
+from offbeat.live.store import Change, Write
 
 
 def contents(address):
     with closing(open_store(str(address), create=False)) as store, store.snapshot() as snapshot:
-        return snapshot.identity, set(snapshot.receipts), sorted(snapshot.entries)
+        return snapshot.identity, set(snapshot.receipts), sorted(snapshot.entries), snapshot.changes
 
 
 def test_a_backup_holds_everything_and_restores_to_either_kind(address, redis_address, tmp_path):
@@ -20,9 +20,10 @@ def test_a_backup_holds_everything_and_restores_to_either_kind(address, redis_ad
     ]
     with closing(open_store(address)) as store:
         store.append([*writes, Write("u1"), Write("u1", "x")])
+        store.change([Change(f"☂{at}", "tags", [str(at)], "terms") for at in range(1100)])
         assert run("backup", address, "-o", backup := tmp_path / "backup") == 0
     before = contents(address)
-    assert (len(before[1]), len(before[2])) == (2500, 2499)
+    assert [*map(len, before[1:])] == [2500, 2499, 1100]
     lose(redis_address)
     for target in (redis_address, tmp_path / "restored"):
         assert run("restore", backup, target) == 0
@@ -31,6 +32,8 @@ def test_a_backup_holds_everything_and_restores_to_either_kind(address, redis_ad
         with closing(open_store(str(target))) as store:
             assert store.append([writes[0], Write("u1", "y")]) == [False, True]
             assert [entry[1] for entry in store.read("u1", 0, 9)] == [None, "x", "y"]
+            store.change([Change("☂0", "tags")])
+            assert [each.item for each in store.changes(before[3][-1].position)] == ["☂0"]
 
 
 def test_a_restore_ignores_the_journal_of_a_crash(tmp_path):

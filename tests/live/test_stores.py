@@ -11,7 +11,7 @@ import redis
 from live_servers import free_port, redis_server, stored_redis
 
 from offbeat.live.addresses import open_store
-from offbeat.live.store import StoreError, Write, now
+from offbeat.live.store import FORMAT_VERSION, Change, StoreError, Write, now
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1.events"
 
@@ -63,6 +63,19 @@ def test_a_deletion_erases_the_past_and_is_never_cut_off(store, limit):
     assert {entry.item for _, entry in store.entries()} == {"kept", None, "1", "2"}
 
 
+def test_only_the_last_change_of_an_attribute_is_kept_and_it_is_exact(store):
+    values = [0.1 + 0.2, 10**15 - 1, True, None, "O'Neil \"/\0 ☂", [], ["a", "1"]]
+    store.change([Change('☂"\0', f"a{at}", value) for at, value in enumerate(values)])
+    assert [repr(each.value) for each in store.changes()] == [*map(repr, values)]
+    last = store.changes()[-1].position
+    store.append([Write("a", "x")])
+    store.change([Change(str(at % 1500), "stock", at, "number") for at in range(2500)])
+    later = store.changes(last)
+    assert [each.value for each in later] == [*range(1000, 2500)]
+    assert later[0].position > store.read("a", 0, 1)[0].position > last
+    assert store.changes(later[-1].position) == []
+
+
 def test_writers_share_one_order_and_exports_have_no_gaps(store, address):
     def write(name):
         with closing(open_store(address)) as own:
@@ -107,17 +120,49 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         assert store.append(writes) == [False, True]
         assert store.read("1", 0, 1)[0].type == "view"
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("pragma user_version").fetchone() == (2,)
+        assert database.execute("pragma user_version").fetchone() == (FORMAT_VERSION,)
 
 
 def test_a_store_of_format_2_opens_whole(tmp_path):
-    with closing(open_store(str(shutil.copy(STORED.with_stem("format-2"), tmp_path)))) as store:
+    path = str(shutil.copy(STORED.with_stem("format-2"), tmp_path))
+    with closing(open_store(path, create=False)) as store:
+        assert store.changes() == []
+    assert Path(path).read_bytes() == STORED.with_stem("format-2").read_bytes()
+    with closing(open_store(path)) as store:
         check_format_2(store)
+        check_takes_products(store)
 
 
 def test_a_redis_store_of_format_2_opens_whole(redis_program, tmp_path):
     with stored_redis(tmp_path, redis_program, 2) as address, closing(open_store(address)) as store:
         check_format_2(store)
+        check_takes_products(store)
+
+
+def test_a_store_of_format_3_opens_whole(tmp_path):
+    with closing(open_store(str(shutil.copy(STORED.with_stem("format-3"), tmp_path)))) as store:
+        check_format_3(store)
+
+
+def test_a_redis_store_of_format_3_opens_whole(redis_program, tmp_path):
+    with stored_redis(tmp_path, redis_program, 3) as address, closing(open_store(address)) as store:
+        check_format_3(store)
+
+
+def check_format_3(store):
+    check_format_2(store)
+    assert [(each.item, each.attribute, each.value, each.kind) for each in store.changes()] == [
+        ("☂", "", None, "text"),
+        ("☂", "genres", ["jazz", "swing"], "terms"),
+        ("t1", "price", 0.5, "number"),
+        ("t1", "stock", None, "number"),
+    ]
+
+
+def check_takes_products(store):
+    assert store.changes() == []
+    store.change([Change("t1", "stock", 3, "number")])
+    assert [each.value for each in store.changes()] == [3]
 
 
 def check_format_2(store):
@@ -131,7 +176,10 @@ def check_format_2(store):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("pragma user_version = 3", "upgrade Offbeat"), ("pragma application_id = 0", "not an event")],
+    [
+        ("pragma user_version = 99", "upgrade Offbeat"),
+        ("pragma application_id = 0", "not an event"),
+    ],
 )
 def test_another_database_is_refused_untouched(tmp_path, statement, message):
     path = Path(shutil.copy(STORED, tmp_path))
@@ -179,7 +227,10 @@ def test_no_worker_commits_while_another_checkpoints(tmp_path, monkeypatch):
 
 def test_a_full_file_keeps_none_of_a_batch(tmp_path):
     with closing(open_store(str(tmp_path / "events"))) as store:
-        store._writer.execute("pragma max_page_count = 6")
+        store._writer.execute("pragma max_page_count = 8")
+        with pytest.raises(StoreError, match="full"):
+            store.change([Change(str(at), "title", "x" * 200) for at in range(500)])
+        assert store.changes() == []
         with pytest.raises(StoreError, match="full"):
             store.append([Write("a", "x" * 200, receipts=[b"%d" % at]) for at in range(500)])
         assert store.append([Write("a", "y", receipts=[b"0"])]) == [True]
@@ -247,11 +298,13 @@ def test_a_redis_store_of_format_1_opens_whole(redis_program, tmp_path):
         retry = Write("☂ /", "t1", receipts=[min(receipts)])
         assert store.append([retry, Write("☂ /", "t3")]) == [False, True]
         assert items(store, "☂ /") == [None, "t2", "t3"]
-        assert redis.Redis.from_url(address).hget("offbeat:store", "format") == b"2"
+        assert (
+            redis.Redis.from_url(address).hget("offbeat:store", "format") == b"%d" % FORMAT_VERSION
+        )
 
 
 def test_a_newer_redis_store_is_refused(redis_address):
-    redis.Redis.from_url(redis_address).hset("offbeat:store", "format", 3)
+    redis.Redis.from_url(redis_address).hset("offbeat:store", "format", FORMAT_VERSION + 1)
     with pytest.raises(StoreError, match="upgrade Offbeat"):
         open_store(redis_address)
 

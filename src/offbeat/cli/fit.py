@@ -13,6 +13,7 @@ from offbeat.errors import SettingsError
 lazy from offbeat.io.atomic import check_output
 lazy from offbeat.io.tables.files import find_files, is_table_name
 lazy from offbeat.live.export import HELD, with_exports
+lazy from offbeat.live.products.assortment import LEFT_OUT
 lazy from offbeat.models import model_named
 lazy from offbeat.models.learned_context import LearnedContext
 lazy from offbeat.models.vectors import Vectors
@@ -46,7 +47,7 @@ def fit(
     ],
     exports: Annotated[
         list[Path] | None,
-        typer.Option("--events", metavar="FILE", help="Live events, from `offbeat export-events`."),
+        typer.Option("--events", metavar="FILE", help="A file from `offbeat export-events`."),
     ] = None,
     model: Annotated[str | None, typer.Option("--model", metavar="NAME", help=_MODELS)] = None,
     settings: Annotated[
@@ -102,12 +103,14 @@ def fit(
 
 
 def _fit_here(recommender: Recommender, source: LogSource, exports: list[Path] | None) -> None:
-    events, metadata = source.events(), {}
+    events, listed = source.events(), source.listed
+    metadata: dict[str, Any] = {LEFT_OUT: list(events.left_out)} if events.left_out else {}
     if exports:
         events, metadata[HELD] = with_exports(
-            events, exports, events.left_out, recommender.model.scale
+            events, exports, events.left_out, recommender.model.scale, listed
         )
-    recommender.fit(events, source.listed).metadata = metadata
+        listed = None  # It is in the log's catalogue now, under the posted products.
+    recommender.fit(events, listed).metadata = metadata
 
 
 def _fit_on_spark(

@@ -30,13 +30,15 @@ def export_events(
         ),
     ],
 ) -> None:
-    """Write a server's live events, for `offbeat fit --events`."""
+    """Write a server's live events and posted products, for `offbeat fit --events`."""
     check_outputs([store], output)
     with closing(open_store(store, create=False)) as opened:
         table = export(opened, output)
     deleted = table.filter("deleted")["user"]
-    events, users = table.height - len(deleted), spelled_alike(deleted).n_unique()
-    say(f"Wrote {output}. Events: {events:,}. Deleted users: {users:,}.")
+    events, users = table["item"].count(), spelled_alike(deleted).n_unique()
+    products = table["posted"].drop_nulls().str.json_path_match("$.item").n_unique()
+    posted = f" Posted products: {products:,}." if products else ""
+    say(f"Wrote {output}. Events: {events:,}. Deleted users: {users:,}.{posted}")
 
 
 def backup(

@@ -5,8 +5,9 @@ A store keeps an id as it was sent, so a UUID may have entries with dashes and w
 
 import asyncio
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from offbeat.data.ids import Id, spellings
 from offbeat.live.deletions import DeletionLog
@@ -23,7 +24,7 @@ _SECONDS_BETWEEN_PURGES = 1
 class LiveEvents:
     def __init__(self, store: Store, deletions: DeletionLog) -> None:
         self._store, self._deletions, self._writer = store, deletions, Writer(store)
-        self.write = self._writer.write
+        self.write, self.change = self._writer.write, self._writer.change
         # Apart from the threads of slow queries, which must not hold up every list.
         self._readers = ThreadPoolExecutor(_READERS, "offbeat-reader")
 
@@ -51,13 +52,17 @@ class LiveEvents:
 
     async def check(self) -> None:
         """Raise unless the store takes writes."""
-        await asyncio.wrap_future(self._readers.submit(self._store.check))
+        await self.in_thread(self._store.check)
         await self.write([])
 
     async def keep_purging(self) -> None:
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_PURGES)
             await self._writer.purge()
+
+    async def in_thread[Result](self, task: Callable[..., Result], *arguments: Any) -> Result:
+        """For work that lists wait for."""
+        return await asyncio.wrap_future(self._readers.submit(task, *arguments))
 
     def close(self) -> None:
         self._writer.close()
@@ -67,7 +72,7 @@ class LiveEvents:
     async def _read(self, user: str, after: int, limit: int = MOST_EVENTS) -> list[Entry]:
         if not self._store.remote:
             return self._store.read(user, after, limit)
-        return await asyncio.wrap_future(self._readers.submit(self._store.read, user, after, limit))
+        return await self.in_thread(self._store.read, user, after, limit)
 
 
 def receipts(user: str, event_id: Id) -> list[bytes]:

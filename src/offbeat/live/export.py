@@ -2,6 +2,7 @@
 
 An export always holds the whole store, so each night starts again from the same old log. The model
 records the last position that it holds of each store, and the server applies only what came after.
+Posted products need no such mark, since applying a change twice does no harm.
 """
 
 import logging
@@ -12,19 +13,23 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
+from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
 from offbeat.data.ids import Id, id_text, spelled_alike, spellings
 from offbeat.data.interactions import GUEST, Interactions
+from offbeat.data.joins import with_catalog
 from offbeat.data.scale import Scale
 from offbeat.errors import InputError
 from offbeat.io.atomic import PRIVATE, StrPath, access_of
 from offbeat.io.write import write_table
 from offbeat.live.joining import continued
 from offbeat.live.merge import Merger
-from offbeat.live.store import Entry, Store
+from offbeat.live.products.overlay import catalog_of, overlaid, with_new_items, without_items
+from offbeat.live.store import Change, Entry, Store
 
 #: The key of `Recommender.metadata` that maps each store's identity to the last position held.
 HELD = "live_events"
@@ -34,7 +39,10 @@ _TIME = pl.Datetime("us", "UTC")
 _TYPES: dict[str, Any] = {"user": str, "item": str, "rating": float, "time": _TIME}
 #: The exports of release 0.1 lack these.
 _DETAILS = pl.Schema({"type": str, "quantity": float, "session": str})
-_EXPORT = pl.Schema(_TYPES | {"deleted": bool, "store": str, "position": int} | _DETAILS)
+#: A product's change, as JSON. Its row has no user and no item, so that nothing takes it for an
+#: event. Only the export of a store with products has this column.
+_POSTED = pl.Schema({"posted": str})
+_EXPORT = pl.Schema(_TYPES | {"deleted": bool, "store": str, "position": int} | _DETAILS | _POSTED)
 _ENTRY = pl.Schema({"user": str, "position": int} | _TYPES | {"time": int} | _DETAILS)
 _IDS, _TEXTS = pl.col("user", "item"), pl.col("user", "item", "type", "session")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -43,18 +51,27 @@ _ROWS_AT_ONCE = 100_000
 
 
 def export(store: Store, path: StrPath) -> pl.DataFrame:
-    """Write every event and deletion of a store, in order of arrival, and return the table."""
+    """Write a store's events, deletions and products, in order of arrival, and return the table."""
+    # Before the events, so that the last position in the table has no missing event below it.
+    changes = store.changes()
     entries, parts = store.entries(), [pl.DataFrame(schema=_ENTRY)]
     while rows := [(user, *entry) for user, entry in islice(entries, _ROWS_AT_ONCE)]:
         parts.append(pl.DataFrame(rows, _ENTRY, orient="row"))
-    table = pl.concat(parts).with_columns(
-        pl.col("time").cast(_TIME), deleted=pl.col("item").is_null(), store=pl.lit(store.identity())
+    posted = pl.DataFrame(
+        [(each.position, each.position, msgspec.json.encode(each).decode()) for each in changes],
+        {"position": int, "time": int} | _POSTED,
+        orient="row",
+    )
+    table = pl.concat([*parts, posted], how="diagonal").with_columns(
+        pl.col("time").cast(_TIME),
+        deleted=pl.col("item").is_null() & pl.col("posted").is_null(),
+        store=pl.lit(store.identity()),
     )
     table = table.select(_EXPORT.names()).sort("position")
     # CSV guards a formula with an apostrophe. Doubling an id's own makes that reversible.
     guarded = Path(path).suffix.lower() in _SEPARATORS
     written = table.with_columns(_TEXTS.str.replace("^'", "''")) if guarded else table
-    write_table(written, path, store.access())
+    write_table(written if changes else written.drop("posted"), path, store.access())
     return table
 
 
@@ -63,13 +80,17 @@ def with_exports(
     paths: Sequence[StrPath],
     left_out: Iterable[Id] = (),
     scale: tuple[float, float] | None = None,
+    listed: Catalog | None = None,
 ) -> tuple[Interactions, dict[str, int]]:
     """The log without deleted users and with the exported events, and the value for `HELD`.
 
-    Events of the items in `left_out` are dropped, as the log's own were.
+    Its catalogue is that of the log and the items file, `listed`, with the posted products.
+    Events and products in `left_out` are dropped, as the log's own were.
     """
     table = _newest_of_each_store([_read_export(path) for path in paths])
     held = dict(table.group_by("store").agg(pl.col("position").max()).rows())
+    changes = without_items(_changes(table), left_out)
+    table = table.filter(pl.col("posted").is_null())
     unwanted = [name for item in left_out for name in spellings(id_text(item))]
     deleted, live = _merged(log, table.filter(~pl.col("item").is_in(unwanted).fill_null(False)))
     logger.info(f"Live events added: {live.height:,}. Deleted users left out: {len(deleted):,}.")
@@ -77,7 +98,30 @@ def with_exports(
     log = replace(
         _without_users(log, deleted), file_mode=(log.file_mode or PRIVATE) & access_of(paths)
     )
-    return continued(log, live, Scale(*scale) if scale else Scale.of(log.rating)), held
+    log = continued(log, live, Scale(*scale) if scale else Scale.of(log.rating))
+    return _with_products(*with_catalog(log, listed), changes), held
+
+
+def _changes(table: pl.DataFrame) -> list[Change]:
+    try:
+        texts = table.sort("position")["posted"].drop_nulls()
+        return [*map(msgspec.json.Decoder(Change).decode, texts)]
+    except msgspec.DecodeError as error:
+        raise InputError(f"the column `posted` of an export is damaged: {error}") from None
+
+
+def _with_products(
+    log: Interactions, catalog: Catalog | None, changes: list[Change]
+) -> Interactions:
+    if changes:
+        items = with_new_items(log.items, changes)
+        catalog = overlaid(catalog_of(log.items, catalog).aligned(items), changes)
+        log = log.with_items(items)
+        logger.info(
+            f"Posted products: {len({change.item for change in changes}):,}. "
+            "Their posted values replace those of the log and the items file."
+        )
+    return replace(log, catalog=catalog if catalog and catalog.kinds else None)
 
 
 def _merged(log: Interactions, table: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
@@ -114,11 +158,12 @@ def _read_export(path: StrPath) -> pl.DataFrame:
                 table = reader(source, schema=_EXPORT)
             else:
                 table = pl.read_parquet(source)
-        table = pl.concat([table, pl.DataFrame(schema=_DETAILS)], how="diagonal_relaxed")
+        table = pl.concat([table, pl.DataFrame(schema=_DETAILS | _POSTED)], how="diagonal_relaxed")
         table = table.select(_EXPORT.names()).cast(_EXPORT)
         if separator:
             table = table.with_columns(_TEXTS.str.strip_prefix("'"))
-        if not any(column.has_nulls() for column in table.drop("item", "rating", *_DETAILS)):
+        needed = pl.coalesce("user", "posted"), "time", "deleted", "store", "position"
+        if not any(column.has_nulls() for column in table.select(needed)):
             return table
     except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None

@@ -7,6 +7,8 @@ from pathlib import Path
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError
 from offbeat.io.items import read_fresh_items
+from offbeat.live.products.values import column_name
+from offbeat.live.store import Change
 from offbeat.recommender import Recommender
 
 #: Of the items that the last reading listed, the share that a new one must list.
@@ -28,6 +30,10 @@ class FreshItems:
             }
             known = replace(known or before.catalog, kinds=numbers | (known.kinds if known else {}))
         self.catalog: Catalog = read_fresh_items(path, known)
+        status = path.stat()
+        #: In microseconds, as positions are. A file that is dated in the future must not outlast
+        #: every post, so it counts from when it was put in place.
+        self._written = min(status.st_mtime_ns, status.st_ctime_ns) // 1000
         self._ends_a_line = _last_byte(path) == b"\n"
         if before:
             self._check_whole(before, recommender)
@@ -35,6 +41,23 @@ class FreshItems:
     def listed(self, recommender: Recommender) -> int:
         """How many of the model's items have a row."""
         return int((self.catalog.ids.encode(recommender.items.labels) >= 0).sum())
+
+    def still_valid(self, changes: list[Change], served: Catalog) -> list[Change]:
+        """Without the changes to this file's columns that came before it.
+
+        A product that a post added keeps its values until the file has a row for it.
+        """
+        added = {change.item for change in changes if not change.attribute}
+        columns = {column_name(served, name) for name in self.catalog.kinds}
+        names = {change.attribute for change in changes}
+        replaced = {name for name in names if column_name(served, name) in columns}
+        return [
+            change
+            for change in changes
+            if change.position > self._written
+            or change.attribute not in replaced
+            or (change.item in added and self.catalog.ids.code(change.item) < 0)
+        ]
 
     def _check_whole(self, before: FreshItems, recommender: Recommender) -> None:
         """Refuse a file that lost many rows, or lost some and now stops within a line."""

@@ -1,11 +1,15 @@
-"""Live events in Redis or Valkey, which replicas share: a sorted set for each user."""
+"""Live events and products in Redis or Valkey, which replicas share.
+
+Each user has a sorted set of entries. A hash has the last change of each attribute of each product,
+and a sorted set has their positions.
+"""
 
 import logging
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from itertools import islice
+from itertools import batched, islice
 from time import monotonic
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -18,6 +22,7 @@ from redis.retry import Retry
 from offbeat.io.atomic import PRIVATE
 from offbeat.live.store import (
     FORMAT_VERSION,
+    Change,
     Entry,
     MissingStoreError,
     Snapshot,
@@ -32,10 +37,12 @@ from offbeat.live.store import (
 _STORE, _USERS, _RECEIPTS, _USER = (
     f"offbeat:{name}" for name in ("store", "users", "receipts", "user:")
 )
+_CHANGES, _POSITIONS = "offbeat:changes", "offbeat:change-positions"
 _AT_ONCE = 1000
 _SECONDS_TO_ANSWER = 3
 _SECONDS_BETWEEN_REWRITES = 600
 _decode = msgspec.json.Decoder(Entry).decode
+_decode_change = msgspec.json.Decoder(Change).decode
 
 # FLUSHDB and `offbeat restore` close no connection, so every script first looks at the store's
 # stamp: its identity, and the mark of its last restore. It answers nil if that has changed.
@@ -74,6 +81,24 @@ if #entries == tonumber(ARGV[3]) then
 end
 return entries
 """
+_CHANGE = """
+local store, changes, positions = KEYS[1], KEYS[2], KEYS[3]
+redis.call('HSETNX', store, 'position', 0)
+local position = math.max(redis.call('HGET', store, 'position'), ARGV[2] - 1)
+for _, change in ipairs(cjson.decode(ARGV[3])) do
+    position = position + 1
+    redis.call('HSET', changes, change[1], change[2])
+    redis.call('ZADD', positions, string.format('%.0f', position), change[1])
+end
+return redis.call('HSET', store, 'position', string.format('%.0f', position))
+"""
+# Each change, followed by its position.
+_READ_CHANGES = """
+local found = redis.call(
+    'ZRANGEBYSCORE', KEYS[3], ARGV[2], '+inf', 'WITHSCORES', 'LIMIT', 0, ARGV[3])
+for at = 1, #found, 2 do found[at] = redis.call('HGET', KEYS[2], found[at]) end
+return found
+"""
 
 
 class RedisStore(Store):
@@ -81,8 +106,9 @@ class RedisStore(Store):
 
     def __init__(self, address: str, create: bool) -> None:
         self._address, self._redis, self._name = address, _client(address), _name(address)
-        self._append, self._read = (
-            self._redis.register_script(_IF_UNCHANGED + script) for script in (_APPEND, _READ)
+        self._append, self._read, self._change, self._read_changes = (
+            self._redis.register_script(_IF_UNCHANGED + script)
+            for script in (_APPEND, _READ, _CHANGE, _READ_CHANGES)
         )
         with _reporting(self._name):
             if create and not self._redis.exists(_STORE):
@@ -95,7 +121,7 @@ class RedisStore(Store):
         if not identity:
             raise MissingStoreError(f"there is no event store in the Redis at {self._name}")
         self._identity: str = identity.decode()
-        self._stamp = identity
+        self._stamp = self._edition = identity
         #: Set by `guard`: its check, and a second client for the check, which must not set it off.
         self._guard: tuple[Callable[[Store], None], RedisStore] | None = None
         self._purged, self._next_rewrite = True, 0.0
@@ -103,7 +129,7 @@ class RedisStore(Store):
     @classmethod
     def restore(cls, address: str, snapshot: Snapshot) -> None:
         with closing(_client(address)) as client, _reporting(name := _name(address)):
-            if client.exists(_STORE, _USERS, _RECEIPTS):
+            if client.exists(_STORE, _USERS, _RECEIPTS, _CHANGES):
                 raise StoreError(f"the Redis at {name} holds events; restore to an empty database")
             for receipts in _batches(snapshot.receipts):
                 client.sadd(_RECEIPTS, *(receipt.hex() for receipt in receipts))
@@ -114,6 +140,11 @@ class RedisStore(Store):
                     writes.zadd(_USER + user, {msgspec.json.encode(entry): entry.position})
                     last = max(last, entry.position)
                 writes.sadd(_USERS, *(user for user, _ in entries)).execute()
+            for changes in _batches(snapshot.changes):
+                writes = client.pipeline().hset(_CHANGES, mapping=dict(map(_field, changes)))
+                writes.zadd(_POSITIONS, {_field(each)[0]: each.position for each in changes})
+                writes.execute()
+                last = max(last, *(each.position for each in changes))
             # Written last, so that no server takes half a copy for the store.
             head = {"identity": snapshot.identity, "format": FORMAT_VERSION, "position": last}
             client.hset(_STORE, mapping=head | {"restored": secrets.token_hex(8)})
@@ -155,14 +186,30 @@ class RedisStore(Store):
                     yield from ((user, _decode(entry)) for entry in entries)
         self.check()  # A Redis that was emptied on the way gave only a part.
 
+    def change(self, changes: Sequence[Change]) -> None:
+        fields = msgspec.json.encode([*map(_field, changes)])
+        self._run(self._change, [_CHANGES, _POSITIONS], now(), fields)
+
+    def changes(self, after: int = 0) -> list[Change]:
+        changes: list[Change] = []
+        while True:
+            found = self._run(self._read_changes, [_CHANGES, _POSITIONS], f"({after}", _AT_ONCE)
+            for change, position in batched(found, 2, strict=True):
+                after = int(float(position))
+                changes.append(msgspec.structs.replace(_decode_change(change), position=after))
+            if len(found) < 2 * _AT_ONCE:
+                return changes
+
+    def edition(self) -> bytes:
+        return bytes(self._edition)
+
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         # Receipts first: one that was copied without its event would turn that event's retry away.
         with _reporting(self._name):
             receipts = list(self._redis.sscan_iter(_RECEIPTS, count=_AT_ONCE))
-        yield Snapshot(
-            self._identity, (bytes.fromhex(each.decode()) for each in receipts), self.entries()
-        )
+        unhexed = (bytes.fromhex(each.decode()) for each in receipts)
+        yield Snapshot(self._identity, unhexed, self.entries(), self.changes())
 
     def guard(self, verify: Callable[[Store], None]) -> None:
         def connected(connection: Any) -> None:
@@ -192,7 +239,7 @@ class RedisStore(Store):
         except StoreError:
             self._stamp = b""  # No script matches this stamp, so each one leads to a new check.
             raise
-        self._stamp = identity + (restored or b"")
+        self._stamp = self._edition = identity + (restored or b"")
 
     def purge(self) -> None:
         if self._guard:  # whose check may have deleted users again
@@ -270,6 +317,12 @@ def _client(address: str, connected: Callable[[Any], None] | None = None) -> Any
             f"the Redis address has an option that is unknown or wrong, among: {', '.join(options)}"
         ) from None
     return client
+
+
+def _field(change: Change) -> tuple[str, str]:
+    """A change's name in the hash, and its value there."""
+    name = msgspec.json.encode([change.item, change.attribute])
+    return name.decode(), msgspec.json.encode(change).decode()
 
 
 def _name(address: str) -> str:

@@ -1,4 +1,4 @@
-"""Live events in one SQLite file, which the workers of a machine share."""
+"""Live events and products in one SQLite file, which the workers of a machine share."""
 
 import os
 import secrets
@@ -8,15 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+
 from offbeat.io.atomic import PRIVATE, access_of, replacing
 from offbeat.live.store import (
     FORMAT_VERSION,
+    Change,
     Entry,
     MissingStoreError,
     Snapshot,
     Store,
     StoreError,
     UserEntry,
+    Value,
     Write,
     check_format,
     now,
@@ -35,16 +39,25 @@ _SCHEMA = (
 )
 #: The statements at place i change format i + 1 into the next. A new store takes them all.
 _MIGRATIONS = [
-    [f"alter table entries add {each}" for each in ("type text", "quantity real", "session text")]
+    [f"alter table entries add {each}" for each in ("type text", "quantity real", "session text")],
+    [
+        """create table changes (
+            item text not null, attribute text not null, value text not null, kind text not null,
+            position integer primary key, unique (item, attribute)
+        )"""
+    ],
 ]
 _OF_USER = "select * from entries where user = ? and position > ?"
 _LATEST = f"{_OF_USER} order by position desc limit ?"
 _DELETION = f"select * from ({_OF_USER} order by position limit 1) where item is null"
 _INSERT = "insert into entries values (?, ?, ?, ?, ?, ?, ?, ?)"
+_CHANGE = "insert or replace into changes values (?, ?, ?, ?, ?)"
+_CHANGES = "select * from changes where position > ? order by position"
 _KEEP_RECEIPT = "insert or ignore into receipts values (?)"
 #: What follows the store's name in the names of the files that belong to it.
 _WAL, _SHM, _LOCK = "-wal", "-shm", "-lock"
 _SPARE_BYTES = 1 << 16
+_decode_value = msgspec.json.Decoder(Value).decode
 
 
 class SqliteStore(Store):
@@ -67,6 +80,7 @@ class SqliteStore(Store):
                 reader.execute("pragma journal_mode = wal")
             self._identity: str = reader.execute("select identity from store").fetchone()[0]
             self._writer, self._file = _connect(path), path.stat().st_ino
+            self._follower = _connect(path)
             self._lock: sqlite3.Connection | None = None
             if create and _version(reader) < FORMAT_VERSION:  # whoever only reads changes nothing
                 with self._locked(), self._writer as database:
@@ -110,12 +124,8 @@ class SqliteStore(Store):
         return access_of([self._path])
 
     def append(self, writes: Sequence[Write]) -> list[bool]:
-        with _reporting(self._path), self._locked(), self._writer as database:
-            database.execute("begin immediate")
-            last = database.execute("select position from store").fetchone()[0]
-            positions = range(first := max(last + 1, now()), first + len(writes))
-            fresh = list(map(self._insert, writes, positions, strict=False))
-            database.execute("update store set position = ?", (positions.stop - 1,))
+        with self._committing(len(writes)) as positions:
+            fresh = list(map(self._insert, writes, positions, strict=True))
         if any(write.item is None for write in writes):
             self._purged = False
             self.purge()
@@ -135,12 +145,26 @@ class SqliteStore(Store):
             for user, *values in self._reader.execute("select * from entries"):
                 yield user, Entry(*values)
 
+    def change(self, changes: Sequence[Change]) -> None:
+        with self._committing(len(changes)) as positions:
+            self._writer.executemany(_CHANGE, map(_row, changes, positions, strict=True))
+
+    def changes(self, after: int = 0) -> list[Change]:
+        # Not on the reader: while this runs, its other reads would miss the newest events.
+        with _reporting(self._path):
+            if _version(self._follower) < 3:
+                return []
+            return [
+                Change(item, attribute, _decode_value(value), *rest)
+                for item, attribute, value, *rest in self._follower.execute(_CHANGES, [after])
+            ]
+
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         with _reporting(self._path), self._reader as database:
             database.execute("begin")
             receipts = (receipt for (receipt,) in database.execute("select * from receipts"))
-            yield Snapshot(self._identity, receipts, self.entries())
+            yield Snapshot(self._identity, receipts, self.entries(), self.changes())
 
     def guard(self, verify: Callable[[Store], None]) -> None:
         verify(self)  # once is enough: the connections stay with this very file
@@ -163,7 +187,7 @@ class SqliteStore(Store):
             self._purged = not busy
 
     def close(self) -> None:
-        for database in (self._reader, self._writer, self._lock):
+        for database in (self._reader, self._follower, self._writer, self._lock):
             if database:
                 database.close()
 
@@ -180,6 +204,15 @@ class SqliteStore(Store):
             _INSERT, (user, position, item, rating, position if time is None else time, *details)
         )
         return True
+
+    @contextmanager
+    def _committing(self, count: int) -> Iterator[range]:
+        """A transaction of the writer, and the next `count` positions."""
+        with _reporting(self._path), self._locked(), self._writer as database:
+            database.execute("begin immediate")
+            last = database.execute("select position from store").fetchone()[0]
+            yield (positions := range(first := max(last + 1, now()), first + count))
+            database.execute("update store set position = ?", (positions.stop - 1,))
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -231,10 +264,17 @@ def _fill(database: sqlite3.Connection, snapshot: Snapshot) -> None:
         # Redis' scan may give a receipt twice.
         database.executemany(_KEEP_RECEIPT, zip(snapshot.receipts))
         database.executemany(_INSERT, ((user, *entry) for user, entry in snapshot.entries))
+        database.executemany(_CHANGE, (_row(each, each.position) for each in snapshot.changes))
         database.execute(
-            "insert into store select ?, coalesce(max(position), 0) from entries",
+            """insert into store select ?, coalesce(max(position), 0)
+            from (select position from entries union all select position from changes)""",
             [snapshot.identity],
         )
+
+
+def _row(change: Change, position: int) -> tuple[str, str, str, str, int]:
+    value = msgspec.json.encode(change.value).decode()
+    return change.item, change.attribute, value, change.kind, position
 
 
 def _version(database: sqlite3.Connection) -> int:

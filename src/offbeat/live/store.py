@@ -1,8 +1,11 @@
-"""What every store of live events promises.
+"""What every store of live events and products promises.
 
 A store is a log. Each entry has a position: its arrival in microseconds, or one past the entry
 before. So a model needs one number to say which entries it holds, and a store that was restored
 from a backup never hands out a position again.
+
+Of a product it keeps only the last change of each attribute, so it grows with the catalogue and
+not with the number of updates.
 """
 
 import time
@@ -11,10 +14,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+import msgspec
+
+from offbeat.data.catalog import Kind
 from offbeat.errors import OffbeatError
 
 #: Format 1 had no type, quantity or session; its entries are read as if those were blank.
-FORMAT_VERSION = 2
+#: Format 2 had no products.
+FORMAT_VERSION = 3
 
 
 class StoreError(OffbeatError):
@@ -53,6 +60,20 @@ class Entry(NamedTuple):
 
 
 UserEntry = tuple[str, Entry]
+Value = bool | int | float | str | list[str] | None
+
+
+class Change(msgspec.Struct, frozen=True, gc=False):
+    """A new value for one attribute of a product."""
+
+    item: str
+    #: Blank in the change that adds a product.
+    attribute: str = ""
+    value: Value = None
+    #: The attribute's kind when it was posted, which a null value does not show.
+    kind: Kind = "text"
+    #: Given by the store.
+    position: int = 0
 
 
 class Snapshot(NamedTuple):
@@ -61,6 +82,7 @@ class Snapshot(NamedTuple):
     identity: str
     receipts: Iterable[bytes]
     entries: Iterable[UserEntry]
+    changes: Iterable[Change] = ()
 
 
 class Store(ABC):
@@ -96,6 +118,18 @@ class Store(ABC):
     @abstractmethod
     def entries(self) -> Iterator[UserEntry]:
         """Every entry with its user. None is missing whose position is below one that is given."""
+
+    @abstractmethod
+    def change(self, changes: Sequence[Change]) -> None:
+        """Make all of the changes durable, or none."""
+
+    @abstractmethod
+    def changes(self, after: int = 0) -> list[Change]:
+        """The changes past a position, in order. A later one replaces an earlier one."""
+
+    def edition(self) -> bytes:
+        """Differs once the store is seen to have been restored under a running server."""
+        return b""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Snapshot]:

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from offbeat.live.store import Store, Write
+from offbeat.live.store import Change, Store, Write
 
 
 class Writer:
@@ -21,6 +21,10 @@ class Writer:
         self._waiting.append((writes, done))
         self._committing = self._committing or asyncio.create_task(self._commit())
         return done
+
+    async def change(self, changes: list[Change]) -> None:
+        """`Store.change`, between two commits."""
+        await asyncio.wrap_future(self._thread.submit(self._store.change, changes))
 
     async def purge(self) -> None:
         """`Store.purge`, between two commits."""

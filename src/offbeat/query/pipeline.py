@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
 from offbeat.diversity.base import Reranker
@@ -88,6 +89,15 @@ class Pipeline:
         boosted = Pipeline(replace(self.fitted, tuning=tuning, boosts=boosts), self._profiles)
         boosted.scoring = self.scoring
         return boosted
+
+    def with_catalog(self, catalog: Catalog) -> Pipeline:
+        """For other values of the same items. Only the filters and the rules are set up anew."""
+        changed = object.__new__(Pipeline)  # `copy` would follow `__reduce__`
+        vars(changed).update(vars(self))
+        changed.fitted = replace(self.fitted, catalog=catalog)
+        changed._candidates, changed.scoring = CandidateFilter(changed.fitted), self.scoring
+        vars(changed).pop("_ruling", None)
+        return changed
 
     def lists_by(self, scores: Floats, batch: Batch, query: Query) -> Lists:
         """Lists by given `scores` (lists × items), with the query's filters and no boosts."""

@@ -14,7 +14,6 @@ from falcon.asgi import App, Request, Response
 from offbeat.errors import InputError
 from offbeat.server import guard, messages, refusals
 from offbeat.server.messages import Document
-from offbeat.server.metrics import Monitor
 from offbeat.server.openapi import openapi
 from offbeat.server.routes import Route, api_routes, fixed_route, page_routes
 from offbeat.server.service import Service
@@ -49,7 +48,7 @@ def create_app(service: Service, key: str | None = None) -> Any:
     routes += [fixed_route("/openapi.json", openapi(routes, bool(key))), *page_routes()]
     responders: dict[str, dict[str, Any]] = {}
     for route in routes:
-        respond = _responder(route, key.encode() if key else None, service.monitor)
+        respond = _responder(route, key.encode() if key else None, service)
         for method in ("get", "head") if route.method == "GET" else (route.method.lower(),):
             responders.setdefault(route.path, {})[f"on_{method}"] = respond
     for path, methods in responders.items():
@@ -57,8 +56,8 @@ def create_app(service: Service, key: str | None = None) -> Any:
     return app
 
 
-def _responder(route: Route, key: bytes | None, monitor: Monitor) -> Callable[..., Awaitable[None]]:
-    latency, takes = monitor.latency.get(route.path), route.takes
+def _responder(route: Route, key: bytes | None, service: Service) -> Callable[..., Awaitable[None]]:
+    latency, takes = service.monitor.latency.get(route.path), route.takes
     decoder = msgspec.json.Decoder(takes, strict=False) if route.method == "POST" else None
 
     async def respond(request: Request, response: Response, **in_path: str) -> None:
@@ -68,6 +67,8 @@ def _responder(route: Route, key: bytes | None, monitor: Monitor) -> Callable[..
         elif not route.public:
             guard.check_key(headers, key)
         try:
+            if route.reads_products:
+                await service.products.catch_up()
             if decoder:
                 guard.check_json(headers)
                 answer = await route.handler(await _body(request, decoder))

@@ -1,7 +1,7 @@
 """What Prometheus scrapes. Several workers add up their figures through a shared folder."""
 
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,8 @@ class Monitor:
         if shared:
             self._counts = CollectorRegistry()
             MultiProcessCollector(self._counts, str(shared))  # type: ignore[no-untyped-call]
-        self._covered_model: Callable[[], ServedModel | None] = lambda: None
+        self._covered: tuple[datetime, int] | None = None
+        self._shown_ids: set[str] = set()
 
     def record(self, model: ServedModel, answer: messages.RecommendResponse) -> None:
         """Count a list that `/recommend` gave out."""
@@ -52,7 +53,7 @@ class Monitor:
         self._reset_coverage_for(self._reloader.model)
         items = [entry.item for entry in entries]
         # The set spares looking up codes for a list that shows nothing new.
-        if not self._shown_ids.issuperset(items) and model is self._covered_model():
+        if not self._shown_ids.issuperset(items) and _catalogue_of(model) == self._covered:
             self._shown_ids.update(items)
             self._shown[model.recommender.items.codes(items)] = True
 
@@ -78,14 +79,20 @@ class Monitor:
             yield GaugeMetricFamily(f"offbeat_{name}", text, float(value))
 
     def _reset_coverage_for(self, model: ServedModel) -> None:
-        """Start the coverage afresh, if this is a new model."""
-        if model is self._covered_model():
+        """Start the coverage afresh for a new model, and renumber it for new products."""
+        if (catalogue := _catalogue_of(model)) == self._covered:
             return
-        size = len(model.recommender.items)
-        self._covered_model = weakref.ref(model)
-        self._shown_ids: set[str] = set()
+        if self._covered and self._covered[0] != model.written:
+            self._shown_ids = set()
+        self._covered, size = catalogue, catalogue[1]
         self._shown: Flags = np.zeros(size, np.bool_)
         if self._shared:
             with open(self._shared / f"shown-{model.written.timestamp()}-{size}", "a+b") as file:
                 file.truncate(size)
                 self._shown = np.memmap(file, np.bool_, "r+", shape=size)
+        codes = model.recommender.items.codes(self._shown_ids)
+        self._shown[codes[codes >= 0]] = True
+
+
+def _catalogue_of(model: ServedModel) -> tuple[datetime, int]:
+    return model.written, len(model.recommender.items)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from copy import copy
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -31,12 +32,24 @@ class ServedModel:
         self.recommender, self.written = recommender, written
         #: The last position in the store that the model was fitted on.
         self.position: int = recommender.metadata.get(HELD, {}).get(store, 0)
-        items, catalog = recommender.items, recommender.catalog
         histories, self._types = recommender.fitted.histories, recommender.fitted.types
-        self._merge = Merger(recommender.users, items, self._types, histories)
+        self._merge = Merger(recommender.users, recommender.items, self._types, histories)
         self._timed = len(histories.time) > 0
-        titles = catalog.titles if catalog else None
-        self._titles = {} if titles is None else dict(zip(items.values, titles, strict=True))
+        self._store, self._titles = store, _titles_by_item(recommender)
+
+    def with_products(self, recommender: Recommender) -> ServedModel:
+        """The same fit, with changed or further products."""
+        if recommender.items is not self.recommender.items:
+            model = ServedModel(recommender, self._store, self.written)
+            model.with_detector = self.with_detector
+            model.warm_up()
+            return model
+        model = copy(self)
+        model.recommender = recommender
+        vars(model).pop("_searchable", None)
+        if not _titles(recommender).equals(_titles(self.recommender)):
+            model._titles = _titles_by_item(recommender)
+        return model
 
     @cached_property
     def _searchable(self) -> pl.DataFrame:
@@ -138,3 +151,12 @@ class ServedModel:
             ]
         unknown = list(map(str, found.unknown_items))
         return messages.RecommendResponse(items, found.unknown_user, unknown, found.context)
+
+
+def _titles(recommender: Recommender) -> pl.Series:
+    titles = recommender.catalog.titles if recommender.catalog else None
+    return pl.Series() if titles is None else titles
+
+
+def _titles_by_item(recommender: Recommender) -> dict[Any, str | None]:
+    return dict(zip(recommender.items.values, _titles(recommender).to_list(), strict=False))

@@ -1,8 +1,9 @@
-"""Keeps the newest model that loads, with the newest whole file of fresh attributes."""
+"""Keeps the newest model that loads, with the newest whole items file and the posted products."""
 
 import asyncio
 import gc
 import logging
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,6 +14,8 @@ from typing import NamedTuple
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
 from offbeat.live.fresh_items import CutShortError, FreshItems
+from offbeat.live.products.assortment import Assortment
+from offbeat.live.products.posted import Posted
 from offbeat.recommender import Recommender, load
 from offbeat.server.model import ServedModel
 
@@ -31,22 +34,26 @@ class _ModelFile(NamedTuple):
     def read(cls, path: Path) -> _ModelFile:
         return cls(_stamp(path), load(path), datetime.fromtimestamp(path.stat().st_mtime, UTC))
 
-    def with_items(self, items: FreshItems | None) -> Recommender:
-        return self.recommender.with_items(items.catalog) if items else self.recommender
-
 
 class Reloader:
     """Watches a model file and, if there is one, a file of fresh item attributes."""
 
     model: ServedModel
 
-    def __init__(self, model: Path, items: Path | None, store: str) -> None:
+    def __init__(self, model: Path, items: Path | None, store: str, posted: Posted) -> None:
         self._model_path, self._items_path, self._store = model, items, store
+        #: Held to change what is served: new files and new products come on different threads.
+        self._switching, self._posted = threading.Lock(), posted
         self._learner = ThreadPoolExecutor(1, "offbeat-detector")
         self._tried, file = self._stamps(), _ModelFile.read(model)
         self._serve(file, FreshItems(items, file.recommender) if items else None, None)
-        #: Why the files hold something newer than what is served, in words that anyone may read.
-        self.problem: str | None = None
+        self._of_files: list[str] = []
+        self._of_products: list[str] = []
+
+    @property
+    def problem(self) -> str | None:
+        """Why something newer is not served, in words that anyone may read."""
+        return "; ".join(self._of_files + self._of_products) or None
 
     async def watch(self) -> None:
         seen = self._tried
@@ -59,6 +66,14 @@ class Reloader:
             self._tried = seen
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             gc.collect()  # The old model holds cycles, and would otherwise stay in memory.
+
+    def take(self, posted: Posted) -> None:
+        """Serve the products in `posted`, with this model and with the next."""
+        problems: list[str] = []
+        with self._switching, _noting(problems, "the posted products cannot be served"):
+            self._posted = posted
+            self._switch_to(self.model, self._assortment)
+        self._of_products = problems
 
     async def model_with_detector(self) -> ServedModel:
         """The model in service, once its detector is learned."""
@@ -84,14 +99,15 @@ class Reloader:
                 old.with_detector.cancel()  # if it is still waiting for its turn
             elif items is not self._items:
                 self._serve(file, items, old.with_detector)
-        self.problem = "; ".join(problems) or None
+        self._of_files = problems
         if not problems:
             logger.info(f"Serving the new {self._model_path}.")
 
     def _serve(
         self, file: _ModelFile, items: FreshItems | None, with_detector: Future[Recommender] | None
     ) -> None:
-        model = ServedModel(file.with_items(items), self._store, file.written)
+        assortment = Assortment(file.recommender, items).updated(self._posted)
+        model = ServedModel(assortment.recommender, self._store, file.written)
         if file.recommender.metadata.get(HELD) and not model.position:
             logger.warning(
                 f"{self._model_path} holds another store's events. What that store has taken since "
@@ -99,15 +115,25 @@ class Reloader:
             )
         model.warm_up()
         # Only now, so that learning does not hold back the first list.
-        model.with_detector = with_detector or self._learner.submit(_with_detector, file, items)
-        self.model, self._file, self._items = model, file, items
+        model.with_detector = with_detector or self._learner.submit(
+            _with_detector, model.recommender
+        )
+        with self._switching:
+            self._switch_to(model, assortment)
+        self._file, self._items = file, items
+
+    def _switch_to(self, model: ServedModel, assortment: Assortment) -> None:
+        """Serve `model`, with whatever was posted since its `assortment` was made."""
+        assortment = assortment.updated(self._posted)
+        if assortment.recommender is not model.recommender:
+            model = model.with_products(assortment.recommender)
+        self.model, self._assortment = model, assortment
 
     def _stamps(self) -> list[tuple[int, ...]]:
         return [_stamp(path) for path in (self._model_path, self._items_path) if path]
 
 
-def _with_detector(file: _ModelFile, items: FreshItems | None) -> Recommender:
-    recommender = file.with_items(items)
+def _with_detector(recommender: Recommender) -> Recommender:
     with suppress(InputError):  # A model without histories has none; /contexts then says so.
         recommender.detector()
     return recommender
@@ -127,5 +153,5 @@ def _noting(problems: list[str], problem: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        logger.warning(f"The old file stays in service: {error}")
+        logger.warning(f"The old data stays in service: {error}")
         problems.append(str(error) if isinstance(error, CutShortError) else problem)

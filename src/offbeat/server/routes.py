@@ -22,6 +22,8 @@ class Route(NamedTuple):
     handler: Callable[..., Awaitable[Any]]
     #: Whether it needs no key, as it tells nothing about a user or an item.
     public: bool = False
+    #: Whether its answer depends on the products, and so waits for any that were just posted.
+    reads_products: bool = True
 
     @property
     def takes(self) -> Any:
@@ -39,14 +41,15 @@ def api_routes(service: Service) -> list[Route]:
         Route("POST", "/similar", service.similar),
         Route("POST", "/predict", service.predict),
         Route("POST", "/contexts", service.contexts),
-        Route("POST", "/events", service.record),
+        Route("POST", "/events", service.record, reads_products=False),
+        Route("POST", "/items", service.products.record_items),
         Route("GET", "/users/{user}", service.read_user),
-        Route("DELETE", "/users/{user}", service.delete),
+        Route("DELETE", "/users/{user}", service.delete, reads_products=False),
         Route("GET", "/model", service.model),
         Route("GET", "/items", service.items),
         Route("GET", "/users", service.users),
-        Route("GET", "/health", service.health, public=True),
-        Route("GET", "/metrics", service.metrics),
+        Route("GET", "/health", service.health, public=True, reads_products=False),
+        Route("GET", "/metrics", service.metrics, reads_products=False),
     ]
 
 
@@ -65,4 +68,4 @@ def fixed_route(path: str, document: Document) -> Route:
     async def send() -> Document:
         return document
 
-    return Route("GET", path, send, public=True)
+    return Route("GET", path, send, public=True, reads_products=False)

@@ -13,6 +13,7 @@ from offbeat.live.events import LiveEvents, receipts
 from offbeat.live.store import Store, Write, is_deleted, now
 from offbeat.server import browsing, messages
 from offbeat.server.metrics import Monitor
+from offbeat.server.products import Products
 from offbeat.server.reloading import Reloader
 
 #: A query with only these options, and no more ids than this, is answered sooner than a thread
@@ -30,11 +31,13 @@ class Service:
         shared: Path | None = None,
     ) -> None:
         self.events = LiveEvents(store, deletions)
-        self.reloader = Reloader(model, items, store.identity())
+        self.products = Products(store, self.events)
+        self.reloader = Reloader(model, items, store.identity(), self.products.posted)
+        self.products.followers.append(self.reloader)
         self.monitor = Monitor(self.reloader, shared)
 
     async def start(self) -> None:
-        chores = self.reloader.watch(), self.events.keep_purging()
+        chores = self.reloader.watch(), self.products.watch(), self.events.keep_purging()
         self._chores = list(map(asyncio.create_task, chores))
 
     async def stop(self) -> None:

@@ -1,0 +1,72 @@
+"""A posted value as one of an attribute's kind."""
+
+from contextlib import suppress
+from typing import Any
+
+from offbeat.data.catalog import Catalog, Kind
+from offbeat.data.ids import id_text
+from offbeat.io.columns.attributes import TRUTH
+from offbeat.io.columns.names import USUAL, matching
+from offbeat.live.store import Value
+
+#: Whole numbers up to this are exact, also in a column of fractions.
+LARGEST_NUMBER = 10**15
+_WANTED = {
+    "number": "a number",
+    "boolean": "true or false",
+    "category": "one text",
+    "text": "one text",
+    "terms": "a list of texts",
+}
+
+
+def as_kind(value: Any, kind: Kind) -> Value:
+    """Raises `ValueError` for a value that the kind cannot hold. Blank text is a missing value."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    if kind == "terms":
+        terms = value if isinstance(value, list) else _text(value).split("|")
+        return [term for term in dict.fromkeys(map(_text, terms)) if term]
+    if not isinstance(value, list):
+        if kind in ("category", "text"):
+            return _text(value)
+        if kind == "boolean" and (word := _text(value).lower()) in TRUTH:
+            return TRUTH[word]
+        with suppress(ValueError):
+            if abs(number := float(value)) <= LARGEST_NUMBER:
+                if kind == "boolean":
+                    return number > 0  # as in a file, 5 in stock is a yes
+                return int(number) if number.is_integer() else number
+    raise ValueError(f"it takes {_WANTED[kind]}, not {value!r:.60}")
+
+
+def kind_of(value: Value) -> Kind:
+    """The kind that a first value gives to a new attribute."""
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return "number"
+    return "terms" if isinstance(value, list) else "text"
+
+
+def settled_kind(catalog: Catalog, name: str) -> Kind | None:
+    """None for a new attribute, and for a text with no value: nothing has told its kind."""
+    kind = catalog.kinds.get(name)
+    return None if kind in ("text", "category") and not catalog.attributes[name].count() else kind
+
+
+def column_name(catalog: Catalog, attribute: str) -> str:
+    """The column that a posted name means. `title` is the one shown, whatever it is called."""
+    if attribute in catalog.kinds:
+        return attribute
+    folded = attribute.casefold()
+    other = catalog.title if catalog.title and folded == "title" else attribute
+    return next((name for name in catalog.kinds if name.casefold() == folded), other)
+
+
+def is_title(name: str) -> bool:
+    return bool(matching([name], USUAL["title"]))
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else id_text(value).strip()
