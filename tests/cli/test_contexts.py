@@ -79,7 +79,7 @@ def test_a_spotify_zip_goes_straight_in(run):
     with zipfile.ZipFile("export.zip", "w") as export:
         export.writestr("MyData/StreamingHistory0.json", json.dumps(plays))
     table, _ = run("export.zip --per-context")
-    assert table.select("position", "description").rows() == [(0, "artist Aa"), (7, "artist Bb")]
+    assert table.select("position", "description").rows() == [(0, "Aa"), (7, "Bb")]
 
 
 @pytest.mark.parametrize(

@@ -109,10 +109,10 @@ def test_changes_name_what_moved_and_contexts_what_they_share():
     log, catalog = log_of(range(8)), Catalog(Ids(pl.Series(range(17))), table, kinds)
     dance = Dance().fit(log, catalog)
     assert dance.contexts(log).select("position", "length", "moved", "description").rows() == [
-        (0, 4, [], "house, tempo 120–128, not live"),
-        (4, 4, ["tempo", "style"], "tempo 60–66, folk, not live"),
+        (0, 4, [], "house"),
+        (4, 4, ["tempo", "style"], "folk"),
     ]
-    assert dance.describe(np.int32([0, 1, 2, -1])).startswith("house, tempo 120–128")
+    assert dance.describe(np.int32([0, 1, 2, -1])) == "house"
 
 
 def test_users_and_guests_baskets_are_followed_apart():

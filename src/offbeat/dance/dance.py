@@ -44,7 +44,7 @@ class _FittedDance:
 
     @cached_property
     def describer(self) -> Describer:
-        return Describer(self.catalog, self.detector.similarity)
+        return Describer(self.catalog, self.detector.similarity.names)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _FittedDance, (
@@ -313,7 +313,7 @@ class Dance:
             item: Their positions among the fitted items.
 
         Returns:
-            Up to three traits, as in `tempo 120–128, house`, or else `mixed`.
+            What leads among them, as in `Nina Simone, jazz and soul, slow`, or else `mixed`.
 
         Example:
             >>> import numpy as np
@@ -338,9 +338,7 @@ class Dance:
             >>> len(dance.describe_each(np.array([0, 2, 5]), np.int32([1, 2, 3, 4, 5])))
             2
         """
-        describer = self._ready.describer
-        found = iter(describer.describe(np.unique(offsets), item) if len(item) else ())
-        return [next(found) if size else "mixed" for size in np.diff(offsets)]
+        return self._ready.describer.describe(offsets, item)
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What a model file keeps of this detector, apart from the items and their catalogue.

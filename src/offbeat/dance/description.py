@@ -1,147 +1,179 @@
-"""What the items of a context share, in words: "tempo 120–128, house"."""
+"""A name for each context, from what leads in it: "Nina Simone, jazz and soul, slow"."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from offbeat.dance.traits import Traits, traits_of
 from offbeat.data.catalog import Catalog
 from offbeat.data.links import Links
-from offbeat.kernels.grouping import offsets_of, row_of_each, spans
+from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Codes, Doubles, Longs
-from offbeat.similarity import Similarity
+from offbeat.parallel import run_blocks
 
-#: A value describes a context only if more than this share of its items have it.
-_SHARED = 0.5
-#: A range of numbers leaves out this share of the values at each end. It is worth naming if it
-#: holds no more than `_NARROW` of the catalogue.
-_TAIL, _NARROW = 0.1, 0.4
-_MOST_TRAITS = 3
+MIXED = "mixed"
+_MOST_PARTS = 3
+#: Words stand for a whole context if this share of it has them; else "and more" follows.
+_NEARLY_ALL = 0.75
+#: A second word is named if it adds this share, or if the first does not stand for the whole.
+_RUNNER_UP = 0.25
+#: Evidence is a word's count × the log of how much commoner it is than in the catalogue. That log
+#: is capped, so that among rare words the most frequent leads.
+_LARGEST_LOG_LIFT = 3.0
+#: The least evidence for a word to be named. Many numbers and title words are tried on each
+#: context, so some look striking by luck. A name has its parts in this order.
+_LEAST_EVIDENCE = {"value": 2.0, "title word": 5.0, "quality": 6.0}
 
 
-class _Traits(NamedTuple):
-    """One attribute's best trait in each context."""
+class _Leaders(NamedTuple):
+    """For each context, the word with the most evidence, then the best among the other items."""
 
-    #: How unlikely it is by chance; negative if the context has none.
-    surprise: Doubles
-    words: Callable[[int], str]
+    #: Contexts × 2. The word is -1 where there is none.
+    word: Codes
+    holders: Codes
+    evidence: Doubles
+    #: How many items were counted.
+    size: Codes
+
+
+class _Part(NamedTuple):
+    """What one attribute would add to each context's name."""
+
+    #: Whether it holds for most of the context. If not, it is used only for want of one that does.
+    telling: NDArray[np.bool_]
+    #: Positive where there is anything to say.
+    strength: Doubles
+    words: NDArray[Any]
 
 
 class Describer:
-    """Describes runs of item codes by the traits that are rarest in the catalogue."""
+    """Names runs of item codes by the attributes `names` of a catalogue, and by its titles."""
 
-    def __init__(self, catalog: Catalog, similarity: Similarity) -> None:
-        self._catalog = catalog
-        self._attributes = list(_attributes(catalog, similarity))
+    def __init__(self, catalog: Catalog, names: tuple[str, ...]) -> None:
+        self._catalog, kinds = catalog, list(_LEAST_EVIDENCE)
+        self._traits = sorted(traits_of(catalog, names), key=lambda each: kinds.index(each.kind))
 
     def describe(self, offsets: Longs, item: Codes) -> list[str]:
-        """A description for each run. No run is empty; an unknown item has no traits."""
-        item = np.minimum(item, len(self._catalog))
-        context, sizes = row_of_each(offsets).astype(np.int64), np.diff(offsets)
-        if not self._attributes:
-            return self._by_example(context, item, len(sizes))
-        traits = [attribute(context, item, sizes) for attribute in self._attributes]
-        surprise = np.stack([each.surprise for each in traits], axis=1)
-        best = np.argsort(-surprise, axis=1, kind="stable")[:, :_MOST_TRAITS]
-        best[np.take_along_axis(surprise, best, axis=1) < 0] = -1
-        return [
-            ", ".join(traits[attribute].words(row) for attribute in chosen if attribute >= 0)
-            or "mixed"
-            for row, chosen in enumerate(best.tolist())
-        ]
-
-    def _by_example(self, context: Longs, item: Codes, contexts: int) -> list[str]:
-        catalog = self._catalog
-        known = (item >= 0) & (item < len(catalog))
-        usual, count = _commonest(context[known], item[known], np.zeros(len(catalog)), contexts)
-        names = catalog.ids.labels.cast(pl.String)
-        names = names if catalog.titles is None else catalog.titles.fill_null(names)
-        examples = zip(names.gather(usual), count, strict=True)
-        return [f"like {name}" if count else "mixed" for name, count in examples]
-
-
-_Attribute = Callable[[Longs, Codes, Longs], _Traits]
-
-
-def _attributes(catalog: Catalog, similarity: Similarity) -> Iterator[_Attribute]:
-    packed, labels = similarity.packed, similarity.packed.labels.shape[1]
-    for name in similarity.ranges:
-        yield _numbers(name, catalog.attributes[name].cast(pl.Float64).to_numpy())
-    for column, (name, vocabulary) in enumerate(similarity.vocabularies.items()):
-        words = vocabulary.labels.to_list()
-        if column < labels:
-            present = packed.labels[:, column] >= 0
-            offsets, values = offsets_of(present), packed.labels[present, column]
-        else:
-            sets = column - labels + np.arange(len(packed.bounds)) * packed.bounds.shape[1]
-            offsets, entries = spans(packed.bounds.ravel(), sets)
-            values = packed.members[entries]
-        if catalog.kinds[name] == "boolean":
-            words = [name if word == "true" else f"not {name}" for word in words]
-        elif catalog.kinds[name] == "category":
-            words = [f"{name} {word}" for word in words]
-        yield _terms(Links(offsets, values, np.empty(0, np.float32)), words)
-
-
-def _numbers(name: str, values: Doubles) -> _Attribute:
-    known = np.isfinite(values)
-    levels, rank, count = np.unique(values[known], return_inverse=True, return_counts=True)
-    ranks, below = np.full(len(values) + 1, -1), offsets_of(count) / max(known.sum(), 1)
-    ranks[:-1][known] = rank
-
-    def traits(context: Longs, item: Codes, sizes: Longs) -> _Traits:
-        present = ranks[item] >= 0
-        if not present.any():
-            return _Traits(np.full(len(sizes), -1.0), str)
-        ordered = np.sort(context[present] * len(levels) + ranks[item[present]]) % len(levels)
-        offsets = offsets_of(np.bincount(context[present], minlength=len(sizes)))
-        tail = (np.diff(offsets) * _TAIL).astype(np.int64)
-        low = ordered.take(offsets[:-1] + tail, mode="clip")
-        high = np.maximum(ordered.take(offsets[1:] - 1 - tail, mode="clip"), low)
-        share, usual = (np.diff(offsets) - 2 * tail) / sizes, below[high + 1] - below[low]
-        # Any few items span a narrow range by chance, so a short context is discounted.
-        surprise = share * -np.log(usual) * (1 - 1 / sizes)
-        worthy = (share > _SHARED) & ((usual <= _NARROW) | (low == high))
-        return _Traits(
-            np.where(worthy, surprise, -1),
-            lambda row: f"{name} {_span(levels[low[row]], levels[high[row]])}",
+        """A name for each run. An unknown item has no traits."""
+        item = np.where(item < len(self._catalog), item, -1).astype(np.int32)
+        blocks = run_blocks(
+            lambda start, stop: self._names(offsets[start : stop + 1], item), offsets, 2e5
         )
+        names = np.concatenate(blocks)
+        if all(traits.kind != "value" for traits in self._traits):
+            names = np.where(names == "", self._examples(offsets, item), names)
+        return [name or MIXED for name in names.tolist()]
 
-    return traits
+    def _names(self, offsets: Longs, item: Codes) -> NDArray[Any]:
+        names = np.full(len(offsets) - 1, "", object)
+        if not self._traits:
+            return names
+        parts = [_part(traits, offsets, item) for traits in self._traits]
+        telling, strength, words = map(np.column_stack, zip(*parts, strict=True))
+        quality = np.array([traits.kind == "quality" for traits in self._traits])
+        rows, subjects = np.arange(len(names)), strength * ~quality
+        # Where no value or title word tells, the best of the rest does.
+        wanting = rows[~(telling & (subjects > 0)).any(axis=1)]
+        telling[wanting, subjects[wanting].argmax(axis=1)] |= subjects[wanting].any(axis=1)
+        rank = np.where(telling & (strength > 0), strength + _LARGEST_LOG_LIFT * ~quality, 0)
+        best = np.argsort(-rank, axis=1, kind="stable")[:, :_MOST_PARTS]
+        for column in np.sort(best, axis=1).T:
+            named = np.flatnonzero(rank[rows, column])
+            names[named[names[named] != ""]] += ", "
+            names[named] += words[named, column[named]]
+        return names
+
+    def _examples(self, offsets: Longs, item: Codes) -> NDArray[Any]:
+        """Each run's commonest item."""
+        catalog = self._catalog
+        everything, rare = Links.identity(len(catalog)), np.full(len(catalog), 1e-30)
+        usual = _leaders(everything, rare, offsets, item, distinct=False).word[:, 0]
+        names = catalog.ids.labels.gather(usual).cast(pl.String)
+        names = names if catalog.titles is None else catalog.titles.gather(usual).fill_null(names)
+        return np.where(usual < 0, "", ("like " + names).to_numpy())
 
 
-def _terms(terms: Links, words: list[str]) -> _Attribute:
-    usual = np.bincount(terms.item, minlength=len(words)) / max(terms.rows - 1, 1)
-
-    def traits(context: Longs, item: Codes, sizes: Longs) -> _Traits:
-        if not words:
-            return _Traits(np.full(len(sizes), -1.0), str)
-        offsets, entries = spans(terms.offsets, item)
-        holders = np.repeat(context, np.diff(offsets))
-        term, count = _commonest(holders, terms.item[entries], usual, len(sizes))
-        share, chance = count / sizes, usual[term]
-        worthy = (share == 1) | (share - chance > _SHARED * (1 - chance))
-        surprise = np.where(worthy, share * -np.log(chance), -1)
-        return _Traits(surprise, lambda row: words[term[row]])
-
-    return traits
-
-
-def _commonest(context: Longs, value: Codes, usual: Doubles, contexts: int) -> tuple[Longs, Longs]:
-    """Each context's commonest value and its count. Ties go to the least `usual`."""
-    keys, counts = np.unique(context * len(usual) + value, return_counts=True)
-    holder, values = np.divmod(keys, len(usual))
-    order = np.lexsort([-values, -usual[values], counts, holder])
-    last = order[np.diff(holder[order], append=-1) != 0]
-    commonest, count = np.zeros((2, contexts), np.int64)
-    commonest[holder[last]], count[holder[last]] = values[last], counts[last]
-    return commonest, count
-
-
-def _span(low: float, high: float) -> str:
-    first, last = (
-        format(v, ".0f" if abs(v) >= 1000 else ".4g" if abs(v) >= 100 else ".3g")
-        for v in (low, high)
+def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
+    found = _leaders(traits.of_items, traits.chance, offsets, item, traits.kind != "value")
+    share = found.holders / np.maximum(found.size, 1)[:, None]
+    clear = (found.evidence >= _LEAST_EVIDENCE[traits.kind]) & (found.holders > 1)
+    if traits.kind == "value":  # of a few items, each one counts
+        clear |= (share > _RUNNER_UP) & (found.evidence > 0) | (share == 1)
+    alone = share[:, 0] >= _NEARLY_ALL
+    if traits.kind == "quality":
+        clear &= alone[:, None] & [True, False]
+    both = clear[:, 0] & clear[:, 1] & (~alone | (share[:, 1] >= _RUNNER_UP))
+    covered = share[:, 0] + both * share[:, 1]
+    rare = np.append(traits.chance, 1)[found.word[:, 0]] <= 0.5
+    whole = covered >= _NEARLY_ALL
+    words = traits.words[found.word[:, 0]]
+    words[both] += (
+        np.where(whole[both], " and ", ", ").astype(object) + traits.words[found.word[both, 1]]
     )
-    return first if first == last else f"{first} to {last}" if low < 0 else f"{first}–{last}"
+    words[clear[:, 0] & ~whole] += " and more"
+    strength = (found.evidence[:, 0] + both * found.evidence[:, 1]) / np.maximum(found.size, 1)
+    if traits.kind == "title word":
+        strength /= 2
+    return _Part(whole & rare, np.where(clear[:, 0], strength + 1e-9, 0), words)
+
+
+def _leaders(
+    of_items: Links, chance: Doubles, offsets: Longs, item: Codes, distinct: bool
+) -> _Leaders:
+    shape = len(offsets) - 1, 2
+    word, count = np.full(shape, -1, np.int32), np.zeros(shape, np.int32)
+    found = _Leaders(word, count, np.zeros(shape), np.zeros(shape[0], np.int32))
+    met = np.zeros(of_items.rows * distinct, np.int32)
+    tally = np.zeros(len(chance), np.int32)
+    _find_leaders(*of_items[:2], chance, offsets, item, met, tally, np.empty_like(tally), found)
+    return found
+
+
+@kernel
+def _find_leaders(
+    starts: Longs,
+    words: Codes,
+    chance: Doubles,
+    offsets: Longs,
+    item: Codes,
+    met: Codes,
+    tally: Codes,
+    tallied: Codes,
+    found: _Leaders,
+) -> None:
+    """`met` and `tally` come as zeros. Unless `met` is empty, a repeated item counts once."""
+    for run in range(len(offsets) - 1):
+        for place in range(2):
+            size = different = 0
+            for at in range(offsets[run], offsets[run + 1]):
+                code = item[at]
+                if code >= 0 and len(met):
+                    if met[code] == 2 * run + place + 1:
+                        continue
+                    met[code] = 2 * run + place + 1
+                size += 1
+                first, last = (starts[code], starts[code + 1]) if code >= 0 else (0, 0)
+                taken = False
+                for entry in range(first, last):
+                    taken |= words[entry] == found.word[run, 0]
+                for entry in range(first, first if taken else last):
+                    if not tally[words[entry]]:
+                        tallied[different] = words[entry]
+                        different += 1
+                    tally[words[entry]] += 1
+            found.size[run], best = size, -math.inf
+            for word in tallied[:different]:
+                count, tally[word] = tally[word], 0
+                if count * _LARGEST_LOG_LIFT + 1 < best:
+                    continue
+                log_lift = math.log(count / size / chance[word])
+                evidence = count * min(log_lift, _LARGEST_LOG_LIFT)
+                if evidence + log_lift / 100 > best:  # a tie goes to the rarer word
+                    best = evidence + log_lift / 100
+                    found.word[run, place], found.holders[run, place] = word, count
+                    found.evidence[run, place] = evidence
+            if found.holders[run, 0] in (0, size):
+                break

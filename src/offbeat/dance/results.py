@@ -127,7 +127,9 @@ class Detection:
         return pl.select(moved=pl.concat_list(names).list.drop_nulls()).to_series()
 
     def _descriptions(self) -> pl.Series:
-        words = Describer(self.catalog, self.similarity).describe(self._offsets, self.track.item)
+        words = Describer(self.catalog, self.similarity.names).describe(
+            self._offsets, self.track.item
+        )
         return pl.Series("description", words, pl.String)
 
 

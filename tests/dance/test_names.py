@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from offbeat.dance.description import Describer
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import Ids
+
+
+def namer(kinds, **columns):
+    table = pl.DataFrame(columns)
+    catalog = Catalog(
+        Ids(pl.Series(range(table.height))), table, kinds, "title" * ("title" in kinds)
+    )
+    describer = Describer(catalog, tuple(name for name in kinds if name != "title"))
+    return lambda *runs: describer.describe(
+        np.cumsum([0, *map(len, runs)]), np.int32([item for run in runs for item in run])
+    )
+
+
+ARTISTS = [name for name in ("Abba", "Blur", "Cher", "Dido", "Enya", "Fela") for _ in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("items", "name"),
+    [
+        ([0], "Abba"),
+        ([0, 1, 2, 3, 4, 10], "Abba"),
+        ([10, 0, 1, 11, 2], "Abba and Blur"),
+        ([0, 1, 2, 3, 4, 5, 6, 7, 10, 20, 30, 40], "Abba and more"),
+        ([0, 10, 20, 30, 40, 50], "mixed"),
+        ([-1, 60], "mixed"),
+        ([], "mixed"),
+    ],
+)
+def test_a_context_is_named_by_its_leading_artists(items, name):
+    names = namer({"artist": "category"}, artist=ARTISTS)([20, 21], items, [30])
+    assert names == ["Cher", name, "Dido"]
+
+
+def test_a_code_is_named_with_its_attribute():
+    names = namer({"size": "category"}, size=["42", "XL", "petite", "B7"])
+    assert names([0], [1], [2], [3]) == ["size 42", "size XL", "petite", "size B7"]
+
+
+def test_numbers_are_named_in_plain_words_and_only_where_they_set_a_context_apart():
+    order = np.arange(60)
+    names = namer(
+        {"tempo": "number", "artist": "category", "instrumentalness": "number", "live": "boolean"},
+        tempo=60 + 2 * order,
+        artist=ARTISTS,
+        instrumentalness=(order % 10 == 9) * 0.9,
+        live=order % 10 == 8,
+    )
+    runs = (
+        range(6),
+        range(20, 26),
+        range(50, 56),
+        [0, 1],
+        [0] * 9,
+        range(9, 60, 10),
+        range(8, 60, 10),
+    )
+    expected = ["Abba, slow", "Cher", "Fela, fast", "Abba", "Abba", "instrumental", "live"]
+    assert names(*runs) == expected
+
+
+def test_a_year_is_named_by_its_decade():
+    assert namer({"year": "number"}, year=range(1950, 2020))(range(40, 47)) == ["1990s"]
+
+
+def test_a_shop_with_only_prices_is_named_by_title_words():
+    things = [f"{colour} HOT WATER BOTTLE" for colour in ("RED", "BLUE", "GREY")]
+    things += ["SET OF 6 CHRISTMAS CARDS", "CHRISTMAS STAR", "THE CHRISTMAS TIN"]
+    titles = things + [f"SET OF {count} MUGS" for count in range(94)]
+    names = namer({"title": "text", "price": "number"}, title=titles, price=[3.0] * 100)
+    assert names([0, 1, 2], [3, 4, 5], range(6), [4, 4, 0]) == [
+        "hot water bottle",
+        "christmas",
+        "hot water bottle and christmas",
+        "like CHRISTMAS STAR",
+    ]
