@@ -2,6 +2,7 @@
 
 # Names load on first use, so that `offbeat --help` needs neither Numba nor Polars.
 lazy from offbeat.dance.dance import Dance
+lazy from offbeat.dance.recurring import recurring
 lazy from offbeat.data.catalog import Catalog
 lazy from offbeat.data.interactions import Interactions
 lazy from offbeat.diversity.boosts import Boosts
@@ -63,6 +64,7 @@ __all__ = [
     "load",
     "read",
     "read_items",
+    "recurring",
     "rerank",
     "set_threads",
     "split",

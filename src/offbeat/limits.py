@@ -10,6 +10,7 @@ SMALL_UNPACKED_BYTES = 64 << 20
 #: Rows are numbered with 32-bit integers.
 MAX_EVENTS = 2**31 - 1
 MAX_LIST_LENGTH = 100_000
+MAX_SHELVES = 20
 MAX_HISTORY_LENGTH = 1_000_000
 #: Of a `where` filter: characters; names, signs and keywords; characters of one `like` pattern.
 MAX_WHERE_LENGTH = 2_000

@@ -35,11 +35,13 @@ from offbeat.stored import model_file
 from offbeat.stored.fitted import Fitted
 from offbeat.stored.tuning import Tuning
 lazy from offbeat.dance import Dance
+lazy from offbeat.dance.recurring import Grouper, recurring_frame
 lazy from offbeat.fit.detector import learn_detector
 lazy from offbeat.fit.steps import fit
 lazy from offbeat.io.items import read_fresh_items
 lazy from offbeat.io.lists import read_pairs
 lazy from offbeat.io.log import read_with_items
+lazy from offbeat.query.shelves import Shelves, grouper_of, recurring_in, shelves_for
 
 logger = logging.getLogger("offbeat")
 
@@ -89,6 +91,7 @@ class Recommender:
         self.metadata: dict[str, Any] = {}
         self._pipeline: Pipeline | None = None
         self._detector: Dance | None = None
+        self._grouper: Grouper | None = None
 
     def __repr__(self) -> str:
         state = "not fitted"
@@ -315,6 +318,55 @@ class Recommender:
         frame = frame.fill_nan(None).with_row_index("position")
         return Contexts(frame, start, self.detector().describe(events.item[start:]))
 
+    def recurring(
+        self, user: Id | None = None, history: History | None = None, *, time_zone: str = "UTC"
+    ) -> pl.DataFrame:
+        """The contexts that come back in one history, among the items that it likes.
+
+        Args:
+            user, history: As in `recommend`.
+            time_zone: In which days and hours are told, as in `Europe/Paris`.
+
+        Returns:
+            A row for each, the largest first, as `offbeat.recurring` gives them.
+
+        Example:
+            >>> offbeat.load("demo/music.offbeat").recurring(1).columns
+            ['recurring', 'name', 'share', 'when', 'contexts', 'events']
+        """
+        found = recurring_in(self.fitted, self._grouping(), user, history, time_zone)
+        return recurring_frame([found])
+
+    @takes_options(*OPTIONS)
+    def shelves(
+        self,
+        user: Id | None = None,
+        history: History | None = None,
+        shelves: int = 3,
+        n: int | None = None,
+        *,
+        time_zone: str = "UTC",
+        **options: Any,
+    ) -> Shelves:
+        """A titled list for each of a user's recurring contexts, with no item twice.
+
+        Args:
+            user, history, time_zone: As in `recurring`.
+            shelves: How many. The current context's is first, and general ones fill up.
+            {options}
+
+        Returns:
+            A list of them, with `to_polars()`. Each is like a result of `recommend`, and has a
+            `title`, a `share` of the history, `when` it happens and whether it is `current`.
+
+        Example:
+            >>> rows = offbeat.load("demo/music.offbeat").shelves(1, where="stock > 0")
+            >>> [(shelf.current, len(shelf.items)) for shelf in rows]
+            [(True, 10), (False, 10), (False, 10)]
+        """
+        query, grouper = Query.of(n, options), self._grouping()
+        return shelves_for(self._ready(), grouper, user, history, shelves, query, time_zone)
+
     def with_items(self, items: Any) -> Self:
         """Lay fresh attributes, such as today's stock, over the fitted ones.
 
@@ -394,7 +446,13 @@ class Recommender:
 
     def _adopt(self, pipeline: Pipeline, metadata: dict[str, Any]) -> Self:
         self._pipeline, self._detector, self.metadata = pipeline, None, metadata
+        self._grouper = None
         return self
+
+    def _grouping(self) -> Grouper:
+        before_polars("grouping contexts")
+        self._grouper = self._grouper or grouper_of(self.fitted, self.detector())
+        return self._grouper
 
     def _with(self, **changes: Any) -> Self:
         """A copy in which some fields of `fitted` are changed."""

@@ -24,6 +24,8 @@ COMMANDS = {
     "predict": "lists",
     "rerank": "lists",
     "contexts": "contexts",
+    "recurring": "shelves",
+    "shelves": "shelves",
     "evaluate": "evaluate",
     "serve": "serve",
     "export_events": "stores",

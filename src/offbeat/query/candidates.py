@@ -42,6 +42,8 @@ class CandidateFilter:
             denied = _item_sets("deny", query.deny._replace(shared=[]), batch, self._items)
         if barred := getattr(query.deny, "shared", query.deny):
             passing = ~self._among(barred) & (passing is None or passing)
+        if batch.among is not None:
+            passing = batch.among & (passing is None or passing)
         repeats = self._repeats if query.repeats is None else bool(query.repeats)
         return Candidates(passing, allowed, denied, repeats)
 

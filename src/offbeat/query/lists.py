@@ -7,7 +7,7 @@ import numpy as np
 
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.ids import Id
-from offbeat.kernels.types import Bytes, Codes, Floats, Longs
+from offbeat.kernels.types import Bytes, Codes, Flags, Floats, Longs
 
 #: Where an entry of a list came from: the model's score, the best-sellers, the user's own history,
 #: or the links borrowed by an item that has no events yet.
@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     rows: Codes
     #: For each list, its user's id, by which per-user filters apply. None if there are no users.
     users: Iterable[Id] | None = None
+    #: The only items that these lists may hold, whatever the query allows.
+    among: Flags | None = None
 
     def of_rows(self, rows: Codes) -> tuple[Histories, Profiles]:
         """Some rows, in a batch of their own."""

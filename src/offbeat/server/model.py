@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from offbeat.dance.recurring import Grouper
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
@@ -17,8 +18,11 @@ from offbeat.live.merge import Merger
 from offbeat.live.store import Entry
 from offbeat.query import results
 from offbeat.query.history import Event
+from offbeat.query.query import Query
+from offbeat.query.shelves import grouper_of, shelves_for
 from offbeat.recommender import Recommender
 from offbeat.server import browsing, messages
+from offbeat.server.shelves import Shelf, ShelvesRequest, ShelvesResponse
 
 
 class ServedModel:
@@ -78,6 +82,31 @@ class ServedModel:
     def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         options = messages.query_options(request)
         return self._answer(self.recommender.similar(request.item, **options))
+
+    def shelves(self, request: ShelvesRequest, live: Sequence[Entry]) -> ShelvesResponse:
+        request.check_size()
+        query, asked = (
+            Query(**messages.query_options(request)),
+            self._user_and_history(request, live),
+        )
+        found = shelves_for(
+            self.recommender._ready(),
+            self._grouper,
+            *asked,
+            request.shelves,
+            query,
+            request.time_zone,
+        )
+        shelves = [
+            Shelf(each.title, each.current, each.share, each.when, self._answer(each).items)
+            for each in found
+        ]
+        unknown_user = live[-1].item is None if live else found.unknown_user
+        return ShelvesResponse(shelves, unknown_user, list(map(str, found.unknown_items)))
+
+    @cached_property
+    def _grouper(self) -> Grouper:
+        return grouper_of(self.recommender.fitted, self.with_detector.result().detector())
 
     def predict(
         self, pairs: list[messages.Pair], live: Mapping[str, Sequence[Entry]]

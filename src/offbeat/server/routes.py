@@ -39,6 +39,7 @@ def api_routes(service: Service) -> list[Route]:
     return [
         Route("POST", "/recommend", service.recommend),
         Route("POST", "/similar", service.similar),
+        Route("POST", "/shelves", service.shelves),
         Route("POST", "/predict", service.predict),
         Route("POST", "/contexts", service.contexts),
         Route("POST", "/events", service.record, reads_products=False),

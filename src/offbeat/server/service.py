@@ -15,6 +15,7 @@ from offbeat.server import browsing, messages
 from offbeat.server.metrics import Monitor
 from offbeat.server.products import Products
 from offbeat.server.reloading import Reloader
+from offbeat.server.shelves import ShelvesRequest, ShelvesResponse
 
 #: A query with only these options, and no more ids than this, is answered sooner than a thread
 #: could be woken.
@@ -67,6 +68,12 @@ class Service:
     async def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         """The items most like one item."""
         return await asyncio.to_thread(self.reloader.model.similar, request)
+
+    async def shelves(self, request: ShelvesRequest) -> ShelvesResponse:
+        """A titled list for each of a user's recurring contexts, the current one first."""
+        model = await self.reloader.model_with_detector()
+        live = await self.events.read(request.user, model.position)
+        return await asyncio.to_thread(model.shelves, request, live)
 
     async def predict(self, request: messages.PredictRequest) -> messages.PredictResponse:
         """The rating expected for each pair of a user and an item."""

@@ -157,7 +157,7 @@ class Ruling:
         n: int,
     ) -> tuple[Lists, Longs, Longs]:
         """The lists, their merits, and the promoted places that each had candidates for."""
-        histories, profiles, rows, _ = batch
+        histories, profiles, rows, *_ = batch
         lists, merits = Lists.unwritten(len(rows), n), np.empty((len(rows), 2), np.int64)
         users = histories.offsets, histories.item, histories.time, profiles.offsets, profiles.item
 
