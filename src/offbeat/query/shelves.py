@@ -33,6 +33,8 @@ from offbeat.stored.fitted import Fitted
 
 #: An item belongs on a shelf if it is at least this much as close to it as to any other context.
 _NEARLY_CLOSEST = 0.5
+#: It must also be at least this much as close as the context's own items usually are.
+_TYPICAL = 0.4
 
 
 class Shelf(Recommendations):
@@ -161,7 +163,7 @@ def shelves_for(
     if contexts:
         current, affinities = int(asked.found.group[-1]), grouper.affinities(asked.found)
         order = _by_promise(pipeline, batch, query, shelves, affinities, current)
-        for group, among in _members(affinities, order[:shelves]):
+        for group, among in _members(affinities, asked.found, order[:shelves]):
             add(contexts[group].name, among, group)
     for title in islice(_general_titles(bool(contexts)), shelves - len(result)):
         add(title, free)
@@ -189,11 +191,12 @@ def _by_promise(
     return np.argsort(-promise, kind="stable").tolist()
 
 
-def _members(affinities: Doubles, shown: list[int]) -> Iterator[tuple[int, Flags]]:
+def _members(affinities: Doubles, found: Recurrence, shown: list[int]) -> Iterator[tuple[int, Flags]]:
     """Each shown group, and the items that are closer to it than to the other shown ones."""
     closest, least = affinities[shown].argmax(axis=0), _NEARLY_CLOSEST * affinities.max(axis=0)
     for place, group in enumerate(shown):
-        yield group, (closest == place) & (affinities[group] > least)
+        usual = np.median(affinities[group, found.item[found.of_events == group]])
+        yield group, (closest == place) & (affinities[group] > np.maximum(least, _TYPICAL * usual))
 
 
 def _list_among(

@@ -10,21 +10,22 @@ from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
 from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 
-#: The length of each part of an item's vector. A trait's is that of a word that only it has.
-_TRAIT_WEIGHTS = {"value": 1.0, "title word": 1.0, "quality": 0.5}
+#: The length of each part of an item's vector, if what it holds is rare.
+_TRAIT_WEIGHTS = {"value": 1.0, "title word": 1.0, "quality": 0.25}
 _USAGE_WEIGHT, _IDENTITY_WEIGHT = 0.7, 0.2
+#: A column counts in full if no more than this share of the items have it. A column of usage
+#: vectors must be rarer: in a log of few users, a few items go with everything.
+_RARE_TRAIT, _RARE_USAGE = 0.05, 0.005
 
 
 def item_vectors(items: int, traits: Iterable[Traits], usage: Sequence[Links]) -> Links:
     """A row for each item: its traits, the rarer the heavier; what it is used with; and itself."""
-    parts = [_scaled(Links.identity(items), _IDENTITY_WEIGHT)]
-    parts += [_scaled(each, _USAGE_WEIGHT / len(usage) ** 0.5) for each in usage]
+    parts = [_weighted(Links.identity(items), _IDENTITY_WEIGHT, _RARE_TRAIT)]
+    parts += [_weighted(each, _USAGE_WEIGHT / len(usage) ** 0.5, _RARE_USAGE) for each in usage]
     for each in traits:
         offsets, word, _ = each.of_items
-        rarity = np.log(each.chance[word]) / -np.log(items + 1)
-        weight = rarity / np.sqrt(np.diff(offsets))[row_of_each(offsets)]
-        words = Links(offsets, word, weight).where(weight > 0)
-        parts.append(_scaled(words, _TRAIT_WEIGHTS[each.kind]))
+        words = Links(offsets, word, np.ones(len(word), np.float32)).normalized()
+        parts.append(_weighted(words, _TRAIT_WEIGHTS[each.kind], _RARE_TRAIT))
     firsts = offsets_of(np.array([part.item.max(initial=0) + 1 for part in parts])).tolist()
     offsets, order = group(np.concatenate([row_of_each(part.offsets) for part in parts]), items)
     column = np.concatenate([part.item + first for part, first in zip(parts, firsts, strict=False)])
@@ -64,8 +65,11 @@ def dense_product(left: Links, right: Links, columns: int) -> Doubles:
     return sums
 
 
-def _scaled(links: Links, factor: float) -> Links:
-    return links._replace(weight=(links.weight * factor).astype(np.float32))
+def _weighted(vectors: Links, factor: float, rare: float) -> Links:
+    """Times `factor`, and less for a column that more than a share `rare` of the rows have."""
+    share = np.bincount(vectors.item)[vectors.item] / (vectors.rows + 1)
+    weight = factor * vectors.weight * np.minimum(np.log(share) / np.log(rare), 1)
+    return vectors._replace(weight=weight.astype(np.float32))
 
 
 @kernel
