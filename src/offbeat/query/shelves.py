@@ -191,7 +191,9 @@ def _by_promise(
     return np.argsort(-promise, kind="stable").tolist()
 
 
-def _members(affinities: Doubles, found: Recurrence, shown: list[int]) -> Iterator[tuple[int, Flags]]:
+def _members(
+    affinities: Doubles, found: Recurrence, shown: list[int]
+) -> Iterator[tuple[int, Flags]]:
     """Each shown group, and the items that are closer to it than to the other shown ones."""
     closest, least = affinities[shown].argmax(axis=0), _NEARLY_CLOSEST * affinities.max(axis=0)
     for place, group in enumerate(shown):

@@ -32,6 +32,7 @@ _GENRES = {
     "classical": (("baroque", "chamber", "minimalism"), 82, 0.14, 0.20, 0.95),
     "ambient": (("drone", "new age", "field recording"), 66, 0.10, 0.14, 0.52),
 }
+_TRUTH = ["context", "change", "recurring"]
 _TRACKS_PER_ARTIST = 8
 _BLOCK_EVENTS = 500_000
 _NEW_YEAR, _HOUR, _YEAR = 1_735_689_600, 3_600, 365 * 86_400  # in seconds; the year is 2025
@@ -45,7 +46,8 @@ class MusicData:
     plays: pl.DataFrame
     #: item, title, artist, genres (a list), four audio features, price, stock.
     tracks: pl.DataFrame
-    #: context, change: one row for each of `plays`. A user's first play is not a change.
+    #: context, change, recurring: one row for each of `plays`. A user's first play is not a change.
+    #: Contexts around the same spot have one `recurring`, the number of their genre.
     truth: pl.DataFrame
     seed: int
 
@@ -68,8 +70,7 @@ def generate(
     """
     generator = _Generator(users, items, events, seed, repeats)
     log = pl.concat(run_all(generator.plays, generator.blocks, "Generating"))
-    truth = ["context", "change"]
-    return MusicData(log.drop(truth), generator.tracks, log.select(truth), seed)
+    return MusicData(log.drop(_TRUTH), generator.tracks, log.select(_TRUTH), seed)
 
 
 def write_parts(
@@ -82,7 +83,7 @@ def write_parts(
     generator = _Generator(users, items, events, seed, repeats)
 
     def write(block: tuple[int, int]) -> None:
-        plays = generator.plays(block).drop("context", "change")
+        plays = generator.plays(block).drop(_TRUTH)
         plays.write_parquet(folder / f"part-{block[0]:010}.parquet", compression="lz4")
 
     try:
@@ -161,6 +162,7 @@ class _Generator:
                 "session": (sessions - sessions[first][user] + 1).astype(np.int32),
                 "context": (context - context[first][user]).astype(np.int32),
                 "change": opens & (position > 0),
+                "recurring": genre[context].astype(np.int8),
             }
         )
 

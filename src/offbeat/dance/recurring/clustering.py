@@ -7,7 +7,7 @@ import numpy as np
 from offbeat.dance.recurring.vectors import dense_product, product, rows_of
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, kernel_step
-from offbeat.kernels.grouping import evenly_spaced, group
+from offbeat.kernels.grouping import group
 from offbeat.kernels.types import Codes, Doubles, Floats
 
 MOST_GROUPS = 6
@@ -26,7 +26,8 @@ def cluster(vectors: Links, weight: Floats) -> Codes:
         return np.full(vectors.rows, -1, np.int32)
     used, column = np.unique(vectors.item, return_inverse=True)
     vectors, columns = vectors._replace(item=column.astype(np.int32)), len(used)
-    sample = evenly_spaced(vectors.rows, _MOST_MERGED)
+    # Even steps would miss every other context, and these draws stay put as a history grows.
+    sample = np.sort(np.random.default_rng(0).random(vectors.rows).argsort()[:_MOST_MERGED])
     some, label = rows_of(vectors, sample), np.full(vectors.rows, -1, np.int32)
     cosines = dense_product(some, some.transposed(columns), len(sample))
     merged = _merge(cosines * np.outer(weight[sample], weight[sample]))

@@ -24,7 +24,7 @@ _PARTS_OF_A_WEEK |= {"weekends": [5, 6], "weekdays": [0, 1, 2, 3, 4]}
 _MOST = 0.75
 _MOST_HOURS, _MOST_MONTHS = 9, 3
 #: Minus the log of a bound on the chance of so many occasions in one given stretch.
-_EVIDENCE = 5.0
+_EVIDENCE = 7.0
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 #: A datetime holds the years 1 to 9999.
 _EARLIEST, _LATEST = -719_000 * DAY, 2_932_000 * DAY
