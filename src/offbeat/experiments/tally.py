@@ -1,0 +1,269 @@
+"""Adds a batch of notes to the impression log, and to the sums that the results are read from.
+
+The log has each user's totals, so a batch can correct the sums of their squares, on which the
+intervals rest. It changes the sums of its own hour, so earlier hours stay as they were seen.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import batched
+
+import msgspec
+from msgspec import Struct, field
+
+from offbeat.data.interactions import DAY
+from offbeat.experiments.attribution import attribute
+from offbeat.experiments.definition import HOUR, METRICS, Experiment
+from offbeat.experiments.log.base import SHOWN, SUMS, TAKEN, Commit, ImpressionLog, counter
+from offbeat.experiments.records import (
+    GUESTS_LIST,
+    Impression,
+    Note,
+    Outcome,
+    Record,
+)
+
+#: An event is matched against its user's latest chunks. A chunk is what one batch had of a user.
+MOST_CHUNKS = 1_000
+_SQUARES = [f"{metric}_squared" for metric in METRICS]
+
+
+class _User(Struct, array_like=True, gc=False):
+    variant: str
+    #: When the first note arrived.
+    first_seen: int | None = None
+    #: The time of the first list. Until then, the user is not counted.
+    enrolled: int | None = None
+    #: One for each of `METRICS`.
+    totals: list[int] = field(default_factory=lambda: [0] * len(METRICS))
+    #: The days on which the user's chunks expire, and how many were ever written.
+    days: list[int] = field(default_factory=list)
+    chunks: int = 0
+    last_event: int = -1
+    #: What another worker still holds from before this time must not bring the user back.
+    deleted: int = -1
+    #: The guests that this user's events were counted for.
+    guests: list[str] = field(default_factory=list)
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_user = msgspec.json.Decoder(_User).decode
+_decode_chunk = msgspec.json.Decoder(list[Impression | Outcome]).decode
+
+
+def tally(
+    log: ImpressionLog,
+    experiment: Experiment,
+    notes: Sequence[Note],
+    now: int,
+    anonymous: int = 0,
+    token: tuple[str, int] | None = None,
+) -> None:
+    """Record `notes`, all or none, and count so many `anonymous` lists.
+
+    `token` names a writer and numbers its batch, so that a batch that is sent again counts once.
+    """
+
+    def change() -> Commit:
+        batch = _Batch(log, experiment, now)
+        batch.sums[""]["anonymous"] = anonymous
+        batch.add(notes)
+        return batch.commit()
+
+    log.update(change, token)
+
+
+def erase(log: ImpressionLog, experiment: Experiment, deleted: dict[str, int], now: int) -> None:
+    """Take users out of the log and out of the sums. `deleted` has the time of each deletion."""
+
+    def change() -> Commit:
+        batch = _Batch(log, experiment, now)
+        batch.erase([Note(*experiment.assign(user), at, None) for user, at in deleted.items()])
+        return batch.commit()
+
+    log.update(change, None)
+
+
+def still_held(
+    log: ImpressionLog, experiment: Experiment, deleted: dict[str, int]
+) -> dict[str, int]:
+    """Those of the `deleted` users of whom the log has something from before their deletion."""
+    names = {experiment.assign(user)[1]: user for user in deleted}
+    return {
+        names[key]: deleted[names[key]]
+        for keys in batched(names, 10_000, strict=False)
+        for key, text in log.users(experiment.name, keys).items()
+        if 0 < (_decode_user(text).first_seen or 0) < deleted[names[key]]
+    }
+
+
+class _Batch:
+    def __init__(self, log: ImpressionLog, experiment: Experiment, now: int) -> None:
+        self._log, self._experiment, self._now = log, experiment, now
+        self._window = round(experiment.window_hours * HOUR)
+        self._expires = now // DAY + experiment.retention_days
+        self._commit = Commit(experiment.name, self._expires)
+        self._users: dict[str, _User] = {}
+        #: By variant.
+        self.sums: dict[str, Counter[str]] = defaultdict(Counter)
+        self._shown: dict[str, Counter[str]] = defaultdict(Counter)
+        self._taken: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, notes: Sequence[Note]) -> None:
+        self._load({note.key for note in notes} | {note.guest for note in notes if note.guest})
+        by_user: dict[str, list[Note]] = defaultdict(list)
+        for note in sorted(notes, key=lambda note: note.guest is not None):
+            if (user := self._users.get(note.key)) is None:
+                user = self._users[note.key] = _User(note.variant)
+            if note.arrived > user.deleted:
+                user.first_seen = user.first_seen or note.arrived
+                by_user[self._owner(note, by_user) if note.guest else note.key].append(note)
+        held = self._records(
+            [key for key, own in by_user.items() if self._needs_records(key, own)], MOST_CHUNKS
+        )
+        for key, own in by_user.items():
+            self._add(key, own, held.get(key))
+
+    def erase(self, notes: Sequence[Note]) -> None:
+        self._load({note.key for note in notes})
+        times = {}
+        for note in notes:
+            user = self._users.setdefault(note.key, _User(note.variant))
+            times |= dict.fromkeys([note.key, *user.guests], max(note.arrived, user.deleted))
+        self._load(times.keys() - self._users.keys())
+        times = {key: time for key, time in times.items() if key in self._users}
+        for key, (records, _) in self._records(list(times), None).items():
+            user = self._users[key]
+            sums, credit = self.sums[user.variant], attribute(records, user.enrolled, self._window)
+            sums["users"] -= user.enrolled is not None
+            sums.subtract({k: v for k, v in credit.counts.items() if k not in METRICS})
+            self._taken[user.variant].subtract(credit.taken)
+            for each in records:
+                if isinstance(each, Impression):
+                    self._shown[user.variant].subtract(each.items)
+                    _count_slots(sums, each, -1)
+            self._change_totals(user, [-total for total in user.totals])
+            self._commit.erased += [(day, key) for day in user.days]
+            self._users[key] = _User(user.variant, deleted=times[key])
+        self._commit.erasing = True
+
+    def commit(self) -> Commit:
+        commit, hour = self._commit, self._now // HOUR
+        commit.users = {key: _encode(user).decode() for key, user in self._users.items()}
+        commit.counts[SUMS] = {
+            f"{hour} {name} {variant}": change
+            for variant, sums in self.sums.items()
+            for name, change in sums.items()
+            if change
+        }
+        for kind, by_variant in ((SHOWN, self._shown), (TAKEN, self._taken)):
+            for variant, counts in by_variant.items():
+                commit.counts[counter(kind, variant)] = {k: v for k, v in counts.items() if v}
+        return commit
+
+    def _load(self, keys: set[str]) -> None:
+        found = self._log.users(self._experiment.name, list(keys))
+        self._commit.read |= dict.fromkeys(keys, "") | found
+        self._users |= {key: _decode_user(text) for key, text in found.items()}
+
+    def _records(self, keys: list[str], limit: int | None) -> dict[str, tuple[list[Record], bool]]:
+        """Each user's records, and whether the limit left none out."""
+        found = self._log.chunks({key: self._users[key].days for key in keys}, limit)
+        return {
+            key: ([each for chunk in chunks for each in _decode_chunk(chunk)], len(chunks) != limit)
+            for key, chunks in found.items()
+        }
+
+    def _owner(self, note: Note, batch: dict[str, list[Note]]) -> str:
+        """Whom an event with a user and a session counts for: the one who was given lists."""
+
+        def enrolled(key: str) -> bool:
+            return key in self._users and (
+                self._users[key].enrolled is not None
+                or any(not isinstance(each.record, Outcome) for each in batch.get(key, ()))
+            )
+
+        assert note.guest
+        assert isinstance(note.record, Outcome)
+        names_guests_list = (note.record.list or "").startswith(GUESTS_LIST)
+        if not enrolled(note.guest) or (enrolled(note.key) and not names_guests_list):
+            return note.key
+        if note.guest not in (guests := self._users[note.key].guests):
+            guests.append(note.guest)
+        return note.guest
+
+    def _needs_records(self, key: str, notes: list[Note]) -> bool:
+        """A list alone needs none, unless an event overtook it on the way from another worker."""
+        last_event = self._users[key].last_event
+        for note in notes:
+            if note.retry or isinstance(note.record, Outcome) or note.time <= last_event:
+                return True
+        return False
+
+    def _add(self, key: str, notes: list[Note], held: tuple[list[Record], bool] | None) -> None:
+        user = self._users[key]
+        sums, was_enrolled = self.sums[user.variant], user.enrolled
+        fresh: list[Record] = []
+        lists = 0
+        for note in _unseen(notes, *held) if held else notes:
+            record = note.record
+            if isinstance(record, Outcome):
+                user.last_event = max(user.last_event, record.time)
+                fresh.append(record)
+                continue
+            if user.enrolled is None or note.time < user.enrolled:
+                user.enrolled = note.time
+            if isinstance(record, Impression):
+                lists += 1
+                self._shown[user.variant].update(record.items)
+                _count_slots(sums, record, 1)
+                fresh.append(record)
+        if was_enrolled is None and user.enrolled is not None:
+            sums["users"] += 1
+        if held:
+            before = attribute(held[0], was_enrolled, self._window)
+            counts, taken = attribute(held[0] + fresh, user.enrolled, self._window)
+            counts.subtract(before.counts)
+            taken.subtract(before.taken)
+            counts["lists"] = lists
+            self._change_totals(user, [counts.pop(metric, 0) for metric in METRICS])
+            sums.update(counts)
+            self._taken[user.variant].update(taken)
+        else:
+            self._change_totals(user, [lists])
+        if fresh:
+            if self._expires not in user.days:
+                user.days = sorted([*(d for d in user.days if d * DAY > self._now), self._expires])
+            user.chunks += 1
+            self._commit.chunks.append((key, user.chunks, _encode(fresh).decode()))
+
+    def _change_totals(self, user: _User, changes: list[int]) -> None:
+        sums = self.sums[user.variant]
+        for at, change in enumerate(changes):
+            if change:
+                sums[METRICS[at]] += change
+                sums[_SQUARES[at]] += change * (2 * user.totals[at] + change)
+                user.totals[at] += change
+
+
+def _count_slots(sums: Counter[str], shown: Impression, sign: int) -> None:
+    sums["slots"] += sign * len(shown.items)
+    sums["fallbacks"] += sign * shown.fallbacks
+    sums["long_tail_shown"] += sign * shown.long_tail
+
+
+def _unseen(notes: list[Note], held: list[Record], complete: bool) -> list[Note]:
+    """Without the retries of what the log holds, or may hold beyond the records that were read."""
+    seen = {_identity(each) for each in held}
+    unseen = []
+    for note in sorted(notes, key=lambda note: note.retry):
+        identity = note.record and _identity(note.record)
+        doubtful = not complete and isinstance(note.record, Outcome)
+        if not (note.retry and (doubtful or identity in seen)):
+            seen.add(identity)
+            unseen.append(note)
+    return unseen
+
+
+def _identity(record: Record) -> str | None:
+    return record.id if isinstance(record, Impression) else record.receipt

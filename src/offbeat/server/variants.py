@@ -1,0 +1,86 @@
+"""A variant of an experiment as the server answers for it: its model and its options."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from offbeat.errors import OffbeatError, SettingsError
+from offbeat.experiments.best_sellers import best_sellers
+from offbeat.experiments.definition import Experiment, Variant, checked
+from offbeat.query.rules import Rules
+from offbeat.recommender import Recommender
+from offbeat.server import messages
+from offbeat.server.model import ServedModel
+from offbeat.server.reloading import Reloader
+
+
+class ServedVariant:
+    def __init__(self, name: str, variant: Variant, reloader: Reloader) -> None:
+        self.external, self.bestsellers = variant.external, variant.bestsellers
+        self.reloader, self._options = reloader, _options_of(name, variant.options)
+        #: The model that the best-sellers were taken from, and they as a model.
+        self._derived: tuple[ServedModel, ServedModel] | None = None
+
+    def model(self) -> ServedModel:
+        model = self.reloader.model
+        if not self.bestsellers:
+            return model
+        if not (self._derived and self._derived[0] is model):
+            self._derived = model, model.with_products(best_sellers(model.recommender))
+        return self._derived[1]
+
+    def options(self, asked: dict[str, Any]) -> dict[str, Any]:
+        """The variant's options over those of a request. The filters and rules of both hold."""
+        own = self._options
+        options = asked | own
+        for name in asked.keys() & own.keys() & _COMBINED.keys():
+            options[name] = _COMBINED[name](asked[name], own[name])
+        messages.check_cost(options)
+        return options
+
+
+def check_variants(experiment: Experiment, load: Callable[[Path | None], Recommender]) -> None:
+    """Try each option of each variant. `load` gives a model file, or the server's own for None."""
+    for name, variant in experiment.variants.items():
+        key, options = f"variants.{name}", _options_of(name, variant.options)
+        with _blaming(f"{key}.model"):
+            recommender = load(Path(variant.model) if variant.model else None)
+        if options.get("adventure") and recommender.fitted.boosts is None:
+            raise SettingsError(f"{key}.adventure: the model has no boosts; fit it with a budget")
+        recommender = best_sellers(recommender) if variant.bestsellers else recommender
+        for option, value in options.items():
+            with _blaming(f"{key}.{option}"):
+                recommender.recommend(history=recommender.items.values[:1], **{option: value})
+
+
+def _options_of(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A variant may ask for whatever a request may."""
+    request = checked(given, messages.RecommendRequest, f"variants.{name}")
+    with _blaming(f"variants.{name}"):
+        return messages.query_options(request)
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except OffbeatError as error:
+        raise SettingsError(f"{key}: {error}") from None
+
+
+def _both_rules(asked: Rules, own: Rules) -> Rules:
+    """Where both have a rule on the same thing, the variant's stands."""
+    merged = asked.to_dict()
+    for name, value in own.to_dict().items():
+        if value is not None:
+            merged[name] = merged[name] | value if isinstance(value, dict) else value
+    return Rules.from_dict(merged)
+
+
+_COMBINED: dict[str, Callable[[Any, Any], Any]] = {
+    "where": lambda asked, own: " and ".join(f"({e}\n)" for e in (asked, own) if e.strip()),
+    "allow": lambda asked, own: list({*map(str, asked)} & {*map(str, own)}),
+    "deny": lambda asked, own: asked + own,
+    "rules": _both_rules,
+}
