@@ -8,6 +8,8 @@ import uvicorn
 from live_servers import wait_for
 
 import offbeat
+from offbeat.experiments.definition import read_experiment
+from offbeat.experiments.log import open_log
 from offbeat.live.attaching import attach
 from offbeat.server import reloading
 from offbeat.server.app import create_app
@@ -60,9 +62,15 @@ def serving():
     """`with serving(model) as client`: uvicorn on a thread, which starts sooner than a process."""
 
     @contextmanager
-    def serve(model, store=None, key=None, items=None, lossy=False, new=False):
+    def serve(model, store=None, key=None, items=None, lossy=False, new=False, experiment=None):
         address = str(store or model.with_suffix(".events"))
-        service = Service(model, *attach(model, address, lossy=lossy, new=new), items)
+        opened, experiment = (
+            attach(model, address, lossy=lossy, new=new),
+            experiment and read_experiment(experiment),
+        )
+        service = Service(
+            model, *opened, items, impressions=open_log(address), experiment=experiment
+        )
         server = uvicorn.Server(uvicorn.Config(create_app(service, key), log_config=None, **STACK))
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

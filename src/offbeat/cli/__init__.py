@@ -28,6 +28,7 @@ COMMANDS = {
     "shelves": "shelves",
     "evaluate": "evaluate",
     "serve": "serve",
+    "experiment": "experiment",
     "export_events": "stores",
     "backup": "stores",
     "restore": "stores",

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 lazy import polars as pl
+lazy from msgspec.structs import replace
 
 from offbeat.cli.output import present
 from offbeat.cli.query_options import with_titles
@@ -13,7 +14,10 @@ from offbeat.errors import OutputError
 lazy from offbeat.dance.dance import Dance
 lazy from offbeat.evaluation import evaluate
 lazy from offbeat.evaluation.timeline import timeline_of
-lazy from offbeat.io.atomic import PUBLIC
+lazy from offbeat.experiments import page
+lazy from offbeat.experiments.definition import read_experiment
+lazy from offbeat.experiments.simulation import simulate
+lazy from offbeat.io.atomic import PUBLIC, replacing
 lazy from offbeat.io.write import write_table
 lazy from offbeat.recommender import Recommender
 lazy from offbeat.synthetic.music import MusicData, generate
@@ -23,6 +27,19 @@ _LISTENERS, _LENGTH = (1, 2), 5
 _FILES = (
     "plays.csv tracks.csv orders.csv clicks.csv music.offbeat report.html contexts.html".split()
 )
+_EXPERIMENT_FILES = (
+    "experiment.toml experiment.html simulated.events simulated.events.impressions".split()
+)
+_EXPERIMENT = """name = "against-best-sellers"
+
+[variants.best-sellers]
+bestsellers = true
+
+[variants.offbeat]
+
+[variants.wide]
+adventure = 1
+"""
 _MARK = "ABOUT.txt"
 _ABOUT = "`offbeat demo` generated these files. The people, artists and products are invented.\n"
 
@@ -30,7 +47,7 @@ _ABOUT = "`offbeat demo` generated these files. The people, artists and products
 def demo(
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Also write the data, the model and two reports here."),
+        typer.Option(metavar="DIR", help="Also write the data, the model and three reports here."),
     ] = None,
 ) -> None:
     """Try Offbeat on a generated music service. It needs no data and no network."""
@@ -51,15 +68,18 @@ def demo(
         lists.select("user", "title", "artist", "reason"), None, title="Lists for two listeners"
     )
     if out is None:
-        say("`offbeat demo --out demo` also writes the data, the model and two reports.")
+        say("`offbeat demo --out demo` also writes the data, the model and three reports.")
     else:
         _write(out, sample, recommender)
+        _experiment(out, recommender)
 
 
 def _claim(folder: Path) -> None:
     """Make the folder. Files of the user's own that have the demo's names are left alone."""
     ours = (folder / _MARK).is_file() and (folder / _MARK).read_bytes() == _ABOUT.encode()
-    if not ours and (taken := [name for name in (*_FILES, _MARK) if (folder / name).exists()]):
+    if not ours and (
+        taken := [name for name in (*_FILES, *_EXPERIMENT_FILES, _MARK) if (folder / name).exists()]
+    ):
         raise OutputError(f"{folder / taken[0]} exists and is not the demo's; choose another --out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -83,3 +103,17 @@ def _write(folder: Path, sample: MusicData, recommender: Recommender) -> None:
     plays_of_a_few = sample.plays.join(listeners, "user", "semi", maintain_order="left")
     timeline_of(dance, dance.follow(plays_of_a_few, explain=True)).save(timeline)
     say(f"Open {report} and {timeline} in a browser. `offbeat serve {model}` gives a page to try.")
+
+
+def _experiment(folder: Path, recommender: Recommender) -> None:
+    file, report, store, impressions = (folder / name for name in _EXPERIMENT_FILES)
+    with replacing(file, PUBLIC) as draft:
+        draft.write_text(_EXPERIMENT, encoding="utf-8")
+    impressions.unlink(missing_ok=True)  # of an earlier run
+    # With the same seed, further listeners have the same tracks to choose from.
+    visitors = generate(users=3_000, events=120_000).plays
+    experiment = replace(read_experiment(file), simulated=True)
+    results = simulate(str(store), experiment, recommender, visitors)
+    page.report(results, PUBLIC).save(report)
+    say(results.summary)
+    say(f"Open {report} to see that experiment, or run `offbeat experiment {store}`.")

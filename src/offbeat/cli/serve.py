@@ -1,5 +1,6 @@
 """`offbeat serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,10 @@ def serve(
         ),
     ] = None,
     items: FreshItems = None,
+    experiment: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Split users between the variants in this TOML file."),
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, help="Processes that answer requests.")] = 1,
     lossy_store: Annotated[
         bool, typer.Option("--lossy-store", help="Accept a Redis that a crash could set back.")
@@ -48,6 +53,7 @@ def serve(
         host,
         port,
         items=items and items.expanduser(),
+        experiment_file=experiment and experiment.expanduser(),
         workers=workers,
         lossy_store=lossy_store,
         new_store=new_store,

@@ -14,7 +14,7 @@ from offbeat.errors import SettingsError
 from offbeat.query.query import OPTIONS
 
 HOUR = 60 * MINUTE
-MAX_VARIANTS, MAX_FILE_BYTES = 10, 1 << 20
+MAX_VARIANTS, MAX_FILE_BYTES = 10, 50_000
 #: What is counted for each user.
 type Metric = Literal["lists", "clicks", "targets", "all_targets"]
 METRICS: tuple[Metric, ...] = ("lists", "clicks", "targets", "all_targets")
@@ -22,7 +22,7 @@ _Name = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
 class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    share: Annotated[float, Meta(gt=0, le=1)]
+    share: Annotated[float, Meta(ge=0.001, le=1)]
     #: A model file, in place of the server's own.
     model: Annotated[str, Meta(min_length=1)] | None = None
     bestsellers: bool = False
@@ -128,7 +128,7 @@ def _experiment(table: dict[str, Any], folder: Path) -> Experiment:
 
 def _variant(name: str, table: Any, share: float | None, folder: Path) -> Variant:
     key = f"variants.{name}"
-    checked(name, _Name, key)  # type: ignore[arg-type]
+    checked(name, _Name, key)
     own = ("share", "model", "bestsellers", "external")
     _check_keys(checked(table, dict, key), (*own, *OPTIONS), f"{key}.")
     if not (share or "share" in table):

@@ -5,6 +5,7 @@ out the truth is at most `alpha`. The variance is estimated, so the guarantee is
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -100,10 +101,11 @@ def users_needed(
     doubt = 1 + 2 * math.sqrt(everyone.squares) / everyone.total
     per_user = doubt * everyone.variance / everyone.mean**2 * (1 / shares[0] + 1 / min(shares[1:]))
     difference, margin = 2 * lift / (2 + lift), NormalDist().inv_cdf(POWER)
-    users = FEWEST_USERS / min(shares)
-    while radius(variance := per_user / users, alpha) + margin * math.sqrt(variance) > difference:
-        users *= 1.01
-    return math.ceil(users)
+
+    def suffice(users: int) -> bool:
+        return radius(per_user / users, alpha) + margin * math.sqrt(per_user / users) <= difference
+
+    return bisect_left(range(2**50), True, math.ceil(FEWEST_USERS / min(shares)), key=suffice)
 
 
 def is_lopsided(users: Sequence[int], shares: Sequence[float]) -> bool:

@@ -138,7 +138,7 @@ def _progress(results: Results) -> Chart:
             "x": [points[at].time for at in bounded + bounded[::-1]],
             "y": tops + [lows[at] for at in reversed(bounded)],
         }
-        colour = lines[-1]["line"]["color"]
+        colour = marker(place)["color"]
         look = {"fill": "toself", "fillcolor": colour, "opacity": 0.15, "mode": "lines"}
         line = {"color": colour, "width": 1 if len(bounded) > 1 else 12}
         bands.append(outline | look | {"line": line, "hoverinfo": "skip", "showlegend": False})

@@ -150,11 +150,11 @@ def read_results(log: ImpressionLog, experiment: Experiment) -> Results:
 
 def _periods(counts: Mapping[str, int]) -> tuple[str, list[tuple[datetime, _Sums]]]:
     """The length of a period, and each one's start and changes."""
-    rows = [(*key.split(" ", 2), count) for key, count in counts.items()]
-    hours = {int(row[0]) for row in rows}
+    rows = [(key.split(" ", 2), count) for key, count in counts.items()]
+    hours = {int(key[0]) for key, _ in rows}
     period, size = ("day", 24) if hours and max(hours) - min(hours) >= _MOST_HOURS else ("hour", 1)
     changes: dict[int, Any] = defaultdict(lambda: defaultdict(Counter))
-    for hour, name, variant, count in rows:  # type: ignore[misc]
+    for (hour, name, variant), count in rows:
         changes[int(hour) // size * size][variant][name] += count
     return period, [(datetime.fromtimestamp(at * 3600, UTC), changes[at]) for at in sorted(changes)]
 

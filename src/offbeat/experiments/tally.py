@@ -126,7 +126,7 @@ class _Batch:
 
     def erase(self, notes: Sequence[Note]) -> None:
         self._load({note.key for note in notes})
-        times = {}
+        times: dict[str, int] = {}
         for note in notes:
             user = self._users.setdefault(note.key, _User(note.variant))
             times |= dict.fromkeys([note.key, *user.guests], max(note.arrived, user.deleted))
@@ -257,7 +257,7 @@ def _unseen(notes: list[Note], held: list[Record], complete: bool) -> list[Note]
     seen = {_identity(each) for each in held}
     unseen = []
     for note in sorted(notes, key=lambda note: note.retry):
-        identity = note.record and _identity(note.record)
+        identity = _identity(note.record) if note.record else None
         doubtful = not complete and isinstance(note.record, Outcome)
         if not (note.retry and (doubtful or identity in seen)):
             seen.add(identity)

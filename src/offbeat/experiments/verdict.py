@@ -86,9 +86,7 @@ def _judge(experiment: Experiment, samples: Sequence[Sample]) -> Verdict:
     trailing = f", though {control} beats {_names(behind)}" if behind else ""
     goal = f"a lift of {100 * experiment.lift:g}% in {phrase}"
     if (needed := users_needed(samples, shares, experiment.lift, alpha)) is None:
-        return Verdict(
-            f"No variant leads yet, and it is too early to say how many more users {goal} will take."
-        )
+        return Verdict("No variant leads yet, and it is too early to say how many users it takes.")
     if needed <= users and min(sample.users for sample in samples) >= FEWEST_USERS:
         return Verdict(
             f"No variant leads{trailing}, and there are enough users that {goal} would most likely "

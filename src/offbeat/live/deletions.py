@@ -29,6 +29,10 @@ class DeletionLog:
         """The identity of the store that was served last."""
         return next((line.store for line in self._newest_first() if line.store), None)
 
+    def users(self) -> dict[str, int]:
+        """Each deleted user, with the position of the last deletion."""
+        return {line.user: line.position for line in [*self._newest_first()][::-1] if line.user}
+
     def follow(self, store: Store) -> None:
         """Record that this is the store from now on, with the deletions that it already holds."""
         if self.store() != store.identity():

@@ -16,7 +16,9 @@ logger = logging.getLogger("offbeat")
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
-def announce(what: str, host: str, port: int, own_key: str | None, keyed: bool) -> None:
+def announce(
+    what: str, host: str, port: int, own_key: str | None, keyed: bool, experiment: bool = False
+) -> None:
     """Wait for an answer, and then print the page's address and a request to try.
 
     `own_key` is a key that the server made. A key from the environment is never printed.
@@ -31,6 +33,9 @@ def announce(what: str, host: str, port: int, own_key: str | None, keyed: bool) 
         page = f"{address}/#key={quote(own_key)}"
         header = f" -H {shlex.quote(f'Authorization: Bearer {own_key}')}"
     body = """-H 'Content-Type: application/json' -d '{"history": []}'"""
+    if experiment:
+        results = f"{address}/experiment/page{page.removeprefix(address).removeprefix('/')}"
+        logger.info(f"The experiment's results are at {results}")
     logger.info(f"Serving {what} at {page}")
     logger.info(f"curl {shlex.quote(f'{address}/recommend')}{header} {body}")
 

@@ -19,7 +19,6 @@ from offbeat.server.routes import Route, api_routes, fixed_route, page_routes
 from offbeat.server.service import Service
 
 _DOCUMENT_HEADERS = {
-    "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
@@ -125,7 +124,8 @@ def _send(response: Response, answer: Any) -> None:
     if answer is None:
         response.status = 204
     elif isinstance(answer, Document):
-        response.data, response.content_type = answer
-        response.set_headers(_DOCUMENT_HEADERS)
+        response.data, response.content_type, policy = answer
+        policy += "; frame-ancestors 'none'; base-uri 'none'"
+        response.set_headers(_DOCUMENT_HEADERS | {"content-security-policy": policy})
     else:
         response.data = _encode(answer)

@@ -51,10 +51,11 @@ class HistoryEvent(Body, kw_only=True):
 
 
 class UserEvent(HistoryEvent, kw_only=True):
-    user: Id
+    user: Annotated[Id | None, Meta(description="A guest has only a `session`.")] = None
     #: The basket or the visit.
     session: Id | None = None
     id: Id | None = None
+    list: Annotated[Id | None, Meta(description="The `id` of the list that led to it.")] = None
 
 
 class EventsRequest(Body, kw_only=True):
@@ -102,6 +103,9 @@ def _with_options(base: type, names: Iterable[str]) -> Any:
 class RecommendRequest(_with_options(HistoryRequest, OPTIONS)):  # type: ignore[misc]
     """A user, a history (oldest first) or both, and what shapes the list."""
 
+    session: Annotated[Id | None, Meta(description="Stands for a guest, who has no `user`.")] = None
+    experiment: Annotated[bool, Meta(description="False keeps it out of any experiment.")] = True
+
 
 class SimilarRequest(_with_options(Body, FILTER_OPTIONS), kw_only=True):  # type: ignore[misc, call-arg]
     item: Id
@@ -114,12 +118,28 @@ def query_options(request: RecommendRequest | SimilarRequest) -> dict[str, Any]:
         for name, option in OPTIONS.items()
         if (value := getattr(request, name, option.default)) is not option.default
     }
-    if options.get("n", 0) > MAX_RERANKED and (costly := options.keys() & {"rerank", "rules"}):
-        raise LimitError(f"n: with `{min(costly)}`, the limit is {MAX_RERANKED}")
+    check_cost(options)
     if rerank := options.get("rerank"):
         settings = {"name": rerank} if isinstance(rerank, str) else to_builtins(rerank)
         options["rerank"] = make_reranker(settings.pop("name"), settings)
     return options
+
+
+def check_cost(options: dict[str, Any]) -> None:
+    if options.get("n", 0) > MAX_RERANKED and (costly := options.keys() & {"rerank", "rules"}):
+        raise LimitError(f"n: with `{min(costly)}`, the limit is {MAX_RERANKED}")
+
+
+def guest(session: str | int) -> str:
+    """The user id under which a guest is kept."""
+    return f"guest:{session}"
+
+
+def visitor(body: Any) -> str | None:
+    """The `user` that a body names, or else the guest of its `session`."""
+    if body.user is not None:
+        return str(body.user)
+    return None if body.session is None else guest(body.session)
 
 
 class ContextsRequest(HistoryRequest, kw_only=True):
@@ -166,6 +186,10 @@ class RecommendResponse(Struct, omit_defaults=True):
     unknown_user: bool = False
     unknown_items: list[str] = []
     context: str | None = None
+    #: During an experiment. `external` says to show the list of your own system instead.
+    id: str | None = None
+    variant: str | None = None
+    external: bool = False
 
 
 class Prediction(Struct):
@@ -239,3 +263,5 @@ class Document(NamedTuple):
 
     content: bytes
     media_type: str
+    #: What a page may load.
+    policy: str = "default-src 'self'"

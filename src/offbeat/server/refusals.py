@@ -14,7 +14,7 @@ MEANINGS = {
     400: "The request is wrong; the error names the field.",
     401: "The API key is missing or wrong.",
     403: "The request came by way of another site or a proxy.",
-    404: "There is no such route.",
+    404: "There is no such route, or no experiment is running.",
     413: "The body is too large.",
     415: "The body is not declared as JSON.",
     503: "The event store is down or full.",

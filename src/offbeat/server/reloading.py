@@ -40,7 +40,11 @@ class Reloader:
 
     model: ServedModel
 
-    def __init__(self, model: Path, items: Path | None, store: str, posted: Posted) -> None:
+    def __init__(
+        self, model: Path, items: Path | None, store: str, posted: Posted, contexts: bool = True
+    ) -> None:
+        """Without `contexts`, no detector is learned."""
+        self._prepare = _with_detector if contexts else lambda recommender: recommender
         self._model_path, self._items_path, self._store = model, items, store
         #: Held to change what is served: new files and new products come on different threads.
         self._switching, self._posted = threading.Lock(), posted
@@ -116,7 +120,7 @@ class Reloader:
         model.warm_up()
         # Only now, so that learning does not hold back the first list.
         model.with_detector = with_detector or self._learner.submit(
-            _with_detector, model.recommender
+            self._prepare, model.recommender
         )
         with self._switching:
             self._switch_to(model, assortment)

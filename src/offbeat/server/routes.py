@@ -49,6 +49,10 @@ def api_routes(service: Service) -> list[Route]:
         Route("GET", "/model", service.model),
         Route("GET", "/items", service.items),
         Route("GET", "/users", service.users),
+        Route("POST", "/impressions", service.experiments.record_impression),
+        Route("GET", "/experiment", service.experiments.experiment),
+        Route("GET", "/experiment/report", service.experiments.experiment_report),
+        Route("GET", "/experiment/page", service.experiments.experiment_page, public=True),
         Route("GET", "/health", service.health, public=True, reads_products=False),
         Route("GET", "/metrics", service.metrics, reads_products=False),
     ]

@@ -8,7 +8,7 @@ import os
 import signal
 import socket
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -17,16 +17,20 @@ import msgspec
 import uvicorn
 
 from offbeat.errors import SettingsError
+from offbeat.experiments.definition import Experiment, read_experiment
+from offbeat.experiments.log import open_log
 from offbeat.live.addresses import is_file
 from offbeat.live.attaching import attach, state_file
 from offbeat.live.export import HELD
 from offbeat.live.fresh_items import FreshItems
+from offbeat.live.store import now
 from offbeat.recommender import load
 from offbeat.server.announcing import announce
 from offbeat.server.app import create_app
 from offbeat.server.connections import SECONDS_KEPT_ALIVE, Connection
 from offbeat.server.keys import KEY_VARIABLE, given_key, kept_key
 from offbeat.server.service import Service
+from offbeat.server.variants import check_variants
 
 #: How uvicorn is run, here and under the benchmark's empty handler.
 STACK: dict[str, Any] = {
@@ -50,6 +54,7 @@ class _WorkerSettings(msgspec.Struct):
     items: str | None
     lossy_store: bool
     key: str | None
+    experiment: Experiment | None
 
 
 def serve(
@@ -59,6 +64,7 @@ def serve(
     port: int = 8000,
     *,
     items: Path | None = None,
+    experiment_file: Path | None = None,
     workers: int = 1,
     lossy_store: bool = False,
     new_store: bool = False,
@@ -71,17 +77,28 @@ def serve(
     if no_key and not _is_loopback(host):
         raise SettingsError(f"--host {host} is open to other machines, so --no-key is refused")
     port = _free_port(host, port)
+    experiment = read_experiment(experiment_file) if experiment_file else None
     size, fitted_on = _inspect(model, items)  # before a store is made for a mistyped model
-    gc.collect()  # each worker loads its own
-    attach(model, store, fitted_on=fitted_on, lossy=lossy_store, new=new_store)[0].close()
+    opened = attach(model, store, fitted_on=fitted_on, lossy=lossy_store, new=new_store)[0]
+    with closing(opened), closing(open_log(store)) as log:
+        log.runs()  # A damaged log is refused here, and not by each worker.
+        if experiment:
+            try:
+                check_variants(experiment, model, items, opened)
+                log.start(experiment, now())
+            except SettingsError as error:
+                raise SettingsError(f"{experiment_file}: {error}") from None
+    gc.collect()  # each worker loads its own model
     logger.info(f"Live events go to {store if is_file(store) else 'Redis'}.")
     if not (key or no_key):
         path = Path(f"{store}.key") if is_file(store) else state_file(model, ".events.key")
         key = own_key = kept_key(path.expanduser())
         logger.info(f"The API key is in {path}.")
-    settings = _WorkerSettings(str(model), store, str(items) if items else None, lossy_store, key)
+    settings = _WorkerSettings(
+        str(model), store, str(items) if items else None, lossy_store, key, experiment
+    )
     os.environ[_SETTINGS] = msgspec.json.encode(settings).decode()
-    announcement = f"{model} ({size})", host, port, own_key, bool(key)
+    announcement = f"{model} ({size})", host, port, own_key, bool(key), bool(experiment)
     Thread(target=announce, args=announcement, daemon=True).start()
     with ExitStack() as stack:
         if workers > 1:
@@ -108,7 +125,11 @@ def worker() -> Any:
     shared = Path(os.environ[_SHARED]) if _SHARED in os.environ else None
     gc.freeze()  # Else a full collection visits every imported object, and stalls requests.
     store, deletions = attach(model, settings.store, lossy=settings.lossy_store)
-    return create_app(Service(model, store, deletions, items, shared), settings.key)
+    log, experiment = open_log(settings.store), settings.experiment
+    service = Service(
+        model, store, deletions, items, shared, impressions=log, experiment=experiment
+    )
+    return create_app(service, settings.key)
 
 
 def _inspect(model: Path, items: Path | None) -> tuple[str, list[str]]:

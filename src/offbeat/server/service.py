@@ -2,17 +2,23 @@
 
 import asyncio
 from pathlib import Path
+from typing import Any
 
+from msgspec.structs import replace
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from offbeat.data.event_types import EventTypes
 from offbeat.data.interactions import DAY, microseconds
 from offbeat.errors import InputError
+from offbeat.experiments.definition import Experiment
+from offbeat.experiments.log.base import ImpressionLog
 from offbeat.live.deletions import DeletionLog
 from offbeat.live.events import LiveEvents, receipts
 from offbeat.live.store import Store, Write, is_deleted, now
 from offbeat.server import browsing, messages
+from offbeat.server.experiments import Experiments
 from offbeat.server.metrics import Monitor
+from offbeat.server.model import ServedModel
 from offbeat.server.products import Products
 from offbeat.server.reloading import Reloader
 from offbeat.server.shelves import ShelvesRequest, ShelvesResponse
@@ -30,31 +36,53 @@ class Service:
         deletions: DeletionLog,
         items: Path | None = None,
         shared: Path | None = None,
+        *,
+        impressions: ImpressionLog,
+        experiment: Experiment | None = None,
     ) -> None:
+        def follow(file: Path, contexts: bool = False) -> Reloader:
+            reloader = Reloader(file, items, store.identity(), self.products.posted, contexts)
+            self.products.followers.append(reloader)
+            return reloader
+
         self.events = LiveEvents(store, deletions)
         self.products = Products(store, self.events)
-        self.reloader = Reloader(model, items, store.identity(), self.products.posted)
-        self.products.followers.append(self.reloader)
+        self.reloader = follow(model, contexts=True)
+        self.experiments = Experiments(
+            experiment, impressions, deletions, self.events, self.reloader, follow
+        )
         self.monitor = Monitor(self.reloader, shared)
 
     async def start(self) -> None:
-        chores = self.reloader.watch(), self.products.watch(), self.events.keep_purging()
+        chores = [reloader.watch() for reloader in self.products.followers]
+        chores += self.products.watch(), self.events.keep_purging(), *self.experiments.chores()
         self._chores = list(map(asyncio.create_task, chores))
 
     async def stop(self) -> None:
         for chore in self._chores:
             chore.cancel()
+        await self.experiments.close()
         self.events.close()
 
     async def health(self) -> messages.Health:
         """200 while the store takes writes."""
         await self.events.check()
-        problem, written = self.reloader.problem, self.reloader.model.written
-        return messages.Health("stale" if problem else "ok", written, bool(problem), problem)
+        stale = next((each.problem for each in self.products.followers if each.problem), None)
+        problem, written = stale or self.experiments.problem, self.reloader.model.written
+        return messages.Health("stale" if stale else "ok", written, bool(stale), problem)
 
     async def recommend(self, request: messages.RecommendRequest) -> messages.RecommendResponse:
-        """A list for a user, a history, or a user with further events. Records nothing."""
-        model, options = self.reloader.model, messages.query_options(request)
+        """A list for a user, a history or both. Only an experiment records it."""
+        options = messages.query_options(request)
+        if self.experiments.running and request.experiment:
+            return await self.experiments.recommend(request, options, self._list)
+        return await self._list(self.reloader.model, request, options)
+
+    async def _list(
+        self, model: ServedModel, request: messages.RecommendRequest, options: dict[str, Any]
+    ) -> messages.RecommendResponse:
+        if request.session is not None and request.user is None and request.history is None:
+            request = replace(request, user=messages.guest(request.session), history=[])
         live = await self.events.read(request.user, model.position)
         size = len(live) + len(request.history or ()) + options.get("n", 0)
         size += len(options.get("allow", ())) + len(options.get("deny", ()))
@@ -91,13 +119,18 @@ class Service:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
         types = self.reloader.model.recommender.fitted.types
         writes = [_write(at, event, types) for at, event in enumerate(request.events)]
-        fresh = await self.events.write(writes)
+        arrived, fresh = now(), await self.events.write(writes)
+        if self.experiments.running:
+            await self.experiments.count(request.events, writes, fresh, arrived)
         self.monitor.events.inc(accepted := sum(fresh))
         return messages.EventsResponse(accepted, len(fresh) - accepted)
 
     async def delete(self, request: messages.UserPath) -> None:
-        """Erase a user's live events, and mask the fitted history for good."""
-        await self.events.delete(request.user)
+        """Erase a user's live events and impressions, and mask the fitted history for good."""
+        try:  # first, since the store then rewrites the journal that both share in Redis
+            await self.experiments.erase(request.user)
+        finally:
+            await self.events.delete(request.user)
 
     async def read_user(self, request: messages.UserPath) -> messages.ContextsResponse:
         """A user's latest events, changes of context and current context."""
@@ -129,7 +162,9 @@ def _write(at: int, event: messages.UserEvent, types: EventTypes) -> Write:
             f"events[{at}].type: {event.type!r} is not a known type; send a usual word such as "
             "purchase or view, or fit the model with --meaning TYPE=MEANING"
         )
-    user, time = str(event.user), None
+    user, time = messages.visitor(event), None
+    if user is None:
+        raise InputError(f"events[{at}]: give a `user`, or a guest's `session`")
     if event.time is not None and not 0 <= (time := microseconds(event.time)) <= now() + DAY:
         # It would stay the user's latest event, and move the next fit's idea of the present.
         raise InputError(f"events[{at}].time: it lies in the future or before 1970")

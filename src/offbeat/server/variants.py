@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from offbeat.errors import OffbeatError, SettingsError
 from offbeat.experiments.best_sellers import best_sellers
 from offbeat.experiments.definition import Experiment, Variant, checked
+from offbeat.live.fresh_items import FreshItems
+from offbeat.live.products.assortment import Assortment
+from offbeat.live.products.posted import Posted
+from offbeat.live.store import Store
 from offbeat.query.rules import Rules
-from offbeat.recommender import Recommender
+from offbeat.recommender import Recommender, load
 from offbeat.server import messages
 from offbeat.server.model import ServedModel
 from offbeat.server.reloading import Reloader
@@ -40,12 +45,22 @@ class ServedVariant:
         return options
 
 
-def check_variants(experiment: Experiment, load: Callable[[Path | None], Recommender]) -> None:
-    """Try each option of each variant. `load` gives a model file, or the server's own for None."""
+def check_variants(experiment: Experiment, model: Path, items: Path | None, store: Store) -> None:
+    """Try each option of each variant, with the attributes that it would be served with."""
+    posted = Posted(store.edition())
+    posted.add(store.changes())
+
+    @lru_cache(1)
+    def served(path: Path) -> Recommender:
+        fit = load(path)
+        return (
+            Assortment(fit, FreshItems(items, fit) if items else None).updated(posted).recommender
+        )
+
     for name, variant in experiment.variants.items():
         key, options = f"variants.{name}", _options_of(name, variant.options)
         with _blaming(f"{key}.model"):
-            recommender = load(Path(variant.model) if variant.model else None)
+            recommender = served(Path(variant.model or model))
         if options.get("adventure") and recommender.fitted.boosts is None:
             raise SettingsError(f"{key}.adventure: the model has no boosts; fit it with a budget")
         recommender = best_sellers(recommender) if variant.bestsellers else recommender
@@ -79,7 +94,7 @@ def _both_rules(asked: Rules, own: Rules) -> Rules:
 
 
 _COMBINED: dict[str, Callable[[Any, Any], Any]] = {
-    "where": lambda asked, own: " and ".join(f"({e}\n)" for e in (asked, own) if e.strip()),
+    "where": lambda asked, own: " and ".join(f"({each})" for each in (asked, own)),
     "allow": lambda asked, own: list({*map(str, asked)} & {*map(str, own)}),
     "deny": lambda asked, own: asked + own,
     "rules": _both_rules,

@@ -80,7 +80,7 @@ const showList = refreshing(async () => {
   const adventure = $("adventure").valueAsNumber;
   $("spending").textContent = spending(adventure);
   const options = { adventure, where: $("where").value.trim() || null, repeats: $("repeats").checked };
-  const { items, context } = await ask("recommend", { ...asker(), ...options, explain: true });
+  const { items, context } = await ask("recommend", { ...asker(), ...options, explain: true, experiment: false });
   $("list").replaceChildren(...items.map((entry) => {
     const reason = entry.reason.replace(` (current context: ${context})`, ""); // shown by the curve
     return itemRow(entry, reason, TAGS[entry.source] ?? (entry.lifted ? "offbeat pick" : ""));
