@@ -40,6 +40,7 @@ def demo(tmp_path_factory):
 def test_the_demo_writes_its_files(demo):
     assert "plotly" in (demo / "report.html").read_text("utf-8")
     assert "plotly" in (demo / "contexts.html").read_text("utf-8")
+    assert "These visitors are simulated" in (demo / "experiment.html").read_text("utf-8")
     assert len(offbeat.load(demo / "music.offbeat").recommend(1)) == 10
 
 

@@ -41,7 +41,7 @@ def test_intervals_hold_the_truth_at_every_look():
     rng, misses, ends = np.random.default_rng(1), np.zeros(2), range(50, 5001, 50)
     for _ in range(100):
         control, other = (looks(rng.poisson(rate, 5000), ends) for rate in (0.4, 0.6))
-        lifts, means = map(lift_interval, control, other), map(mean_interval, other)
+        lifts, means = map(lift_interval, control, other, strict=True), map(mean_interval, other)
         misses[0] += not all(low <= 0.5 <= (high or np.inf) for low, high in lifts)
         misses[1] += not all(low <= 0.6 <= high for low, high in means)
     assert misses.max() <= 5
@@ -56,7 +56,9 @@ def test_the_users_asked_for_find_the_lift_and_half_as_many_do_not(shares):
     def power(users):
         sizes = [int(users * share) for share in shares]
         trials = rng.binomial(sizes, [0.1, 0.11], (300, 2))
-        found = [judge(design, [*map(Sample, sizes, each, each)]).leader for each in trials]
+        found = [
+            judge(design, [*map(Sample, sizes, each, each, strict=True)]).leader for each in trials
+        ]
         return found.count("b") / len(found)
 
     assert power(asked) >= 0.85
@@ -79,7 +81,7 @@ def test_one_heavy_user_wins_nothing():
         ([(100, 0), (100, 0.5)], "b", "where a has none"),
         ([(100, 0.1), (100, 0.6)], "b", "b leads, with 500% more targets per user than a"),
         ([(9000, 0.3), (9000, 0.2)], "a", "a leads, with 50% more"),
-        ([(9000, 0.2), (9000, 0.3), (9000, 0.4)], "c", "b also beats a"),
+        ([(9000, 0.2), (9000, 0.3), (9000, 0.4)], "c", "b and c beat a; so far c leads"),
         ([(900, 0.4), (900, 0.1), (900, 0.4)], None, "though a beats b"),
         ([(900, 0.2), (900, 0.21)], None, "more users to find a lift of 10%"),
         ([(90_000, 0.2), (90_000, 0.2)], None, "enough users"),

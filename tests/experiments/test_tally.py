@@ -54,7 +54,7 @@ def everything_in(address):
         return b"".join(p.read_bytes() for p in log_file(address).parent.glob("*.impressions*"))
     with redis.Redis.from_url(address) as client:
         read = {b"hash": client.hgetall, b"list": lambda key: client.lrange(key, 0, -1)}
-        return repr([read.get(client.type(key), str)(key) for key in client.keys()]).encode()
+        return repr([read.get(client.type(key), str)(key) for key in client.scan_iter()]).encode()
 
 
 def test_any_order_and_batching_gives_what_a_plain_count_does(log):

@@ -188,7 +188,7 @@ def test_another_site_can_neither_post_nor_read(server, headers, status):
     assert not any(name.startswith("access-control") for name in posted.headers)
 
 
-def test_every_route_but_health_needs_the_key(model, serving):
+def test_every_route_but_health_and_the_empty_page_needs_the_key(model, serving):
     with serving(model, key=KEY) as server:
         paths = server.get("/openapi.json").json()["paths"]
         routes = [(method, path) for path in paths for method in paths[path]]
@@ -197,7 +197,8 @@ def test_every_route_but_health_needs_the_key(model, serving):
             statuses = {
                 route: server.request(*route, headers=given).status_code for route in routes
             }
-            assert [route for route in routes if statuses[route] != 401] == [("get", "/health")]
+            public = [route for route in routes if statuses[route] != 401]
+            assert public == [("get", "/experiment/page"), ("get", "/health")]
         server.headers.update({"authorization": f"Bearer {KEY}", "host": "shop.example"})
         server.headers["x-forwarded-for"] = "192.0.2.7"
         assert len(server.listed(user=1)) == 10

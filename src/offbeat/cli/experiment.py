@@ -22,7 +22,7 @@ _HEADLINES = {
     "lists_per_user": "lists",
     "clicks_per_user": "clicks",
     "targets_per_user": "targets",
-    "all_targets_per_user": "all targets",
+    "all_targets_per_user": "all",
     "items_shown": "shown",
     "items_taken": "taken",
     "long_tail_shown": "tail",

@@ -36,8 +36,6 @@ _REACH = {
         "Unknown items", "The share of events on an item that the model lacks.", ".1%", -1
     ),
 }
-#: The first intervals are so wide that they would flatten the rest of the chart.
-_WIDEST_LIFT = 1.0
 
 
 def report(results: Results, file_mode: int) -> Page:
@@ -146,8 +144,9 @@ def _progress(results: Results) -> Chart:
     phrase = PHRASES[results.metric]
     if compared:
         low, high = min(latest), max(latest)
-        margin = max(high - low, 0.1) * 0.6
-        limits = [max(low - margin, -_WIDEST_LIFT), high + margin]
+        margin = max(high - low, 0.1) * 0.4
+        # The first intervals are so wide that they would flatten the rest of the chart.
+        limits = [max(low - margin, -1), high + margin]
         axis = titled(f"Lift over {results.variants[0].variant}", tickformat="+.0%", range=limits)
         axis |= {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": "#625d54"}
     else:

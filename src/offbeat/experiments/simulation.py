@@ -26,6 +26,9 @@ _DAYS = 21
 _CLICK, _STRAY_CLICK, _PLAY, _OWN_FIND = 0.5, 0.02, 0.7, 0.4
 #: The chance that a visit is not the last.
 _RETURN = 0.45
+#: The share of visitors who bring no history. And what each day adds to the share of their own
+#: finds that were released after the fit.
+_NEWCOMERS, _NEW_RELEASES = 0.1, 0.02
 
 
 class _Visitor(NamedTuple):
@@ -46,12 +49,13 @@ def simulate(
     shop = _Shop(experiment, recommender, rng)
     notes: list[Note] = []
     for user, items in plays.group_by("user", maintain_order=True).agg("item").rows():
-        visitor = _Visitor(str(user), items[: len(items) // 2], items[len(items) // 2 :])
+        known = 0 if rng.random() < _NEWCOMERS else len(items) // 2
+        visitor = _Visitor(str(user), items[:known], items[known:])
         visits = rng.integers(_DAYS) + np.cumsum(
             [0, *rng.integers(4, size=rng.geometric(1 - _RETURN) - 1)]
         )
         for day in visits[visits < _DAYS].tolist():
-            notes += shop.visit(visitor, int((first_day + day + 0.9 * rng.random()) * DAY))
+            notes += shop.visit(visitor, int((first_day + day + 0.9 * rng.random()) * DAY), day)
     notes.sort(key=lambda note: note.arrived)
     open_store(store).close()
     with closing(open_log(store)) as log:
@@ -71,14 +75,15 @@ class _Shop:
             for name, variant in experiment.variants.items()
         }
 
-    def visit(self, visitor: _Visitor, time: int) -> Iterator[Note]:
+    def visit(self, visitor: _Visitor, time: int, day: int) -> Iterator[Note]:
         name, key = self._experiment.assign(visitor.name)
         variant, rng = self._experiment.variants[name], self._rng
         found = self._recommenders[name].recommend(history=visitor.history, **variant.options)
         items, id = list(map(str, found.items)), list_id(time, False, int(rng.integers(2**24)))
         fallbacks = 0 if variant.bestsellers else found.sources.count("fallback")
         yield Note(name, key, time, self._viewpoint.impression(time, id, items, fallbacks))
-        events = [(str(rng.choice(visitor.likes)), "play")] if rng.random() < _OWN_FIND else []
+        find = "a new release" if rng.random() < _NEW_RELEASES * day else rng.choice(visitor.likes)
+        events = [(str(find), "play")] if rng.random() < _OWN_FIND else []
         for item in items:
             liked = item in visitor.likes
             if rng.random() < (_CLICK if liked else _STRAY_CLICK):

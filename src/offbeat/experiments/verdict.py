@@ -74,8 +74,8 @@ def _judge(experiment: Experiment, samples: Sequence[Sample]) -> Verdict:
     if ahead := [name for name in others if (lifts[name].low or 0) > 0]:
         best = max(ahead, key=lambda name: of[name].mean)
         text = f"{best} leads, with {_gain(of[best], of[control], alpha, phrase, control)}"
-        if rest := [name for name in ahead if name != best]:
-            text += f"; {_names(rest)} also beat{'s' * (len(rest) == 1)} {control}"
+        if len(ahead) > 1:  # They are not tested against each other.
+            text = f"{_names(ahead)} beat {control}; so far {text}"
         return Verdict(f"{text}.", best)
     behind = [name for name in others if (lifts[name].high or 0) < 0]
     if behind == others:
