@@ -21,8 +21,9 @@ def test_python_the_command_line_and_http_offer_the_same(server, capsys, name, o
     assert run(name, "--help") == 0
     flags = set(re.findall(r"(?m)^  --?([\w-]+)", capsys.readouterr().out))
     schemas = server.get("/openapi.json").json()["components"]["schemas"]
-    over_http = schemas[f"{name.title()}Request"]["properties"].keys() - {"session", "experiment"}
-    assert in_python - own == over_http - own == set(options)
+    over_http = schemas[f"{name.title()}Request"]["properties"]
+    of_experiments = {"session", "experiment"}
+    assert in_python - own == over_http.keys() - own - of_experiments == set(options)
     assert flags - own - {"cover", "at-most", "spacing", "set", "items", "o", "help"} == set(
         options
     )
