@@ -161,6 +161,15 @@ class Search(Struct):
     n: Annotated[int, Meta(ge=1, le=100)] = 10
 
 
+class UserSearch(Search):
+    #: Draw from all that match, in place of taking the best matches.
+    random: bool = False
+
+
+class ValueSearch(Search, kw_only=True):
+    attribute: Text
+
+
 class UserPath(Struct):
     user: Text
 
@@ -231,17 +240,34 @@ class Item(Struct):
     about: str
 
 
+class PastEvent(Item):
+    type: str | None
+    rating: float | None
+    #: Seconds since 1970.
+    time: float | None
+
+
+class History(Struct):
+    #: The latest events, oldest first, and how many there are in all.
+    events: list[PastEvent]
+    total: int
+
+
 class Overview(Struct):
     model: str
+    model_time: datetime
     users: int
     items: int
     n: int
     repeats: bool
+    accuracy_budget: float | None
     #: What the accuracy budget bought; null for a model without boosts.
     adventure: float | None
     attributes: dict[str, str]
     #: The types of event that the model knows beside the usual words, with their meanings.
     event_types: dict[str, str]
+    #: The one that an event without a type has.
+    usual_type: str
 
 
 class Health(Struct, omit_defaults=True):

@@ -11,13 +11,14 @@ from typing import Any
 import polars as pl
 
 from offbeat.dance.recurring import Grouper
+from offbeat.data.ids import UNKNOWN
 from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
 from offbeat.live.merge import Merger
 from offbeat.live.store import Entry
 from offbeat.query import results
-from offbeat.query.history import Event
+from offbeat.query.history import Event, encode_history
 from offbeat.query.query import Query
 from offbeat.query.shelves import grouper_of, shelves_for
 from offbeat.recommender import Recommender
@@ -137,6 +138,12 @@ class ServedModel:
         ]
         changes = [step.position for step in steps if step.change]
         return messages.ContextsResponse(steps, changes, start, description)
+
+    def history(self, request: messages.ContextsRequest, live: Sequence[Entry]) -> messages.History:
+        user, events = self._user_and_history(request, live)
+        code = UNKNOWN if user is None else self.recommender.users.code(user)
+        history = encode_history(events or [], self.recommender.fitted, code)[0]
+        return browsing.latest_events(self.recommender, history, request.n)
 
     def _user_and_history(
         self, request: messages.HistoryRequest, live: Sequence[Entry]

@@ -56,9 +56,9 @@ def openapi(routes: list[Route], keyed: bool) -> Document:
 
 
 def _parameters(route: Route) -> list[dict[str, Any]]:
-    fields = msgspec.json.schema(route.takes)["$defs"][route.takes.__name__]["properties"]
-    in_path = "{" in route.path
+    fields = msgspec.json.schema(route.takes)["$defs"][route.takes.__name__]
+    place = "path" if "{" in route.path else "query"
     return [
-        {"name": name, "in": "path" if in_path else "query", "required": in_path, "schema": schema}
-        for name, schema in fields.items()
+        {"name": name, "in": place, "required": name in fields["required"], "schema": schema}
+        for name, schema in fields["properties"].items()
     ]

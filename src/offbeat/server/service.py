@@ -115,6 +115,12 @@ class Service:
         live = await self.events.read(request.user, model.position)
         return await asyncio.to_thread(model.contexts, request, live)
 
+    async def history(self, request: messages.ContextsRequest) -> messages.History:
+        """The latest events that a user's lists rest on, fitted and live."""
+        model = self.reloader.model
+        live = await self.events.read(request.user, model.position)
+        return await asyncio.to_thread(model.history, request, live)
+
     async def record(self, request: messages.EventsRequest) -> messages.EventsResponse:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
         types = self.reloader.model.recommender.fitted.types
@@ -138,14 +144,20 @@ class Service:
 
     async def model(self) -> messages.Overview:
         """The size and the defaults of the model in service."""
-        return browsing.overview(self.reloader.model.recommender)
+        model = self.reloader.model
+        return browsing.overview(model.recommender, model.written)
 
     async def items(self, request: messages.Search) -> list[messages.Item]:
-        """Items whose id, title or attributes hold every word, the most popular first."""
+        """Items whose id, title or attributes hold every word: exact ones, then popular ones."""
         return await asyncio.to_thread(self.reloader.model.find_items, request)
 
-    async def users(self, request: messages.Search) -> list[str]:
-        """Some of the fitted users whose id begins with `search`, without the deleted."""
+    async def values(self, request: messages.ValueSearch) -> list[str | float]:
+        """An attribute's commonest values that hold `search`; of a number, its quartiles."""
+        recommender = self.reloader.model.recommender
+        return await asyncio.to_thread(browsing.find_values, recommender, request)
+
+    async def users(self, request: messages.UserSearch) -> list[str]:
+        """Some of the fitted users whose id holds `search`, without the deleted."""
         model = self.reloader.model
         found = await asyncio.to_thread(browsing.find_users, model.recommender, request)
         live = await self.events.read_each(found, model.position)

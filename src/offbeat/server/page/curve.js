@@ -9,8 +9,8 @@ function add(parent, name, attributes, text = "") {
   return parent.appendChild(shape);
 }
 
-/** Draw an answer of /contexts, whose last `played` events were played on this page. */
-export function drawCurve(svg, { events, start }, played) {
+/** Draw an answer of /contexts, whose last `added` events were added on this page. */
+export function drawCurve(svg, { events, start, added } = { events: [] }) {
   const { width, height } = svg.getBoundingClientRect();
   const points = events.filter((event) => event.diversity !== null);
   const first = events[0]?.position ?? 0, last = events.at(-1)?.position ?? 0;
@@ -37,8 +37,8 @@ export function drawCurve(svg, { events, start }, played) {
   const path = points.map((event) => `${x(event.position)},${y(event.diversity)}`);
   add(svg, "polyline", { class: "diversity", points: path.join(" ") });
   for (const { position, diversity, title, item } of points) {
-    const here = position > last - played;
-    const dot = { cx: x(position), cy: y(diversity), r: here ? 4 : 2.5, class: here ? "played" : "" };
+    const here = position > last - added;
+    const dot = { cx: x(position), cy: y(diversity), r: here ? 4 : 2.5, class: here ? "added" : "" };
     add(add(svg, "circle", dot), "title", {}, `${title ?? item}: ${diversity.toFixed(2)}`);
   }
 }

@@ -1,172 +1,234 @@
-// The page only asks. What is played here travels as a `history`, and never reaches /events.
+// The page only asks. What is added here travels as a `history` and never reaches /events, and its
+// lists come from /preview, which no experiment or metric counts.
 
+import { Failure, ask, key, lookUp } from "./api.js";
+import { example, suggestConditions } from "./conditions.js";
 import { drawCurve } from "./curve.js";
+import { $, button, count, element, itemRow, nameOf, offer, refill, unpressed } from "./dom.js";
+import { VIEWS, addableRow } from "./lists.js";
+import { Panel } from "./panel.js";
+import { fillForm, formValues, rulesOf } from "./rules.js";
+import { suggest } from "./suggestions.js";
 
-const EVENTS_DRAWN = 40, ITEMS_FOUND = 5;
-const TAGS = { fallback: "best-seller", repeat: "again", new: "new" };
-const $ = (id) => document.getElementById(id);
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const nameOf = (entry) => entry.title ?? entry.item;
+const EVENTS_SHOWN = 40, ITEMS_FOUND = 5, SECONDS_BETWEEN_LOOKS = 2;
+/** A null stands for the model's own default, whichever model is in service. */
+const FRESH = { user: "", basket: [], type: null, search: "", view: "list", where: "", adventure: null, repeats: null, rules: {} };
+const UNTYPED = "target";
 
-let key = sessionStorage.getItem("key") ?? "", model, basket = [], contexts = { events: [] };
+let state = { ...FRESH, ...JSON.parse(sessionStorage.getItem("state")) }, model, curve, nextLook;
 
-async function ask(path, body) {
-  const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
-  const response = await fetch(path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
-  if (response.status === 401) $("unlock").hidden = false;
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
-}
+const who = () => state.user ? `user ${state.user}` : "a guest";
+const typeName = (type) => type === UNTYPED ? "play or purchase" : type;
+const asker = () => ({ user: state.user || null, history: state.basket.map(({ item, type }) => ({ item, type })) });
+const add = ({ item, title }) => change({ basket: [...state.basket, { item, title, type: state.type }] });
 
-/** A function that runs `update`, one run at a time, and once more if called meanwhile. */
-function refreshing(update, alert = $("error")) {
-  let running = false, wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
-    for (running = true; wanted; ) {
-      wanted = false;
-      try {
-        await update();
-        alert.hidden = true;
-      } catch (error) {
-        alert.hidden = error.status === 401 && !key;
-        alert.textContent = error.status ? error.message : "The service does not answer.";
-      }
+const recent = new Panel($("recent"), {
+  load: (signal) => state.user ? ask("history", { body: { user: state.user, n: EVENTS_SHOWN }, signal }) : {},
+  draw(answer) {
+    $("standing").textContent = answer?.total ? `${count(answer.total, "event")}, the newest first` : "";
+    if (!answer?.total) {
+      const why = state.user ? "This user has no events yet." : "A guest has none. Pick a user to see theirs.";
+      return [element("li", { className: "note" }, why)];
     }
-    running = false;
-  };
+    return answer.events.toReversed().map((event) => {
+      const day = event.time !== null && new Date(event.time * 1000).toLocaleDateString("en", { dateStyle: "medium", timeZone: "UTC" });
+      const facts = [event.type !== UNTYPED && event.type, event.rating !== null && `rated ${event.rating}`, day];
+      return itemRow(event, event.about, [], element("p", { className: "note facts" }, facts.filter(Boolean).join(" · ")));
+    });
+  },
+});
+
+const context = new Panel($("caption"), {
+  waiting: "Waiting for the service. After a start, it first learns what a change of context looks like…",
+  async load(signal) {
+    const added = state.basket.length;
+    return { ...await ask("contexts", { body: { ...asker(), n: EVENTS_SHOWN }, signal }), added };
+  },
+  draw(answer) {
+    drawCurve($("curve"), curve = answer);
+    $("description").textContent = answer?.events.length ? answer.description : "";
+    return [answer?.events.length > 1
+      ? "Each point shows how unlike the items before it one item is. A dashed line marks a change of context."
+      : "Add a few items of one kind, then of another, and watch the curve rise."];
+  },
+});
+
+const found = new Panel($("found"), {
+  load: (signal) => lookUp("items", { search: state.search, n: ITEMS_FOUND }, signal),
+  draw: (items) => items?.length
+    ? items.map((entry) => addableRow(entry, entry.about, [], add))
+    : [element("li", { className: "note" }, "No item matches.")],
+});
+
+const recommended = new Panel($("list"), {
+  load(signal) {
+    const rules = rulesOf(state.rules), meanings = model.event_types;
+    const shaping = { adventure: state.adventure, repeats: state.repeats, rules: Object.keys(rules).length ? rules : null };
+    const wanted = state.basket.filter(({ type }) => ["target", "interest"].includes(meanings[type] ?? "target"));
+    const request = VIEWS[state.view].request(asker(), { where: state.where || null }, shaping, wanted.map(({ item }) => item));
+    return request ? ask(request[0], { body: request[1], signal }) : null;
+  },
+  draw(answer) {
+    const view = VIEWS[state.view], items = answer ? view.items(answer) : [];
+    $("summary").textContent = answer ? view.summary(items) : "";
+    $("no-history").hidden = !(view.shaped && items.length && items.every(({ source }) => source === "fallback"));
+    return answer ? view.draw(answer, add) : [element("p", { className: "note" }, view.empty)];
+  },
+});
+
+/** Each panel, with the parts of the state that it shows and the subject that it is about. */
+const PANELS = [
+  [recent, ["user"], () => state.user],
+  [context, ["user", "basket"], () => state.user],
+  [found, ["search"], () => ""],
+  [recommended, ["user", "basket", "view", "where", "adventure", "repeats", "rules"], () => `${state.view} ${state.user}`],
+];
+
+/** The one way in which the page changes. `all` is for a new model, which changes every answer. */
+function change(changes, all = false) {
+  const changed = Object.keys(changes).filter((name) => JSON.stringify(changes[name]) !== JSON.stringify(state[name]));
+  sessionStorage.setItem("state", JSON.stringify(state = { ...state, ...changes }));
+  showControls();
+  if (all || changed.includes("basket")) showBasket();
+  for (const [panel, names, subject] of PANELS) {
+    if (all || names.some((name) => changed.includes(name))) panel.show(subject());
+  }
 }
 
-function asker() {
-  return { user: $("user").value || null, history: basket.map((entry) => entry.item) };
+function showControls() {
+  const view = VIEWS[state.view], bought = model.adventure, rules = Object.keys(rulesOf(state.rules)).length;
+  $("heading").textContent = view.heading(who());
+  $("recent-heading").textContent = `Recent items of ${who()}`;
+  $("views").elements.view.value = state.view;
+  for (const part of document.querySelectorAll(".shaping")) part.hidden = !view.shaped;
+  Object.assign($("adventure"), { value: state.adventure ?? bought ?? 0, disabled: bought === null });
+  $("repeats").checked = state.repeats ?? model.repeats;
+  $("rule-count").textContent = rules ? `${rules} in force` : "";
+  $("as-fitted").hidden = bought === null;
+  $("as-fitted").disabled = state.adventure === null;
+  $("spending").textContent = bought === null
+    ? "This model has no boosts for little-known items, so the slider does nothing."
+    : `At ${(state.adventure ?? bought).toFixed(2)}. An offbeat pick is an item that would not be in the list at 0: `
+      + "the slider lifts those that few people are shown. The model's own setting spends its accuracy budget, "
+      + `giving up at most ${+(model.accuracy_budget * 100).toFixed(2)}% of accuracy to show more of the catalogue.`;
+  $("as-fitted").textContent = `Back to the model's ${bought?.toFixed(2)}`;
 }
 
-function itemRow(entry, note, tag) {
-  const row = $("item").content.firstElementChild.cloneNode(true);
-  row.dataset.item = entry.item;
-  row.querySelector("b").textContent = nameOf(entry);
-  row.querySelector(".note").textContent = note;
-  Object.assign(row.querySelector(".tag"), { textContent: tag, hidden: !tag });
-  const play = row.querySelector("button");
-  play.title = play.ariaLabel = `Play ${nameOf(entry)}`;
-  play.onclick = () => setBasket([...basket, entry]);
-  return row;
-}
-
-function setBasket(entries) {
-  basket = entries;
-  $("basket").replaceChildren(...basket.map((entry, at) => {
-    const chip = document.createElement("li"), remove = document.createElement("button");
-    remove.textContent = nameOf(entry);
-    remove.title = remove.ariaLabel = `Take out ${nameOf(entry)}`;
-    remove.onclick = () => setBasket(basket.toSpliced(at, 1));
-    chip.append(remove);
-    return chip;
-  }));
+function showBasket() {
+  refill($("basket"), state.basket.map((entry, at) => {
+    const remove = () => change({ basket: state.basket.toSpliced(at, 1) });
+    const type = entry.type && element("i", {}, `${typeName(entry.type)}: `);
+    return element("li", {}, button({}, `Take out ${nameOf(entry)}`, remove, type, nameOf(entry)));
+  }), $("who"));
   $("basket").scrollLeft = $("basket").scrollWidth;
-  showList();
-  showContexts();
 }
 
-function spending(adventure) {
-  if (model.adventure === null) return "This model has no boosts, so its lists cannot get more adventurous.";
-  const bought = `the accuracy budget bought ${model.adventure.toFixed(2)}`;
-  return `Adventure ${adventure.toFixed(2)}; ${bought}`;
+/** Put the state into the boxes that people type in. */
+function fillBoxes() {
+  for (const name of ["user", "search", "where"]) $(name).value = state[name];
 }
 
-const showList = refreshing(async () => {
-  const adventure = $("adventure").valueAsNumber;
-  $("spending").textContent = spending(adventure);
-  const options = { adventure, where: $("where").value.trim() || null, repeats: $("repeats").checked };
-  const { items, context } = await ask("recommend", { ...asker(), ...options, explain: true, experiment: false });
-  $("list").replaceChildren(...items.map((entry) => {
-    const reason = entry.reason.replace(` (current context: ${context})`, ""); // shown by the curve
-    return itemRow(entry, reason, TAGS[entry.source] ?? (entry.lifted ? "offbeat pick" : ""));
-  }));
-  const lifted = items.filter((entry) => entry.lifted).length;
-  $("summary").textContent = !items.length ? "no item is left" : lifted ? count(lifted, "offbeat pick") : "";
-}, $("refusal"));
-
-const showContexts = refreshing(async () => {
-  const query = asker(), played = query.history.length;
-  $("caption").textContent ||= "Learning what a change of context looks like…";
-  contexts = await ask("contexts", { ...query, n: EVENTS_DRAWN });
-  const { events, description } = contexts;
-  const earlier = (events.at(-1)?.position ?? -1) + 1 - played;
-  $("standing").textContent = query.user
-    ? `${earlier ? count(earlier, "earlier event") : "A new user"}, and ${played} played here.`
-    : `A guest, with ${count(played, "item")} in the basket.`;
-  $("description").textContent = events.length ? description : "";
-  $("caption").textContent = events.length > 1
-    ? "Each point shows how unlike the items before it one item is. A dashed line marks a change of context."
-    : "Play a few items of one kind, then of another, and watch the curve rise.";
-  drawCurve($("curve"), contexts, played);
-});
-
-const showFound = refreshing(async () => {
-  const items = await ask(`items?${new URLSearchParams({ search: $("search").value, n: ITEMS_FOUND })}`);
-  $("found").replaceChildren(...items.map((entry) => itemRow(entry, entry.about)));
-  $("none-found").hidden = items.length > 0;
-});
-
-const showUsers = refreshing(async () => {
-  const users = await ask(`users?${new URLSearchParams({ search: $("user").value })}`);
-  $("users").replaceChildren(...users.map((user) => new Option(user, user)));
-});
-
-const pickAnyone = refreshing(async () => {
-  const users = await ask("users?n=100");
-  setUser(users[Math.floor(Math.random() * users.length)] ?? "");
-});
-
-function setUser(user) {
-  $("user").value = user;
-  setBasket([]);
+/** Describe a model, and drop the choices that it does not know. */
+function adopt(overview) {
+  const { attributes, event_types: meanings, usual_type: usual } = model = overview;
+  const fitted = new Date(model.model_time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  $("overview").textContent = [model.model, count(model.users, "user"), count(model.items, "item"), fitted].join(" · ");
+  $("where").placeholder = `Filter, as in ${example(attributes)}`;
+  $("filter").hidden = !Object.keys(attributes).length;
+  const types = Object.keys(meanings).filter((type) => meanings[type] !== "ignore" && type !== usual && type !== UNTYPED);
+  offer($("type"), [["", typeName(usual)], ...types.map((type) => [type, type])], state.type);
+  fillForm(attributes, state.rules);
+  const basket = state.basket.filter(({ type }) => !type || type in meanings);
+  const where = $("filter").hidden ? "" : state.where;
+  change({ basket, where, type: $("type").value || null, rules: formValues() }, true);
 }
 
-const start = refreshing(async () => {
-  model = await ask("model");
-  $("unlock").hidden = true;
-  document.querySelector("main").hidden = false;
-  $("overview").textContent = [model.model, count(model.users, "user"), count(model.items, "item")].join(" · ");
-  Object.assign($("adventure"), { value: model.adventure ?? 0, disabled: model.adventure === null });
-  $("repeats").checked = model.repeats;
-  const number = Object.keys(model.attributes).findLast((name) => model.attributes[name] === "number");
-  $("where").placeholder = number ? `Filter, as in ${number} > 0` : "Filter by an attribute";
-  $("where").hidden = !Object.keys(model.attributes).length;
-  setBasket([]);
-  showFound();
-  showUsers();
-});
-
-/** Start with a key, and keep it for this tab's reloads. */
-function unlock(given) {
-  sessionStorage.setItem("key", key = given);
-  start();
+/** Follow the service: its model, its key, and whether it answers at all. */
+async function look() {
+  nextLook?.abort();
+  const { signal } = nextLook = new AbortController();
+  let overview, failure;
+  try {
+    overview = await ask("model", { signal });
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    failure = error;
+  }
+  await unpressed();
+  if (signal.aborted) return;
+  const locked = failure?.status === 401, wasDown = !$("error").hidden || document.querySelector("main").hidden;
+  $("error").hidden = !failure || locked;
+  $("error").textContent = failure ? `${failure.message} The page keeps trying.` : "";
+  $("unlock").hidden = !locked;
+  $("wrong-key").hidden = !(locked && key.get());
+  document.querySelector("main").hidden = locked || !(overview ?? model);
+  if (locked) return;
+  if (overview && (wasDown || JSON.stringify(overview) !== JSON.stringify(model))) adopt(overview);
+  else if (overview) for (const [panel] of PANELS) panel.retry();
+  setTimeout(() => signal.aborted || look(), SECONDS_BETWEEN_LOOKS * 1000);
 }
 
 /** `offbeat serve` prints an address that ends in #key=..., a part that browsers never send. */
 function openAddress() {
   const given = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (given) history.replaceState(null, "", location.pathname);
-  unlock(given ?? key);
+  if (given) {
+    history.replaceState(null, "", location.pathname);
+    key.set(given);
+  }
+  look();
 }
 
-$("unlock").onsubmit = (event) => {
-  event.preventDefault();
-  unlock($("key").value.trim());
+function setUser(user) {
+  change({ user: $("user").value = user, basket: [] });
+}
+
+async function pickAnyone() {
+  try {
+    const users = await lookUp("users", { random: true });
+    setUser(users.find((user) => user !== state.user) ?? state.user);
+  } catch {
+    look(); // which says why
+  }
+}
+
+const applyFilter = () => change({ where: $("where").value.trim() });
+const applyRules = () => change({ rules: formValues() });
+
+for (const form of document.forms) form.addEventListener("submit", (event) => event.preventDefault());
+$("unlock").onsubmit = () => {
+  key.set($("key").value);
+  look();
 };
-$("pick").onsubmit = (event) => event.preventDefault();
-$("user").oninput = () => {
-  showUsers();
-  setBasket(basket);
-};
+$("key").oninput = () => $("wrong-key").hidden = true;
+$("user").oninput = () => change({ user: $("user").value.trim() });
 $("anyone").onclick = pickAnyone;
-$("reset").onclick = () => setUser("");
-$("search").oninput = showFound;
-$("adventure").oninput = $("where").onchange = $("repeats").onchange = showList;
-addEventListener("resize", () => drawCurve($("curve"), contexts, basket.length));
+$("reset").onclick = () => {
+  fillForm(model.attributes, {});
+  $("type").value = "";
+  change({ ...FRESH, rules: formValues() });
+  fillBoxes();
+};
+$("type").onchange = () => change({ type: $("type").value || null });
+$("search").oninput = () => change({ search: $("search").value });
+$("views").onchange = (event) => change({ view: event.target.value });
+$("adventure").oninput = () => change({ adventure: $("adventure").valueAsNumber });
+$("as-fitted").onclick = () => {
+  $("adventure").focus();
+  change({ adventure: null });
+};
+$("repeats").onchange = () => change({ repeats: $("repeats").checked });
+$("filter").onsubmit = $("where").onblur = applyFilter;
+$("where").oninput = () => $("where").value.trim() || applyFilter();
+$("rules").onchange = $("promote").onblur = applyRules;
+
+suggest($("user"), async (signal) => {
+  const users = await lookUp("users", { search: $("user").value }, signal);
+  return users.map((label) => ({ label }));
+}, ({ label }) => change({ user: $("user").value = label }));
+suggestConditions($("where"), () => model.attributes, applyFilter);
+suggestConditions($("promote"), () => model.attributes, applyRules);
+addEventListener("resize", () => drawCurve($("curve"), curve));
 addEventListener("hashchange", openAddress);
+fillBoxes();
+$("rules").closest("details").open = Object.keys(rulesOf(state.rules)).length > 0;
 openAddress();

@@ -1,0 +1,64 @@
+// The three views of what is recommended. Each asks one route, and says what its answer means.
+
+import { button, count, element, itemRow, nameOf } from "./dom.js";
+
+const TAGS = { fallback: "best-seller", repeat: "again", new: "new", promoted: "promoted" };
+const SHELF_LENGTH = 5;
+
+/** A row with a button that hands its entry to `add`. */
+export function addableRow(entry, note, tags, add) {
+  return itemRow(entry, note, tags, button({ className: "add" }, `Add ${nameOf(entry)}`, () => add(entry)));
+}
+
+function ranked(items, add, context) {
+  return element("ol", { className: "items ranked" }, ...items.map((entry) => {
+    const reason = entry.reason?.replace(context ? ` (current context: ${context})` : "", ""); // the curve shows it
+    return addableRow(entry, reason, [TAGS[entry.source], entry.lifted && "offbeat pick"], add);
+  }));
+}
+
+function summaryOf(items) {
+  const lifted = items.filter((entry) => entry.lifted).length;
+  return !items.length ? "no item is left" : lifted ? count(lifted, "offbeat pick") : "";
+}
+
+function shelf({ title, current, share, when, items }, add) {
+  const about = [current && "now", share && `${Math.round(share * 100) || "under 1"}% of the history`, when];
+  const heading = element("h3", {}, title, element("span", {}, about.filter(Boolean).join(" · ")));
+  return element("section", { className: "shelf" }, heading, ranked(items, add));
+}
+
+/**
+ * `request(asker, filters, shaping)` gives a path and a body, or nothing if there is nothing to ask.
+ * `shaped` says whether the slider, repeats and rules apply.
+ */
+export const VIEWS = {
+  list: {
+    shaped: true,
+    heading: (who) => `Recommended for ${who}`,
+    request: (asker, filters, shaping) => ["preview", { ...asker, ...filters, ...shaping, explain: true }],
+    items: (answer) => answer.items,
+    draw: (answer, add) => [ranked(answer.items, add, answer.context)],
+    summary: summaryOf,
+  },
+  shelves: {
+    shaped: true,
+    heading: (who) => `Shelves for ${who}`,
+    request(asker, filters, shaping) {
+      const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+      return ["shelves", { ...asker, ...filters, ...shaping, n: SHELF_LENGTH, time_zone, explain: true }];
+    },
+    items: (answer) => answer.shelves.flatMap((each) => each.items),
+    draw: (answer, add) => answer.shelves.map((each) => shelf(each, add)),
+    summary: summaryOf,
+  },
+  together: {
+    shaped: false,
+    heading: (who) => `Goes with the basket of ${who}`,
+    request: ({ user }, filters, _, basket) => basket.length && ["together", { items: basket, user, ...filters }],
+    items: (answer) => answer.items,
+    draw: (answer, add) => [ranked(answer.items, add)],
+    summary: summaryOf,
+    empty: "Add an item, and see what people take together with it.",
+  },
+};
