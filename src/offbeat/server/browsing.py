@@ -40,8 +40,8 @@ def overview(recommender: Recommender, written: datetime) -> messages.Overview:
 def searchable(recommender: Recommender) -> pl.DataFrame:
     """The items with the texts that a search looks at, the most popular first."""
     text = pl.concat_str("item", "title", "about", separator=" ", ignore_nulls=True)
-    # `name` is a title without its year or edition, so that "Go" is exactly "Go (1999)".
-    name = pl.col("title").str.replace(r"(\s+[(\[][^()\[\]]*[)\]])+\s*$", "")
+    # `name` is a title without its year, edition or article: "Fly" is exactly "Fly, The (1986)".
+    name = pl.col("title").str.replace(r"(, (The|An?))?(\s+[(\[][^()\[\]]*[)\]])*\s*$", "")
     table = _described(recommender).with_columns(
         text=_folded(text), words=_words(pl.col("title")), name=_words(name)
     )
@@ -52,7 +52,7 @@ def searchable(recommender: Recommender) -> pl.DataFrame:
 
 def find_items(items: pl.DataFrame, request: messages.Search) -> list[messages.Item]:
     """The `searchable` items that match every word: first an exact id, then an exact title, then
-    the titles that hold the words whole."""
+    the titles that hold the words whole, or as the start of longer ones."""
     search = request.search.strip()
     folded, words = pl.select(a=_folded(pl.lit(search)), b=_words(pl.lit(search))).row(0)
     holds = (pl.col("text").str.contains(each, literal=True) for each in words.split() or [folded])
@@ -60,6 +60,7 @@ def find_items(items: pl.DataFrame, request: messages.Search) -> list[messages.I
         pl.col("item") == search,
         (pl.col("name") == words) | (pl.col("words") == words),
         (" " + pl.col("words") + " ").str.contains(f" {words} ", literal=True),
+        (" " + pl.col("words")).str.contains(f" {words}", literal=True),
     ]
     found = items.filter(holds)
     if search:

@@ -12,11 +12,11 @@ const quoted = (text, mark) => mark + text.replaceAll(mark, mark + mark) + mark;
 const unquoted = (text, mark) => text.replace(new RegExp(`^${mark}|${mark}$`, "g"), "").replaceAll(mark + mark, mark);
 const spelled = (name) => /^[a-z_]\w*$/i.test(name) && !KEYWORD.test(name) ? name : quoted(name, '"');
 
-/** A condition that works for these attributes, or "" if none needs no value looked up. */
-export function example(attributes) {
+/** What an empty filter says: a condition that works for these attributes, or some of their names. */
+export function invitation(attributes) {
   const names = Object.keys(attributes), numbers = names.filter((name) => attributes[name] === "number");
   const number = numbers.find((name) => /stock/i.test(name)) ?? numbers.at(-1);
-  return number ? `${spelled(number)} > 0` : names.length ? `${spelled(names.at(-1))} is not null` : "";
+  return number ? `Filter, as in ${spelled(number)} > 0` : `Filter by ${names.slice(0, 3).join(", ")}`;
 }
 
 /** Where the last of the conditions joined in `text` begins. */

@@ -1,8 +1,8 @@
 // The page only asks. What is added here travels as a `history` and never reaches /events, and its
-// lists come from /preview, which no experiment or metric counts.
+// lists stay outside any experiment.
 
 import { Failure, ask, key, lookUp } from "./api.js";
-import { example, suggestConditions } from "./conditions.js";
+import { invitation, suggestConditions } from "./conditions.js";
 import { drawCurve } from "./curve.js";
 import { $, button, count, element, itemRow, nameOf, offer, refill, unpressed } from "./dom.js";
 import { VIEWS, addableRow } from "./lists.js";
@@ -27,7 +27,7 @@ const recent = new Panel($("recent"), {
   draw(answer) {
     $("standing").textContent = answer?.total ? `${count(answer.total, "event")}, the newest first` : "";
     if (!answer?.total) {
-      const why = state.user ? "This user has no events yet." : "A guest has none. Pick a user to see theirs.";
+      const why = state.user ? "This user has no events yet." : "Pick a user to see theirs.";
       return [element("li", { className: "note" }, why)];
     }
     return answer.events.toReversed().map((event) => {
@@ -98,7 +98,8 @@ function change(changes, all = false) {
 function showControls() {
   const view = VIEWS[state.view], bought = model.adventure, rules = Object.keys(rulesOf(state.rules)).length;
   $("heading").textContent = view.heading(who());
-  $("recent-heading").textContent = `Recent items of ${who()}`;
+  $("recent-heading").textContent = state.user ? `Recent items of ${who()}` : "Recent items";
+  $("who").classList.toggle("guest", !state.user);
   $("views").elements.view.value = state.view;
   for (const part of document.querySelectorAll(".shaping")) part.hidden = !view.shaped;
   Object.assign($("adventure"), { value: state.adventure ?? bought ?? 0, disabled: bought === null });
@@ -108,10 +109,9 @@ function showControls() {
   $("as-fitted").disabled = state.adventure === null;
   $("spending").textContent = bought === null
     ? "This model has no boosts for little-known items, so the slider does nothing."
-    : `At ${(state.adventure ?? bought).toFixed(2)}. An offbeat pick is an item that would not be in the list at 0: `
-      + "the slider lifts those that few people are shown. The model's own setting spends its accuracy budget, "
-      + `giving up at most ${+(model.accuracy_budget * 100).toFixed(2)}% of accuracy to show more of the catalogue.`;
-  $("as-fitted").textContent = `Back to the model's ${bought?.toFixed(2)}`;
+    : `At ${(state.adventure ?? bought).toFixed(2)}. The slider lifts items that few people are shown; an offbeat pick is `
+      + `one that the list would lack at 0. The model's own setting, ${bought.toFixed(2)}, spends its budget: it gives `
+      + `up about ${+(model.accuracy_budget * 100).toFixed(2)}% of accuracy to show more of the catalogue.`;
 }
 
 function showBasket() {
@@ -128,12 +128,13 @@ function fillBoxes() {
   for (const name of ["user", "search", "where"]) $(name).value = state[name];
 }
 
-/** Describe a model, and drop the choices that it does not know. */
-function adopt(overview) {
+/** Describe a model. If it is another, or `afresh`, drop the choices that it lacks and ask again. */
+function adopt({ items, ...overview }, afresh) {
+  const fitted = new Date(overview.model_time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  $("overview").textContent = [overview.model, count(overview.users, "user"), count(items, "item"), `fitted ${fitted}`].join(" · ");
+  if (!afresh && JSON.stringify(overview) === JSON.stringify(model)) return;
   const { attributes, event_types: meanings, usual_type: usual } = model = overview;
-  const fitted = new Date(model.model_time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
-  $("overview").textContent = [model.model, count(model.users, "user"), count(model.items, "item"), fitted].join(" · ");
-  $("where").placeholder = `Filter, as in ${example(attributes)}`;
+  $("where").placeholder = invitation(attributes);
   $("filter").hidden = !Object.keys(attributes).length;
   const types = Object.keys(meanings).filter((type) => meanings[type] !== "ignore" && type !== usual && type !== UNTYPED);
   offer($("type"), [["", typeName(usual)], ...types.map((type) => [type, type])], state.type);
@@ -163,8 +164,10 @@ async function look() {
   $("wrong-key").hidden = !(locked && key.get());
   document.querySelector("main").hidden = locked || !(overview ?? model);
   if (locked) return;
-  if (overview && (wasDown || JSON.stringify(overview) !== JSON.stringify(model))) adopt(overview);
-  else if (overview) for (const [panel] of PANELS) panel.retry();
+  if (overview) {
+    adopt(overview, wasDown);
+    for (const [panel] of PANELS) panel.retry();
+  }
   setTimeout(() => signal.aborted || look(), SECONDS_BETWEEN_LOOKS * 1000);
 }
 
