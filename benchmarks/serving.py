@@ -31,7 +31,7 @@ def run(quick):
     table = Table("Serving ml-1m with one worker", ["Trial", "Measured"])
     SCRATCH.mkdir(parents=True, exist_ok=True)
     recommender = offbeat.Recommender().fit(logs.load("ml-1m"))
-    for trial in (throughput, durable_events, kills, swaps, fuzzing, many_users):
+    for trial in (throughput, durable_events, kills, products, swaps, fuzzing, many_users):
         with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
             recommender.save(model := Path(folder, "model.offbeat"))
             for cells in trial(recommender, model, quick):
@@ -79,31 +79,78 @@ def commit_rate(path, seconds):
         commit(done % 6000, done)
 
 
-def kills(_, model, quick):
-    times, numbers, acknowledged = 3 if quick else 20, count(), set()
+def kills(recommender, model, quick):
+    """Half of the clients post events. The others post products, of which every tenth is new."""
+    times, numbers = 3 if quick else 20, count()
+    acknowledged = {"/events": set(), "/items": set()}
+    known = [*map(str, recommender.items.values)]
 
-    def write(port):
+    def product(number):
+        """Each has an attribute to itself, so that no later post hides its loss."""
+        turn, at = divmod(number, len(known))
+        item = known[at] if number % 10 else f"new-{number}"
+        return item, f"stock {turn}"
+
+    def body(path, number):
+        if path == "/events":
+            return {"events": [{"user": number % 1000, "item": number}]}
+        item, attribute = product(number)
+        return {"items": [{"item": item, attribute: number}]}
+
+    def write(port, path):
         connection = http.client.HTTPConnection("127.0.0.1", port)
         with closing(connection), suppress(OSError, http.client.HTTPException):
-            for item in map(str, numbers):
-                body = json.dumps({"events": [{"user": item[-3:], "item": item}]})
+            for number in numbers:
                 headers = AUTHORIZATION | {"Content-Type": "application/json"}
-                connection.request("POST", "/events", body, headers)
+                connection.request("POST", path, json.dumps(body(path, number)), headers)
                 with connection.getresponse() as response:
                     if response.status == 200:
-                        acknowledged.add(item)
+                        acknowledged[path].add(number)
                     response.read()
 
     for _ in range(times):
         with ThreadPoolExecutor(CLIENTS) as clients, offbeat_server(model) as server:
-            for _ in range(CLIENTS):
-                clients.submit(write, server.base_url.port)
+            before = len(acknowledged["/items"])
+            for path in [*acknowledged] * (CLIENTS // 2):
+                clients.submit(write, server.base_url.port, path)
+            wait_for(lambda before=before: len(acknowledged["/items"]) > before)
             time.sleep(random.uniform(0.2, 0.7))
             server.process.kill()
     with closing(open_store(str(model.with_suffix(".events")), create=False)) as store:
-        lost = len(acknowledged - {entry.item for _, entry in store.entries()})
-    text = f"{lost} lost of {len(acknowledged):,} acknowledged"
+        kept = {
+            "events": ({int(entry.item) for _, entry in store.entries()}, acknowledged["/events"]),
+            "products": ({change.value for change in store.changes()}, acknowledged["/items"]),
+        }
+    text = "; ".join(
+        f"{len(sent - found)} lost of {len(sent):,} acknowledged {name}"
+        for name, (found, sent) in kept.items()
+    )
     yield f"`kill -9` under write load, {times} times", text
+
+
+def products(recommender, model, quick):
+    """From the post to the end of the next list, one at a time, on ml-1m and on the groceries."""
+    groceries = offbeat.Recommender().fit(*logs.load_with_items("groceries"))
+    for each in (recommender, groceries):
+        each.save(own := model.with_name(f"{len(each.items)}.offbeat"))
+        user, known = each.users.values[0], each.items.values
+        row = each.catalog.attributes.row(0, named=True) if each.catalog else {}
+        posts = {
+            "A stock figure": lambda at, known=known: [{"item": known[at], "stock": at}],
+            "1,000 stock figures": lambda at, known=known: [
+                {"item": item, "stock": at} for item in known[:1000]
+            ],
+            "A new product": lambda at, row=row: [{**row, "item": f"new-{at}", "stock": 1}],
+        }
+        with idle_server(own) as server:
+            for name, items in posts.items():
+                seconds = []
+                for at in range(3 if quick else 11):
+                    started = time.perf_counter()
+                    post(server, "/items", items=items(at))
+                    post(server, "/recommend", user=user, where="stock > 0")
+                    seconds.append(time.perf_counter() - started)
+                yield f"{name} and the next list, {len(known):,} items", duration(median(seconds))
 
 
 def swaps(recommender, model, quick):

@@ -62,7 +62,9 @@ def serving():
     """`with serving(model) as client`: uvicorn on a thread, which starts sooner than a process."""
 
     @contextmanager
-    def serve(model, store=None, key=None, items=None, lossy=False, new=False, experiment=None):
+    def serve(
+        model, store=None, key=None, items=None, lossy=False, new=False, experiment=None, port=0
+    ):
         address = str(store or model.with_suffix(".events"))
         opened, experiment = (
             attach(model, address, lossy=lossy, new=new),
@@ -72,7 +74,7 @@ def serving():
             model, *opened, items, impressions=open_log(address), experiment=experiment
         )
         server = uvicorn.Server(uvicorn.Config(create_app(service, key), log_config=None, **STACK))
-        listener = socket.create_server(("127.0.0.1", 0))
+        listener = socket.create_server(("127.0.0.1", port))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
         with pytest.MonkeyPatch.context() as patch:
