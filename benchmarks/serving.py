@@ -130,7 +130,8 @@ def kills(recommender, model, quick):
 
 def products(recommender, model, quick):
     """From the post to the end of the next list, one at a time, on ml-1m and on the groceries."""
-    groceries = offbeat.Recommender().fit(*logs.load_with_items("groceries"))
+    log = logs.path("groceries")
+    groceries = offbeat.Recommender().fit(log, log.with_name("products.parquet"))
     for each in (recommender, groceries):
         each.save(own := model.with_name(f"{len(each.items)}.offbeat"))
         user, known = each.users.values[0], each.items.values

@@ -234,6 +234,15 @@ def test_a_click_adds_one_item_and_keeps_the_focus(page, server, library):
     expect(page.locator("#basket button")).to_be_focused()
 
 
+def test_shelves_are_the_library_s(page, server, library):
+    page.goto(str(server.base_url))
+    page.fill("#user", "1")
+    page.get_by_label("Shelves").check()
+    shelves = library.shelves(1, n=5)
+    expect_list(page, [item for shelf in shelves for item in shelf.items])
+    expect(page.locator("#list h3")).to_contain_text([shelf.title for shelf in shelves])
+
+
 def test_types_and_rules_outlast_a_reload_until_starting_over(page, server, library):
     page.goto(str(server.base_url))
     page.fill("#user", "1")
