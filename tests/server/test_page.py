@@ -243,6 +243,19 @@ def test_shelves_are_the_library_s(page, server, library):
     expect(page.locator("#list h3")).to_contain_text([shelf.title for shelf in shelves])
 
 
+def test_trying_it_stays_outside_an_experiment(page, serving, model, library, tmp_path):
+    (path := tmp_path / "trial.toml").write_text('name = "trial"\n[variants.only]\nn = 3')
+    with serving(model, experiment=path) as server:
+        page.goto(str(server.base_url))
+        page.fill("#user", "1")
+        expect_list(page, library.recommend(1).items)
+        page.get_by_label("Shelves").check()
+        expect(page.locator("#list h3")).to_have_count(3)
+        assert len(server.listed(user=2)) == 3
+        results = server.get("/experiment").json()
+    assert (results["variants"][0]["users"], results["warnings"]) == (1, [])
+
+
 def test_types_and_rules_outlast_a_reload_until_starting_over(page, server, library):
     page.goto(str(server.base_url))
     page.fill("#user", "1")

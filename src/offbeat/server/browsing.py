@@ -97,7 +97,8 @@ def latest_events(recommender: Recommender, history: Histories, n: int) -> messa
     first = max(len(events.item) - n, 0)
     timed, typed = len(fitted.histories.time) > 0, len(events.type) > 0
     shown = []
-    for at, row in enumerate(_described(recommender, events.item[first:].tolist()).rows(), first):
+    rows = _described(recommender, events.item[first:].tolist()).rows()
+    for at, (item, title, about) in enumerate(rows, first):
         rating = float(events.rating[at]) if len(events.rating) else math.nan
         time = int(events.time[at]) if timed and len(events.time) else NO_TIME
         details = (
@@ -105,7 +106,7 @@ def latest_events(recommender: Recommender, history: Histories, n: int) -> messa
             None if math.isnan(rating) else round(rating, 4),
             None if time == NO_TIME else time / SECOND,
         )
-        shown.append(messages.PastEvent(*row, *details))
+        shown.append(messages.PastEvent(item, title, about, *details))
     return messages.History(shown, len(events.item))
 
 

@@ -36,7 +36,7 @@ export const VIEWS = {
   list: {
     shaped: true,
     heading: (who) => `Recommended for ${who}`,
-    request: (asker, filters, shaping) => ["recommend", { ...asker, ...filters, ...shaping, explain: true }],
+    request: (asker, filters, shaping) => ["recommend", { ...asker, ...filters, ...shaping, explain: true, experiment: false }],
     items: (answer) => answer.items,
     draw: (answer, add) => [ranked(answer.items, add, answer.context)],
     summary: summaryOf,
