@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from offbeat.dance import Dance
+from offbeat.dance.recurring import recurring_of
 from offbeat.dance.results import Detection
 from offbeat.data.interactions import MINUTE
 from offbeat.report.page import Page
-from offbeat.report.timeline import timeline_page
+from offbeat.report.timeline import most_active, timeline_page
 
 
 def timeline(dance: Dance, events: Any, items: Any = None) -> Page:
@@ -49,7 +51,14 @@ def timeline_of(dance: Dance, found: Detection) -> Page:
         ["name", "kind", "weight"],
         orient="row",
     )
+    shown, groups, recurring = most_active(events), [], []
+    sequences = shown["sequence"].unique(maintain_order=True).to_numpy()
+    for recurrence, rows in recurring_of(dance, found, sequences, ZoneInfo("UTC")):
+        groups.append(recurrence.of_events)
+        recurring.append([row._asdict() for row in rows])
+    shown = shown.with_columns(recurring=np.concatenate(groups)[-shown.height :])
+    method = dance.method(found.events)
     page = timeline_page(
-        events, attributes, catalog.attributes, catalog.titles, dance.method(found.events)
+        events, shown, recurring, attributes, catalog.attributes, catalog.titles, method
     )
     return replace(page, file_mode=found.events.file_mode)

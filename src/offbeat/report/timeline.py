@@ -19,6 +19,8 @@ _FULL = 254
 
 def timeline_page(
     events: pl.DataFrame,
+    shown: pl.DataFrame,
+    recurring: list[list[dict[str, Any]]],
     attributes: pl.DataFrame,
     values: pl.DataFrame,
     titles: pl.Series | None,
@@ -26,13 +28,14 @@ def timeline_page(
 ) -> Page:
     """`events` are `Dance.detect`'s, explained, with time, sequence, session_start and code.
 
-    `attributes` has a name, a kind and a weight for each. `code` is an item's row in `values` and
-    `titles`, if they have one.
+    `shown` are their `most_active`, with a column recurring: a place in that user's row of
+    `recurring`, or -1. `attributes` has a name, a kind and a weight for each. `code` is an item's
+    row in `values` and `titles`, if they have one.
     """
     changes = events.filter("change")
     moves = dict(changes["moved"].explode(empty_as_null=False).value_counts().rows())
     attributes = attributes.sort("weight", descending=True, maintain_order=True)
-    shown = _most_active(events)
+    data = _data(shown, attributes.head(_MOST_STRIPS), values, titles)
     return Page.render(
         "timeline.html",
         events=events.height,
@@ -46,11 +49,11 @@ def timeline_page(
             (*row, moves.get(row[0], 0) / max(changes.height, 1)) for row in attributes.rows()
         ],
         method=method,
-        data=_script_safe(_data(shown, attributes.head(_MOST_STRIPS), values, titles)),
+        data=_script_safe(data | {"recurring": recurring}),
     )
 
 
-def _most_active(events: pl.DataFrame) -> pl.DataFrame:
+def most_active(events: pl.DataFrame) -> pl.DataFrame:
     """The longest sequences that fit, longest first. One that is too long keeps its end."""
     lengths = events.group_by("sequence").len().sort("len", "sequence", descending=[True, False])
     fitting = (pl.col("len").cum_sum() <= _MOST_EVENTS) | (pl.int_range(pl.len()) == 0)
@@ -70,11 +73,12 @@ def _data(
     events = events.with_row_index("at").with_columns(first=pl.col("sequence").is_first_distinct())
     users = events.filter("first").select(pl.col("user").cast(pl.String), "at", "position")
     contexts = events.filter(pl.col("first") | pl.col("change"))
+    contexts = contexts.select("at", "description", "pause", "moved", "recurring")
     minutes = events["time"].dt.epoch("s") // 60
     return {
         "colours": COLOURS,
         "users": users.to_dicts(),
-        "contexts": contexts.select("at", "description", "pause", "moved").to_dict(as_series=False),
+        "contexts": contexts.to_dict(as_series=False),
         "titles": (names if titles is None else of_items(titles).fill_null(names)).to_list(),
         "item": _packed(item, "<i4"),
         "minute": _packed(minutes.fill_null(0), "<i4"),
