@@ -39,10 +39,10 @@ from tests.live_servers import AUTHORIZATION, KEY, offbeat_server, redis_server,
 DAYS, PILOT_DAYS = 30, 3
 STORES = ("SQLite", "Redis")
 EQUAL = 'name = "equal"\nretention_days = 366\n[variants.a]\n[variants.b]\n'
-#: Shares; targets per user; and the tail index of how active users are, where 1.5 has no variance.
+#: Shares; targets per user; and the tail index of how active users are. At 2, it has no variance.
 DESIGNS = {
     "Half and half": ((0.5, 0.5), 1, 4),
-    "1 target for 20 users": ((0.5, 0.5), 0.05, 4),
+    "1 target for 10 users": ((0.5, 0.5), 0.1, 4),
     "Shares of 90% and 10%": ((0.9, 0.1), 1, 4),
     "Four variants": ((0.25,) * 4, 1, 4),
     "Heavy users": ((0.5, 0.5), 1, 2.2),

@@ -208,7 +208,7 @@ class _Batch:
         for note in _unseen(notes, *held) if held else notes:
             record = note.record
             if isinstance(record, Outcome):
-                user.last_event = max(user.last_event, record.time)
+                user.last_event = max(user.last_event, record.time, note.arrived)
                 fresh.append(record)
                 continue
             if user.enrolled is None or note.time < user.enrolled:

@@ -105,12 +105,12 @@ class RedisStore(Store):
     remote = True
 
     def __init__(self, address: str, create: bool) -> None:
-        self._address, self._redis, self._name = address, _client(address), _name(address)
+        self._address, self._redis, self._name = address, client_of(address), name_of(address)
         self._append, self._read, self._change, self._read_changes = (
             self._redis.register_script(_IF_UNCHANGED + script)
             for script in (_APPEND, _READ, _CHANGE, _READ_CHANGES)
         )
-        with _reporting(self._name):
+        with reporting(self._name):
             if create and not self._redis.exists(_STORE):
                 making = self._redis.pipeline().hsetnx(_STORE, "identity", secrets.token_hex(8))
                 making.hsetnx(_STORE, "format", FORMAT_VERSION).execute()
@@ -128,7 +128,7 @@ class RedisStore(Store):
 
     @classmethod
     def restore(cls, address: str, snapshot: Snapshot) -> None:
-        with closing(_client(address)) as client, _reporting(name := _name(address)):
+        with closing(client_of(address)) as client, reporting(name := name_of(address)):
             if client.exists(_STORE, _USERS, _RECEIPTS, _CHANGES):
                 raise StoreError(f"the Redis at {name} holds events; restore to an empty database")
             for receipts in _batches(snapshot.receipts):
@@ -174,7 +174,7 @@ class RedisStore(Store):
         return entries[::-1]
 
     def entries(self) -> Iterator[UserEntry]:
-        with _reporting(self._name):
+        with reporting(self._name):
             # Whatever arrives during the scan lies past this position, and waits for the next.
             last = self._redis.hget(_STORE, "position") or 0
             users = {user.decode() for user in self._redis.sscan_iter(_USERS, count=_AT_ONCE)}
@@ -206,7 +206,7 @@ class RedisStore(Store):
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         # Receipts first: one that was copied without its event would turn that event's retry away.
-        with _reporting(self._name):
+        with reporting(self._name):
             receipts = list(self._redis.sscan_iter(_RECEIPTS, count=_AT_ONCE))
         unhexed = (bytes.fromhex(each.decode()) for each in receipts)
         yield Snapshot(self._identity, unhexed, self.entries(), self.changes())
@@ -222,12 +222,12 @@ class RedisStore(Store):
 
         self._guard = verify, RedisStore(self._address, create=False)
         self._redis.close()
-        self._redis = _client(self._address, connected)
+        self._redis = client_of(self._address, connected)
 
     def check(self) -> None:
         verify, unguarded = self._guard or (None, self)
         try:
-            with _reporting(self._name):
+            with reporting(self._name):
                 identity, restored = unguarded._redis.hmget(_STORE, "identity", "restored")
             if identity != self._identity.encode():
                 raise StoreError(
@@ -264,7 +264,7 @@ class RedisStore(Store):
 
     def check_durable(self) -> None:
         settings: dict[str, str] = {}
-        with _reporting(self._name):
+        with reporting(self._name):
             for name in ("appendonly", "appendfsync", "maxmemory-policy"):
                 with suppress(redis.ResponseError):  # hosted services often hide their settings
                     settings |= self._redis.config_get(name)  # Before 7.0, one name a call.
@@ -282,7 +282,7 @@ class RedisStore(Store):
             _note_hidden_settings(self._name)
 
     def _run(self, script: Any, keys: list[str], *arguments: Any) -> Any:
-        with _reporting(self._name):
+        with reporting(self._name):
             for _ in range(3):  # a failed check on another thread may void the new stamp
                 answer = script([_STORE, *keys], [self._stamp, *arguments], self._redis)
                 if answer is not None:
@@ -291,7 +291,7 @@ class RedisStore(Store):
         raise StoreError(f"the Redis at {self._name} keeps changing")
 
 
-def _client(address: str, connected: Callable[[Any], None] | None = None) -> Any:
+def client_of(address: str, connected: Callable[[Any], None] | None = None) -> Any:
     """A client that has answered once. It calls `connected` to set up each new connection."""
     try:
         options = parse_qs(urlsplit(address).query)
@@ -308,7 +308,7 @@ def _client(address: str, connected: Callable[[Any], None] | None = None) -> Any
         redis_connect_func=connected,
     )
     try:
-        with _reporting(_name(address)):
+        with reporting(name_of(address)):
             client.ping()
     except TypeError, ValueError, AttributeError, LookupError:
         if not options:
@@ -325,7 +325,7 @@ def _field(change: Change) -> tuple[str, str]:
     return name.decode(), msgspec.json.encode(change).decode()
 
 
-def _name(address: str) -> str:
+def name_of(address: str) -> str:
     """The host and the port, without the password."""
     return urlsplit(address).netloc.rpartition("@")[2]
 
@@ -341,7 +341,7 @@ def _note_hidden_settings(name: str) -> None:
 
 
 @contextmanager
-def _reporting(name: str) -> Iterator[None]:
+def reporting(name: str) -> Iterator[None]:
     try:
         yield
     except redis.RedisError as error:

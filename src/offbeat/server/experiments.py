@@ -80,7 +80,7 @@ class Experiments:
             name: ServedVariant(name, each, follow(Path(each.model)) if each.model else main)
             for name, each in (experiment.variants if experiment else {}).items()
         }
-        self._viewpoint = Viewpoint(main.model.recommender)
+        self._viewpoint: Viewpoint | None = None
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         flushing = [self._buffer.keep_flushing()] if self.running else []
@@ -183,7 +183,8 @@ class Experiments:
         return self.running
 
     def _view(self) -> Viewpoint:
-        if (recommender := self._main.model.recommender).items is not self._viewpoint.items:
+        recommender = self._main.model.recommender
+        if not (self._viewpoint and self._viewpoint.items is recommender.items):
             self._viewpoint = Viewpoint(recommender)
         return self._viewpoint
 

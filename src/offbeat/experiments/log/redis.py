@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from offbeat.experiments.log.base import Commit, ImpressionLog
-from offbeat.live.redis import _client, _name, _reporting
+from offbeat.live.redis import client_of, name_of, reporting
 from offbeat.live.store import StoreError
 
 _PREFIX = "offbeat:impressions:"
@@ -75,7 +75,7 @@ return 1
 
 class RedisLog(ImpressionLog):
     def __init__(self, address: str) -> None:
-        self._redis, self._name = _client(address), _name(address)
+        self._redis, self._name = client_of(address), name_of(address)
         self._users, self._chunks, self._counts, self._commit = (
             self._redis.register_script(_PRELUDE + script)
             for script in (_USERS, _CHUNKS, _COUNTS, _COMMIT)
@@ -108,7 +108,7 @@ class RedisLog(ImpressionLog):
         return {key: int(count) for key, count in batched(found, 2, strict=True)}
 
     def size(self, experiment: str, name: str) -> int:
-        with _reporting(self._name):
+        with reporting(self._name):
             return int(self._redis.hlen(_counter(experiment, name)))
 
     def expire(self, today: int) -> bool:
@@ -118,11 +118,11 @@ class RedisLog(ImpressionLog):
         self._redis.close()
 
     def _runs(self) -> list[str]:
-        with _reporting(self._name):
+        with reporting(self._name):
             return list(self._redis.hvals(_RUNS))
 
     def _start(self, experiment: str, run: str) -> None:
-        with _reporting(self._name):
+        with reporting(self._name):
             self._redis.hset(_RUNS, experiment, run)
         self._started[experiment] = run
 
@@ -130,7 +130,7 @@ class RedisLog(ImpressionLog):
         return msgspec.json.decode(self._run(script, keys, given))
 
     def _run(self, script: Any, keys: list[str], given: Any) -> Any:
-        with _reporting(self._name):
+        with reporting(self._name):
             return script(keys, [msgspec.json.encode(given)])
 
 

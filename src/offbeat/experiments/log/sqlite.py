@@ -24,7 +24,7 @@ create table if not exists users (
 ) without rowid;
 create table if not exists chunks (
     expires integer, key text, number integer, chunk text, primary key (expires, key, number)
-) without rowid;
+);
 create table if not exists counts (
     experiment text, name text, key text, count integer, primary key (experiment, name, key)
 ) without rowid;
@@ -56,8 +56,7 @@ delete from counts
 where experiment = ? and name = ? and count = 0 and key in (select value from json_each(?))
 """
 _EXPIRE = (
-    """delete from chunks where (expires, key, number) in (
-        select expires, key, number from chunks where expires <= ? limit 5000)""",
+    "delete from chunks where rowid in (select rowid from chunks where expires <= ? limit 5000)",
     """delete from users where (experiment, key) in (select experiment, key from users
         where experiment in (select experiment from runs where expires <= ?) limit 5000)""",
 )
