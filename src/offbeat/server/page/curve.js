@@ -21,6 +21,7 @@ export function drawCurve(svg, { events, start, added } = { events: [] }) {
   const before = (position) => Math.max(LEFT, x(position - 0.5));
 
   svg.replaceChildren();
+  if (!width) return; // the page is hidden behind its lock
   if (points.length) {
     const span = { x: before(start), width: x(last) + RIGHT - before(start) };
     add(svg, "rect", { class: "current", ...span, y: TOP, height: y(0) - TOP });

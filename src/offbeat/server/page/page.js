@@ -130,13 +130,16 @@ function fillBoxes() {
 
 /** Describe a model. If it is another, or `afresh`, drop the choices that it lacks and ask again. */
 function adopt({ items, ...overview }, afresh) {
-  const fitted = new Date(overview.model_time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
-  $("overview").textContent = [overview.model, count(overview.users, "user"), count(items, "item"), `fitted ${fitted}`].join(" · ");
+  const written = new Date(overview.model_time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  $("overview").textContent = [overview.model, count(overview.users, "user"), count(items, "item"), `file of ${written}`].join(" · ");
   if (!afresh && JSON.stringify(overview) === JSON.stringify(model)) return;
   const { attributes, event_types: meanings, usual_type: usual } = model = overview;
   $("where").placeholder = invitation(attributes);
   $("filter").hidden = !Object.keys(attributes).length;
-  const types = Object.keys(meanings).filter((type) => meanings[type] !== "ignore" && type !== usual && type !== UNTYPED);
+  const names = Object.keys(meanings);
+  // Each meaning is a type too, and is needed only where the log has no word of its own for it.
+  const isSpare = (type) => names.some((other) => other !== type && meanings[other] === type);
+  const types = names.filter((type) => type !== usual && meanings[type] !== "ignore" && !isSpare(type));
   offer($("type"), [["", typeName(usual)], ...types.map((type) => [type, type])], state.type);
   fillForm(attributes, state.rules);
   const basket = state.basket.filter(({ type }) => !type || type in meanings);
