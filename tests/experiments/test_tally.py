@@ -13,7 +13,7 @@ from offbeat.experiments import buffer
 from offbeat.experiments.definition import HOUR, METRICS, Experiment, Variant
 from offbeat.experiments.inference import Sample, mean_interval
 from offbeat.experiments.log import log_file, open_log
-from offbeat.experiments.records import Impression, Note, Outcome
+from offbeat.experiments.records import Impression, Note, Outcome, list_id
 from offbeat.experiments.results import read_results
 from offbeat.experiments.tally import erase, tally
 from offbeat.live.store import StoreError, now
@@ -87,6 +87,16 @@ def test_a_refund_takes_a_target_back_once_all_of_it_is_returned(log):
     assert (totals(result), result.items_taken) == ([1, 0, 0, 1], 0)
 
 
+def test_an_event_finds_its_list_or_its_purchase_days_later(log):
+    id = list_id(START, False, 7)
+    late = [event("ada", 24 * 5, "b", list=id), event("bob", 1, "a"), event("eve", 99, "a", "undo")]
+    first = [shown(user, 0, "a", 'odd \0"\\', id=id) for user in ("ada", "bob", "eve")]
+    assert counted(log, [*first, event("eve", 1, "a")]).targets.total == 1
+    tally(log, ALONE, late, START + 5 * DAY)
+    result = counted(log)
+    assert (result.targets.total, result.items_taken, result.items_shown) == (2, 2, 2)
+
+
 def test_a_retry_counts_only_if_the_first_try_did_not(log):
     first, again = (event("ada", 1, "a", retry=retry, receipt="r") for retry in (False, True))
     lost = event("ada", 1, "a", retry=True, receipt="lost")
@@ -112,6 +122,13 @@ def test_impressions_expire_and_the_results_stay(log, address):
     held = everything_in(address)
     assert (b"OLD" in held, b"NEW" in held) == (False, True)
     assert counted(log).lists.total == 2
+
+
+def test_a_deletion_reaches_every_day(log, address):
+    for day in range(3):
+        tally(log, ALONE, [shown("ada", 24 * day, "SECRET")], START + day * DAY)
+    erase(log, ALONE, {"ada": START + 3 * DAY}, START + 3 * DAY)
+    assert b"SECRET" not in everything_in(address)
 
 
 def test_writers_at_the_same_time_lose_nothing(log, address):

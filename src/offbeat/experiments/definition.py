@@ -65,7 +65,7 @@ class Experiment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """The keys that differ, of those that must stay fixed once users are counted."""
         if list(self.variants) != list(earlier.variants):
             return ["variants"]
-        fixed = ("metric", "window_hours", "simulated")
+        fixed = ("metric", "window_hours", "retention_days", "simulated")
         return [key for key in fixed if getattr(self, key) != getattr(earlier, key)] + [
             f"variants.{name}"
             for (name, new), old in zip(

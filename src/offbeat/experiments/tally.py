@@ -4,6 +4,7 @@ The log has each user's totals, so a batch can correct the sums of their squares
 intervals rest. It changes the sums of its own hour, so earlier hours stay as they were seen.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import batched
@@ -17,10 +18,12 @@ from offbeat.experiments.definition import HOUR, METRICS, Experiment
 from offbeat.experiments.log.base import SHOWN, SUMS, TAKEN, Commit, ImpressionLog, counter
 from offbeat.experiments.records import (
     GUESTS_LIST,
+    LIST_ID,
     Impression,
     Note,
     Outcome,
     Record,
+    time_of,
 )
 
 #: An event is matched against its user's latest chunks. A chunk is what one batch had of a user.
@@ -118,9 +121,8 @@ class _Batch:
             if note.arrived > user.deleted:
                 user.first_seen = user.first_seen or note.arrived
                 by_user[self._owner(note, by_user) if note.guest else note.key].append(note)
-        held = self._records(
-            [key for key, own in by_user.items() if self._needs_records(key, own)], MOST_CHUNKS
-        )
+        needs = {key: self._needed_since(key, own) for key, own in by_user.items()}
+        held = self._records({key: at for key, at in needs.items() if at is not None}, MOST_CHUNKS)
         for key, own in by_user.items():
             self._add(key, own, held.get(key))
 
@@ -132,7 +134,7 @@ class _Batch:
             times |= dict.fromkeys([note.key, *user.guests], max(note.arrived, user.deleted))
         self._load(times.keys() - self._users.keys())
         times = {key: time for key, time in times.items() if key in self._users}
-        for key, (records, _) in self._records(list(times), None).items():
+        for key, (records, _) in self._records(dict.fromkeys(times, 0), None).items():
             user = self._users[key]
             sums, credit = self.sums[user.variant], attribute(records, user.enrolled, self._window)
             sums["users"] -= user.enrolled is not None
@@ -166,9 +168,16 @@ class _Batch:
         self._commit.read |= dict.fromkeys(keys, "") | found
         self._users |= {key: _decode_user(text) for key, text in found.items()}
 
-    def _records(self, keys: list[str], limit: int | None) -> dict[str, tuple[list[Record], bool]]:
-        """Each user's records, and whether the limit left none out."""
-        found = self._log.chunks({key: self._users[key].days for key in keys}, limit)
+    def _records(
+        self, since: dict[str, int], limit: int | None
+    ) -> dict[str, tuple[list[Record], bool]]:
+        """Each user's records from the day of a time on, and whether the limit left none out."""
+        kept = self._experiment.retention_days
+        days = {
+            key: [day for day in self._users[key].days if day - kept >= time // DAY]
+            for key, time in since.items()
+        }
+        found = self._log.chunks(days, limit)
         return {
             key: ([each for chunk in chunks for each in _decode_chunk(chunk)], len(chunks) != limit)
             for key, chunks in found.items()
@@ -192,13 +201,19 @@ class _Batch:
             guests.append(note.guest)
         return note.guest
 
-    def _needs_records(self, key: str, notes: list[Note]) -> bool:
-        """A list alone needs none, unless an event overtook it on the way from another worker."""
-        last_event = self._users[key].last_event
+    def _needed_since(self, key: str, notes: list[Note]) -> int | None:
+        """How far back a user's records bear on these notes. Those of a list usually do not."""
+        last_event, times = self._users[key].last_event, []
         for note in notes:
-            if note.retry or isinstance(note.record, Outcome) or note.time <= last_event:
-                return True
-        return False
+            if note.retry:
+                times.append(min(note.time, note.arrived) - DAY)
+            if isinstance(event := note.record, Outcome):
+                times.append(0 if event.undo else event.time - self._window)
+                if event.list and re.fullmatch(LIST_ID, event.list):
+                    times.append(time_of(event.list))
+            elif note.time <= last_event:  # An event overtook it on the way from another worker.
+                return 0
+        return min(times, default=None)
 
     def _add(self, key: str, notes: list[Note], held: tuple[list[Record], bool] | None) -> None:
         user = self._users[key]

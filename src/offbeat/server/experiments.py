@@ -156,6 +156,7 @@ class Experiments:
             field, time = "time", microseconds(request.time)
         if abs(time - arrived) > DAY:
             raise InputError(f"{field}: the list must be from within a day of now")
+        time = min(time, arrived)  # by a clock that runs ahead
         id = request.id or list_id(time, request.user is None, getrandbits(24))
         viewpoint = self._view()
         items = [viewpoint.spelled(str(item)) for item in request.items]

@@ -22,11 +22,14 @@ FORMAT_VERSION = 1
 SUMS, SHOWN, TAKEN = "sums", "shown", "taken"
 
 
-class Run(msgspec.Struct):
+class _Head(msgspec.Struct, kw_only=True):
+    format: int = FORMAT_VERSION
+
+
+class Run(_Head):
     experiment: Experiment
     #: When a server last started with it.
     started: int
-    format: int = FORMAT_VERSION
 
 
 @dataclass
@@ -51,12 +54,13 @@ class ImpressionLog(ABC):
 
     def runs(self) -> dict[str, Run]:
         """The experiments by name, the latest last."""
+        texts = self._runs()
         try:
-            runs = [msgspec.json.decode(text, type=Run) for text in self._runs()]
+            if any(msgspec.json.decode(each, type=_Head).format > FORMAT_VERSION for each in texts):
+                raise StoreError("the impression log is from a newer release; upgrade Offbeat")
+            runs = [msgspec.json.decode(text, type=Run) for text in texts]
         except msgspec.DecodeError as error:
             raise StoreError(f"the impression log is damaged: {error}") from None
-        if any(run.format > FORMAT_VERSION for run in runs):
-            raise StoreError("the impression log is from a newer release; upgrade Offbeat")
         return {run.experiment.name: run for run in sorted(runs, key=lambda run: run.started)}
 
     def find(self, name: str | None) -> Experiment:
