@@ -99,3 +99,10 @@ def test_a_fair_split_is_not_called_lopsided():
     splits = [(count, 100 * at - count) for row in first for at, count in enumerate(row, 1)]
     assert not any(is_lopsided(split, (0.1, 0.9)) for split in splits)
     assert is_lopsided((1200, 8800), (0.1, 0.9))
+
+
+def test_more_variants_need_more_evidence():
+    control = converting(9000, 0.2)
+    gains = (converting(9000, rate) for rate in np.linspace(0.2, 0.3, 500))
+    barely = next(each for each in gains if judge(experiment(0.5, 0.5), [control, each]).leader)
+    assert not judge(experiment(*[0.25] * 4), [control, barely, control, control]).leader
