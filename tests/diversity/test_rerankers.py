@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 import offbeat
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
-from offbeat.diversity import DPP, MMR, RERANKERS, Cover, ReversePopularity
+from offbeat.diversity import DPP, MMR, RERANKERS, Cover, ReversePopularity, item_auction
 from offbeat.errors import InputError, SettingsError
 from offbeat.similarity import Similarity
 
@@ -134,6 +134,25 @@ def test_cover_picks_the_best_items_when_room_is_short():
     best = scores[linear_sum_assignment(scores, maximize=True)]
     assert len(set(shown(items, chosen))) == 300
     assert shown(ranked, chosen).sum(dtype=float) == pytest.approx(best.sum(dtype=float), rel=2e-3)
+
+
+@pytest.mark.parametrize("most_bids", [1, 10_000])
+def test_cover_is_near_the_best_whichever_side_bids_for_scarce_slots(most_bids, monkeypatch):
+    monkeypatch.setattr(item_auction, "_MOST_BIDS", most_bids)
+    rng = np.random.default_rng(0)
+    scores = (rng.random((60, 400)) + np.linspace(3, 0, 400)).astype(np.float32)
+    items = np.argsort(-scores)
+    ranked = np.take_along_axis(scores, items, 1)
+    chosen, slots = Cover().rerank(items, ranked, 4), scores.repeat(4, axis=0)
+    best = slots[linear_sum_assignment(slots, maximize=True)]
+    assert len(set(shown(items, chosen))) == 240
+    assert shown(ranked, chosen).sum(dtype=float) == pytest.approx(best.sum(dtype=float), rel=4e-3)
+
+
+@pytest.mark.parametrize("max_loss", [0.05, 0.1, 0.3])
+def test_equal_items_do_not_outbid_each_other_for_ever(max_loss):
+    items, scores = [[0, -1, -1], [0, 1, 2]], [[1, 0, 0], [0.71, 0.7, 0.7]]
+    assert Cover(max_loss=max_loss).rerank(items, scores, 1).ravel().tolist() in ([0, 1], [0, 2])
 
 
 def test_cover_follows_a_chain_that_costs_more_than_any_bid():

@@ -4,7 +4,7 @@ Adomavicius and Kwon (2011) pose this as a maximum flow. Here the plain lists ar
 the items that nobody sees bid for slots in an auction (Bertsekas 1988), which keeps the loss of
 score near its least. Augmenting paths then place whatever is left, so the coverage is exact.
 An exact least loss takes time in proportion to items × candidates, because obscure items all want
-the same few cheap slots.
+the same few cheap slots. Where items outnumber slots, `item_auction.py` turns the auction round.
 """
 
 import math
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.diversity.base import PADDING, Reranker, ScoredCandidates
+from offbeat.diversity.item_auction import auction_items
 from offbeat.errors import LimitError
 from offbeat.kernels.compile import kernel, kernel_step, unsigned
 from offbeat.kernels.grouping import group
@@ -24,6 +25,8 @@ from offbeat.settings import NonNegative
 _MAX_ENTRIES = 2**31 - 1
 #: The share by which a bid tops its rival. Smaller is slower, and nearer the least loss.
 _RAISE = 0.05
+#: With more items than this for each slot, the slots do the bidding.
+_CROWDED = 1.1
 _BIDDERS_AT_ONCE = 256
 
 
@@ -65,7 +68,11 @@ class Cover(Reranker, frozen=True, kw_only=True):
         lists = _Assignment.plain(item, score, n)
         spread = float(score.max()) - float(score.min()) or 1.0
         if self.max_loss is None:
-            _hold_auction(lists, 2 * spread)
+            crowded = np.count_nonzero(np.diff(lists.offsets)) > _CROWDED * lists.slots.size
+            if crowded and (won := auction_items(item, score, n, 2 * spread)) is not None:
+                lists.show(won)
+            else:
+                _hold_auction(lists, 2 * spread)
             while _augment(lists, lists.unseen(), np.full(len(item), -1)):
                 pass
         else:
@@ -89,9 +96,17 @@ class _Assignment(NamedTuple):
     def plain(cls, item: Codes, score: Floats, n: int) -> _Assignment:
         items, width = int(item.max()) + 1, item.shape[1]
         offsets, entries = group(item.ravel(), items)
-        slots = np.add.outer(np.arange(0, item.size, width), np.arange(n)).astype(np.int32)
-        showings = np.bincount(item[:, :n].ravel() + 1, minlength=items + 1)[1:]
-        return cls(item.ravel(), score.ravel(), offsets, entries, entries // width, slots, showings)
+        shown = np.empty((len(item), n), np.int32), np.empty(items, np.int64)
+        lists = cls(item.ravel(), score.ravel(), offsets, entries, entries // width, *shown)
+        lists.show(np.arange(n))
+        return lists
+
+    def show(self, positions: Codes | Longs) -> None:
+        """Fill the slots with these positions among each row's candidates."""
+        firsts = np.arange(0, len(self.item), len(self.item) // len(self.slots))
+        self.slots[:] = firsts[:, None] + positions
+        shown = self.item[self.slots.ravel()]
+        self.showings[:] = np.bincount(shown + 1, minlength=len(self.showings) + 1)[1:]
 
     def unseen(self) -> Longs:
         return np.flatnonzero((self.showings == 0) & (np.diff(self.offsets) > 0))
@@ -127,7 +142,8 @@ def _bid(
                     second = max(lowest, cost)
                     if cost < lowest:
                         best, lowest = at, cost
-            if lowest == worth:
+            # Without the second test, rounding lets two equal items outbid each other for ever.
+            if lowest == worth or scores[best] + worth <= cheapest[rows[best]]:
                 break
             # Small raises near 0 and near `worth`, where the bids crowd when slots are scarce.
             step = _RAISE * (abs(min(second, worth - second)) + worth / 1000)
