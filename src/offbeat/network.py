@@ -33,7 +33,7 @@ class Network(NamedTuple):
         lists = np.arange(len(features)) if lists is None else lists
         odds = np.empty((len(lists), features.shape[2]), np.float32)
         units = np.empty((1, len(self.bias), features.shape[2]), np.float32)
-        _forward(*self, features, lists, units, odds)
+        forward(*self, features, lists, units, odds)
         return odds
 
     @classmethod
@@ -111,7 +111,7 @@ def train(
     order = np.concatenate([random.permutation(used) for _ in range(1 + steps * size // len(used))])
     for step, batch in enumerate(order[: steps * size].reshape(steps, size), 1):
         inputs, wanted, counted = features[batch], hit[batch], present[batch]
-        _forward(*network(), features, batch, units, odds)
+        forward(*network(), features, batch, units, odds)
         error = (chances(odds) - wanted) * counted
         if ranking:
             error *= _LEVEL_WEIGHT / hits.mean()
@@ -154,7 +154,7 @@ def _gradient(inputs: Floats, units: Floats, error: Floats, output: Floats) -> F
 
 
 @fused_kernel
-def _forward(
+def forward(
     weights: Floats,
     bias: Floats,
     output: Floats,

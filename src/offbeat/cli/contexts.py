@@ -32,7 +32,7 @@ def contexts(
     ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Add each attribute's curve.")] = False,
     history_size: Annotated[int | None, option("N", "The earlier items to compare with.")] = None,
-    look_ahead: Annotated[int, option("0|1|2", "Later items that a learned change awaits.")] = 2,
+    look_ahead: Annotated[int, option("0-4", "Later items that a learned change awaits.")] = 4,
     weight: Annotated[list[str] | None, option("NAME=W", "0 leaves an attribute out.")] = None,
     usage: Annotated[bool | None, option("", "Count usage similarity as an attribute.")] = None,
     threshold: Annotated[float | None, option("SCORE", "What a change must exceed.")] = None,

@@ -1,58 +1,26 @@
 """`Dance`: diversity over time, and the changes of context that it shows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.dance.coding import blank_catalog, with_unseen_items
-from offbeat.dance.description import Describer
-from offbeat.dance.detector import Curves, Detector
-from offbeat.dance.learning import fit_detector
-from offbeat.dance.out_of_fold import OutOfFold
+from offbeat.dance.detector import Curves
+from offbeat.dance.fitted import FittedDance
 from offbeat.dance.results import Detection
-from offbeat.dance.scan import Rule
-from offbeat.dance.sequences import Sequences, silences
+from offbeat.dance.sequences import silences
 from offbeat.dance.settings import DanceSettings
+from offbeat.dance.state import from_state, state_of
 from offbeat.dance.stream import Stream
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import MINUTE, Interactions
-from offbeat.data.joins import with_catalog
-from offbeat.data.links import Links
 from offbeat.errors import OffbeatError
 from offbeat.io.log import read_with_items
-from offbeat.kernels.types import Codes, Longs
+from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.parallel import before_polars
-from offbeat.similarity import Similarity
-
-#: Unless it is set, a long pause is an hour, or this many usual steps where a log is slower.
-_PAUSE, _STEPS_IN_A_PAUSE = 60 * MINUTE, 10
-
-
-@dataclass(frozen=True, eq=False)
-class _FittedDance:
-    catalog: Catalog
-    vectors: Links | None
-    detector: Detector
-    #: The silence that starts a context, in microseconds; None if none does.
-    pause: int | None
-
-    @cached_property
-    def describer(self) -> Describer:
-        return Describer(self.catalog, self.detector.similarity.names)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _FittedDance, (
-            self.catalog,
-            self.vectors,
-            self.detector,
-            self.pause,
-        )  # no `describer`
 
 
 class Dance:
@@ -63,8 +31,9 @@ class Dance:
     Args:
         detector: `paper`, `learned`, or by default `auto`, which learns if the log has enough
             session ends.
-        history_size: How many earlier items an item is compared with. The paper's rule takes 3.
-        look_ahead: How many later items the learned detector waits for: 0, 1 or, by default, 2.
+        history_size: How many earlier items an item is compared with. The paper's rule takes 3,
+            and the learned detector 5.
+        look_ahead: How many later items the learned detector waits for: 0 to 4, by default 4.
         weights: Each attribute's weight in the similarity of two items; 0 leaves it out.
         usage: Whether usage similarity counts. The paper's rule takes it only if there is no
             attribute.
@@ -82,7 +51,7 @@ class Dance:
 
     def __init__(self, **settings: Any) -> None:
         self.settings = DanceSettings.from_dict(settings)
-        self._fitted: _FittedDance | None = None
+        self._fitted: FittedDance | None = None
 
     def __repr__(self) -> str:
         if self._fitted is None:
@@ -106,20 +75,13 @@ class Dance:
             3
         """
         before_polars("fitting a detector")
-        (events, listed), settings = read_with_items(events, items), self.settings
-        events, catalog = with_catalog(events, listed or events.catalog)
-        catalog = catalog or blank_catalog(events.items)
-        log = Sequences.of(events)
-        starts = log.session_starts(events, round(settings.gap_minutes * MINUTE))
-        detector, usage = fit_detector(settings, log, starts, catalog)
-        pause = _long_pause(settings, log.silences(events)) if settings.pauses else None
-        self._fitted = _FittedDance(catalog, usage.vectors, detector, pause)
+        self._fitted = FittedDance.of(self.settings, *read_with_items(events, items))
         return self
 
     @property
     def detector(self) -> str:
         """`paper` or `learned`."""
-        return "learned" if self._ready.detector.rule.learned else "paper"
+        return "learned" if self._ready.detector.learned else "paper"
 
     @property
     def history_size(self) -> int:
@@ -144,8 +106,7 @@ class Dance:
     @property
     def weights(self) -> dict[str, float]:
         """Each attribute's weight in equation 1. Learned weights have a mean of 1."""
-        similarity = self._ready.detector.similarity
-        return dict(zip(similarity.names, similarity.packed.weights.tolist(), strict=True))
+        return self._ready.weights
 
     def method(self, events: Interactions) -> tuple[str, ...]:
         """Say how this detector decides.
@@ -161,28 +122,7 @@ class Dance:
             >>> dance.method(offbeat.read("demo/plays.csv"))[-1]
             'A pause of over 60 minutes is a change too.'
         """
-        kinds = self._ready.catalog.kinds
-        pause = None if events.time is None else self.pause_minutes
-        attributes = ", ".join(
-            f"{name} ({kinds[name]}, {weight:.2g})" if name in kinds else f"{name} ({weight:.2g})"
-            for name, weight in self.weights.items()
-        )
-        rule = (
-            f"The learned detector compares each item with the {self.history_size} before it and "
-            f"the {self.look_ahead} after it, and flags a chance of a new session above"
-            if self.detector == "learned"
-            else f"The paper's rule compares each item with the {self.history_size} before it, and "
-            "flags a peak of diversity that rises by more than"
-        )
-        return (
-            f"Attributes and weights: {attributes}.",
-            f"{rule} {self.threshold:.2f}.",
-            *(
-                []
-                if pause is None
-                else [f"A pause of over {round(pause, 1):,.10g} minutes is a change too."]
-            ),
-        )
+        return self._ready.method(timed=events.time is not None)
 
     def detect(self, events: Any, items: Any = None, *, explain: bool = False) -> pl.DataFrame:
         """Find the changes in a log. A user's rows depend on no other user's events.
@@ -251,20 +191,7 @@ class Dance:
             150000
         """
         before_polars("following a log")
-        fitted = self._ready
-        events, listed = read_with_items(events, fitted.catalog if items is None else items)
-        log, detector = Sequences.of(events), fitted.detector
-        described = events.catalog if items is None else listed
-        codes, catalog, similarity = with_unseen_items(
-            fitted.catalog, detector.similarity, fitted.vectors, events.items, described
-        )
-        paused = np.zeros(len(log.item), np.bool_)
-        if fitted.pause is not None and (silence := log.silences(events)) is not None:
-            paused = silence > fitted.pause
-        track = replace(detector, similarity=similarity).follow(
-            log.offsets, codes[log.item], paused, by_attribute=explain
-        )
-        return Detection(events, log, track, paused, catalog, similarity)
+        return self._ready.follow(events, items, explain)
 
     def stream(self, state: str | bytes | None = None) -> Stream:
         """Follow one user, an item at a time.
@@ -283,13 +210,16 @@ class Dance:
         before_polars("a stream")
         return Stream(self._ready.detector, self._ready.catalog, self._ready.pause, state)
 
-    def curves(self, offsets: Longs, item: Codes, time: Longs | None = None) -> Curves:
+    def curves(
+        self, offsets: Longs, item: Codes, time: Longs | None = None, skipped: Flags | None = None
+    ) -> Curves:
         """Scan unfinished sequences of item codes. Only confirmed changes count.
 
         Args:
             offsets: Where each sequence begins in `item`, and where the last one ends.
             item: Positions among the fitted items; -1 is an unknown one.
             time: Each event's start in microseconds, if pauses are to count.
+            skipped: Which events were skipped, if any is known to be.
 
         Returns:
             The arrays `diversity`, `score` and `change`, with an entry for each event.
@@ -303,7 +233,7 @@ class Dance:
         fitted, paused = self._ready, None
         if fitted.pause is not None and time is not None and len(time):
             paused = silences(offsets, time) > fitted.pause
-        track = fitted.detector.follow(offsets, item, paused, ended=False)
+        track = fitted.detector.follow(offsets, item, paused, skipped, ended=False)
         return Curves(track.diversity, track.score, track.change)
 
     def describe(self, item: Codes) -> str:
@@ -351,26 +281,8 @@ class Dance:
             >>> dance.state()[0]["settings"]["detector"]
             'paper'
         """
-        fitted = self._ready
-        history, delay, threshold, learned, model, intercept, edges = fitted.detector.rule
-        keys, measured = fitted.detector.out_of_fold
-        arrays: dict[str, Any] = {"model": model, "edges": edges, "keys": keys, "values": measured}
-        values = {
-            "settings": self.settings.to_dict(),
-            "rule": {
-                "history": history,
-                "delay": delay,
-                "threshold": threshold,
-                "learned": learned,
-                "intercept": intercept,
-            },
-            "weights": self.weights,
-            "ranges": {
-                name: list(span) for name, span in fitted.detector.similarity.ranges.items()
-            },
-            "pause": fitted.pause,
-        }
-        return values, arrays | (fitted.vectors.to_arrays("vectors") if fitted.vectors else {})
+        values, arrays = state_of(self._ready)
+        return values | {"settings": self.settings.to_dict()}, arrays
 
     @classmethod
     def from_state(
@@ -397,32 +309,12 @@ class Dance:
             >>> copy.weights == dance.weights
             True
         """
-        catalog = blank_catalog(items) if catalog is None else catalog.aligned(items)
-        vectors = Links.from_arrays(arrays, "vectors") if "vectors.item" in arrays else None
-        weights = dict.fromkeys(catalog.kinds, 0.0) | values["weights"]
-        ranges = {name: (low, high) for name, (low, high) in values["ranges"].items()}
-        rule = values["rule"]
-        head = rule["history"], rule["delay"], rule["threshold"], rule["learned"]
-        detector = Detector(
-            Similarity.of(catalog, vectors, weights, ranges),
-            Rule(*head, arrays["model"], rule["intercept"], arrays["edges"]),
-            OutOfFold(arrays["keys"], arrays["values"]),
-        )
         dance = cls(**values["settings"])
-        dance._fitted = _FittedDance(catalog, vectors, detector, values["pause"])
+        dance._fitted = from_state(values, arrays, items, catalog)
         return dance
 
     @property
-    def _ready(self) -> _FittedDance:
+    def _ready(self) -> FittedDance:
         if self._fitted is None:
             raise OffbeatError("this Dance is not fitted; call fit(events, items) first")
         return self._fitted
-
-
-def _long_pause(settings: DanceSettings, silence: Longs | None) -> int:
-    if settings.pause_minutes is not None:
-        return round(settings.pause_minutes * MINUTE)
-    # A zero is a sequence's first event, or one in the same basket: neither is a step in time.
-    steps = () if silence is None else silence[silence != 0]
-    usual = int(np.median(steps)) if len(steps) else 0
-    return max(_PAUSE, round(settings.gap_minutes * MINUTE), _STEPS_IN_A_PAUSE * usual)

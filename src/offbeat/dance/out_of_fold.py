@@ -13,8 +13,11 @@ import numpy as np
 from offbeat.kernels.compile import kernel, kernel_step, signed
 from offbeat.kernels.types import Codes, Floats, Longs
 
-#: The columns of `OutOfFold.values`. From `LAGS` on: the usage similarity to each item before.
-OPENS, CLOSES, LAGS = 0, 1, 2
+#: The columns of `OutOfFold.values`. Those before `FOLLOWS` are `UsageFeatures.edges`. From there,
+#: and again from `LAGS`, there is one for each item before: `expectedness`, then usage similarity.
+OPENS, CLOSES, KIND_OPENS, KIND_CLOSES, PLAYS, FOLLOWS = range(6)
+LAGS = FOLLOWS + 3
+_GUESSES = 4
 
 
 class OutOfFold(NamedTuple):
@@ -40,12 +43,16 @@ def find(out_of_fold: OutOfFold, item: Codes, at: int, position: int, mask: int)
     if not len(out_of_fold.keys):
         return -1
     key = _key(item, at, min(position, out_of_fold.values.shape[1] - LAGS), mask)
-    low, size = signed(0), len(out_of_fold.keys)
-    while size > 1:
-        half = size // 2
-        low += half * (out_of_fold.keys[low + half] <= key)
-        size -= half
-    return low if out_of_fold.keys[low] == key else -1
+    # Hashes are spread evenly, so their difference tells about how far apart two of them stand.
+    keys, last = out_of_fold.keys, len(out_of_fold.keys) - 1
+    row, rows_per_key = last // 2, last / 2.0**64
+    for _ in range(_GUESSES):
+        row = min(max(row + int((float(key) - float(keys[row])) * rows_per_key), 0), last)
+    while row > 0 and keys[row] > key:
+        row -= 1
+    while row < last and keys[row] < key:
+        row += 1
+    return row if keys[row] == key else -1
 
 
 @kernel_step

@@ -1,14 +1,15 @@
-"""Relative diversity, for a few consecutive events of one sequence at a time.
+"""Relative diversity, for a few consecutive events at a time.
 
 Every innermost loop runs over those events, so that it compiles to vector instructions.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.dance.out_of_fold import LAGS, OutOfFold, find
-from offbeat.kernels.compile import kernel_step
+from offbeat.dance.out_of_fold import LAGS, OutOfFold
+from offbeat.kernels.compile import kernel_step, unsigned, unsigned_code
 from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.similarity.equations import (
     Packed,
@@ -28,6 +29,8 @@ class Tile(NamedTuple):
     alike: Floats
     #: Each event's row of `OutOfFold`, or -1.
     held: Longs
+    #: Each event's place in its sequence.
+    position: Longs
     #: For the earlier items and then the events' own: the row of `Packed`, and the value of the
     #: numeric attribute that is being compared.
     rows: Codes
@@ -40,6 +43,7 @@ class Tile(NamedTuple):
         return cls(
             np.zeros((lags, attributes, events), np.float32),
             np.zeros(events, np.int64),
+            np.zeros(events, np.int64),
             np.zeros(lags + events, np.int32),
             np.zeros(lags + events, np.float32),
             np.zeros((4, events)),
@@ -48,41 +52,49 @@ class Tile(NamedTuple):
 
 @kernel_step
 def compare(
-    packed: Packed,
-    out_of_fold: OutOfFold,
-    item: Codes,
-    start: int,
-    first: int,
-    size: int,
-    mask: int,
-    by_slot: bool,
-    tile: Tile,
-) -> int:
-    """Fill `tile` for `size` events from the position `first`. Returns how many lags it has."""
-    lags, blank = min(len(tile.alike), first + size - 1), len(packed.numbers) - 1
-    for place in range(lags + size):
-        position = first - lags + place
-        slot = (start + max(position, 0)) & mask
-        tile.rows[place] = blank if position < 0 else slot if by_slot else min(item[slot], blank)
-    for event in range(size):
-        tile.held[event] = find(out_of_fold, item, start + first + event, first + event, mask)
+    packed: Packed, out_of_fold: OutOfFold, tile: Tile, spread: Floats, lags: int, size: int
+) -> None:
+    """Fill `tile.alike` for `size` events, from its `rows` and `held`.
+
+    `spread` has a zero for each item that a usage vector may hold.
+    """
     for attribute in range(packed.numbers.shape[1]):
         for place in range(lags + size):
             tile.numbers[place] = packed.numbers[tile.rows[place], attribute]
         for lag in range(lags):
             own, earlier = tile.numbers[lags : lags + size], tile.numbers[lags - lag - 1 :]
             _compare_numbers(own, earlier, tile.alike[lag, attribute])
-    usage = len(packed.weights) - 1  # if there are held-out values
-    for attribute in range(packed.numbers.shape[1], len(packed.weights)):
+    has_usage = packed.bounds.shape[1] - 1 > packed.term_lists
+    for attribute in range(packed.numbers.shape[1], len(packed.weights) - has_usage):
         for lag in range(lags):
             for event in range(size):
                 left, right = tile.rows[lags + event], tile.rows[lags + event - lag - 1]
-                tile.alike[lag, attribute, event] = (
-                    out_of_fold.values[tile.held[event], LAGS + lag]
-                    if attribute == usage and tile.held[event] >= 0
-                    else attribute_similarity(packed, attribute, left, right)
-                )
-    return lags
+                alike = attribute_similarity(packed, attribute, left, right)
+                tile.alike[lag, attribute, event] = alike
+    for event in range(size * has_usage):
+        if tile.held[event] < 0:
+            _compare_usage(packed, tile, spread, lags, event)
+        else:
+            for lag in range(lags):
+                tile.alike[lag, -1, event] = out_of_fold.values[tile.held[event], LAGS + lag]
+
+
+@kernel_step
+def _compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, event: int) -> None:
+    """`set_similarity` with each earlier item. Spreading one vector out spares as many merges."""
+    members, strengths, column = packed.members, packed.strengths, packed.term_lists
+    own = tile.rows[lags + event]
+    first, last = unsigned(packed.bounds[own, column]), unsigned(packed.bounds[own, column + 1])
+    for entry in range(first, last):
+        spread[unsigned_code(members[entry])] = strengths[entry]
+    for lag in range(lags):
+        other, cosine = tile.rows[lags + event - lag - 1], np.float32(0)
+        start, stop = packed.bounds[other, column], packed.bounds[other, column + 1]
+        for entry in range(unsigned(start), unsigned(stop)):
+            cosine += spread[unsigned_code(members[entry])] * strengths[entry]
+        tile.alike[lag, -1, event] = min(cosine, 1) if first < last and start < stop else math.nan
+    for entry in range(first, last):
+        spread[unsigned_code(members[entry])] = 0
 
 
 @kernel_step
@@ -111,9 +123,9 @@ def relative_diversity(
 
 
 @kernel_step
-def diversity_of(tile: Tile, event: int, position: int) -> float:
+def diversity_of(tile: Tile, event: int) -> float:
     """A sequence's first item gets 0."""
-    return _mean(tile.sums, _HISTORY, event) if position else 0.0
+    return _mean(tile.sums, _HISTORY, event) if tile.position[event] else 0.0
 
 
 @kernel_step

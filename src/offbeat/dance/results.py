@@ -1,5 +1,6 @@
 """What DANCE found in one log, as arrays and as frames."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from offbeat.dance.description import Describer
-from offbeat.dance.detector import moved
-from offbeat.dance.scan import Track
 from offbeat.dance.sequences import Sequences
+from offbeat.dance.track import Track
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import NO_TIME, Interactions
 from offbeat.kernels.compile import kernel
+from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.similarity import Similarity
 
@@ -27,6 +28,7 @@ class Detection:
     paused: Flags
     catalog: Catalog
     similarity: Similarity
+    describer: Callable[[], Describer]
 
     @cached_property
     def opens(self) -> Flags:
@@ -73,31 +75,34 @@ class Detection:
 
     def contexts(self) -> pl.DataFrame:
         """A row per context."""
-        starts = self._offsets[:-1]
-        times = [] if self.events.time is None else [self.times().gather(starts)]
-        return self.frame()[starts].select(
-            "user",
-            "context",
-            "position",
+        starts, offsets = self._offsets[:-1], self.log.offsets
+        owner = offsets.searchsorted(starts, "right") - 1
+        context = np.arange(len(starts)) - starts.searchsorted(offsets[owner])
+        times = [] if self.events.time is None else [self.times(starts)]
+        return pl.select(
+            self._users(owner.astype(np.int32)).alias("user"),
+            pl.Series("context", context, pl.Int32),
+            pl.Series("position", starts - offsets[owner], pl.Int32),
             *times,
             pl.Series("length", np.diff(self._offsets)),
-            "score",
+            pl.Series("score", self.track.score[starts]),
             pl.Series("pause", self.paused[starts]),
             self._moved(),
             self._descriptions(),
         )
 
-    def times(self) -> pl.Series:
+    def times(self, entries: Longs | slice = slice(None)) -> pl.Series:
         """When each event began; null if the log does not say."""
         time = np.full(len(self.events), NO_TIME) if self.events.time is None else self.events.time
-        ordered = pl.Series("time", time[self.log.row])
+        ordered = pl.Series("time", time[self.log.row[entries]])
         return ordered.replace(NO_TIME, None).cast(pl.Datetime("us", "UTC"))
 
     def summary(self) -> str:
         """What was found, in a sentence or two."""
         changes, events = int(self.track.change.sum()), len(self.opens)
         pauses = f", {self.paused.sum():,} of them after a long pause" if self.paused.any() else ""
-        blind = np.isnan(self.track.diversity).mean()
+        skipped = self.log.skipped(self.events)
+        blind = (np.isnan(self.track.diversity) & (skipped is None or ~skipped)).mean()
         caveat = f" {blind:.0%} of events had nothing to be compared by." if blind >= 0.05 else ""
         return (
             f"Found {changes:,} change{'s' * (changes != 1)} in {events:,} events{pauses}.{caveat}"
@@ -116,10 +121,8 @@ class Detection:
 
     def _moved(self) -> pl.Series:
         """For each context, the attributes that moved at its start."""
-        starts, curves = self._offsets[:-1], self.track.by_attribute
-        weights = self.similarity.packed.weights
-        flags = moved(curves[starts - 1], curves[starts], weights, self.paused[starts])
-        flags &= self.track.change[starts, None]
+        starts = self._offsets[:-1]
+        flags = self.track.moved[starts] & self.track.change[starts, None]
         names = (
             pl.when(pl.Series(column)).then(pl.lit(name))
             for name, column in zip(self.similarity.names, flags.T, strict=True)
@@ -127,9 +130,13 @@ class Detection:
         return pl.select(moved=pl.concat_list(names).list.drop_nulls()).to_series()
 
     def _descriptions(self) -> pl.Series:
-        words = Describer(self.catalog, self.similarity.names).describe(
-            self._offsets, self.track.item
-        )
+        offsets, item = self._offsets, self.track.item
+        if (skipped := self.log.skipped(self.events)) is not None:
+            # What was skipped names a context only if nothing else was played in it.
+            only_skips = np.logical_and.reduceat(skipped, offsets[:-1])
+            heard = ~skipped | np.repeat(only_skips, np.diff(offsets))
+            offsets, item = offsets_of(heard)[offsets], item[heard]
+        words = self.describer().describe(offsets, item)
         return pl.Series("description", words, pl.String)
 
 

@@ -11,6 +11,8 @@ from offbeat.kernels.grouping import offsets_of, row_of_each, spans
 from offbeat.kernels.types import Codes, Flags, Longs
 
 _LONGEST_PIECE = 5_000
+#: The range of lengths that histories are cut into for splicing.
+_STRETCHES = 4, 20
 
 
 class Sequences(NamedTuple):
@@ -62,6 +64,26 @@ class Sequences(NamedTuple):
         fitting = np.searchsorted(offsets_of(np.diff(pieces)[shuffled]), limit)
         offsets, entries = spans(pieces, np.sort(shuffled[:fitting]))
         return Sequences(offsets, self.item[entries], self.row[entries]), entries
+
+    def skipped(self, events: Interactions) -> Flags | None:
+        return None if events.skipped is None else events.skipped.take(self.row)
+
+    def without(self, left_out: Flags, starts: Flags) -> tuple[Sequences, Flags]:
+        """The other events. One of them starts a session if any did since the one before it."""
+        kept = ~left_out
+        rest = Sequences(offsets_of(kept)[self.offsets], self.item[kept], self.row[kept])
+        return rest, np.diff(np.cumsum(starts)[kept], prepend=0) > 0
+
+    def spliced(self) -> tuple[Sequences, Flags]:
+        """Short stretches of the sequences, end to end at random, and where each begins."""
+        random = np.random.default_rng(0)
+        cuts = np.cumsum(random.integers(*_STRETCHES, len(self.item) // _STRETCHES[0] + 1))
+        cuts = np.union1d(cuts[cuts < len(self.item)], self.offsets)
+        joints, entries = spans(cuts, random.permutation(len(cuts) - 1))
+        starts = np.zeros(len(entries), np.bool_)
+        starts[joints[:-1]] = True
+        offsets = np.append(np.arange(0, len(entries), _LONGEST_PIECE), len(entries))
+        return Sequences(offsets, self.item[entries], self.row[entries]), starts
 
     def owners(self) -> Codes:
         return row_of_each(self.offsets)

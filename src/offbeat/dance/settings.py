@@ -19,7 +19,7 @@ class DanceSettings(Settings, frozen=True, kw_only=True):
 
     detector: Literal["auto", "paper", "learned"] = "auto"
     history_size: Annotated[int, msgspec.Meta(ge=1, le=100_000)] | None = None
-    look_ahead: Annotated[int, msgspec.Meta(ge=0, le=2)] = 2
+    look_ahead: Annotated[int, msgspec.Meta(ge=0, le=4)] = 4
     weights: dict[str, NonNegative] = {}  # noqa: RUF012 (msgspec copies it)
     usage: bool | None = None
     threshold: Share | None = None

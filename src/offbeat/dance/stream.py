@@ -6,20 +6,19 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from offbeat.dance.detector import Detector, moved
-from offbeat.dance.out_of_fold import LAGS
-from offbeat.dance.relative_diversity import Tile
-from offbeat.dance.scan import Track, Work, scan
+from offbeat.dance.detector import Detector
+from offbeat.dance.track import Track, what_moved
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, id_text
 from offbeat.data.interactions import microseconds
 from offbeat.errors import InputError
+from offbeat.io.columns.plays import SHORTEST_LISTEN
 from offbeat.similarity.rows import Row, Value, pack_rows, plain_value, row_of
 
 #: Seconds since 1970 stay below this until the year 5138; milliseconds passed it in 1973.
@@ -43,11 +42,13 @@ class _Observation(NamedTuple):
     values: dict[str, Value]
 
 
-class _Saved(msgspec.Struct, forbid_unknown_fields=True):
+class _Saved(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     position: Annotated[int, msgspec.Meta(ge=0)]
     context_start: Annotated[int, msgspec.Meta(ge=0)]
     ended_at: int | None
     recent: list[_Observation]
+    #: The position of each of `recent`, where skips lie between or after them.
+    positions: list[int] = []
 
 
 class Stream:
@@ -72,13 +73,10 @@ class Stream:
         self, detector: Detector, catalog: Catalog, pause: int | None, state: str | bytes | None
     ) -> None:
         self._detector, self._catalog, self._pause = detector, catalog, pause
-        self._lags, attributes = detector.rule.lags, len(detector.similarity.names)
-        self._tile = Tile.of(self._lags, attributes, 1)
-        self._work = Work.of(detector.rule, attributes)
-        reach = max(self._lags, detector.out_of_fold.values.shape[1] - LAGS)
-        # A decision rests on the diversity of a few items, and each of those on a few before it.
-        self._kept = self._lags + reach + 2
-        self._mask = (1 << (reach + 1).bit_length()) - 1
+        self._scratch, self._memory = detector.scratch(1), detector.memory
+        # A decision rests on a few items' scores, and each of those on a few items before it.
+        self._kept = self._memory + (2 if detector.learned else detector.lags + 2)
+        self._mask = (1 << (self._memory + 3).bit_length()) - 1
         self._restart()
         if state is not None:
             self._restore(state)
@@ -86,11 +84,13 @@ class Stream:
     @property
     def position(self) -> int:
         """How many items the stream has taken."""
-        return self._forgotten + self._taken
+        return self._position
 
     @property
     def diversity(self) -> float:
         """The relative diversity of the newest item; NaN if nothing can be compared."""
+        if self._position and not (self._positions and self._positions[-1] == self._position - 1):
+            return math.nan  # it was skipped
         return float(self._track.diversity[(self._taken - 1) & self._mask])
 
     def update(
@@ -99,6 +99,7 @@ class Stream:
         time: datetime | float | str | None = None,
         attributes: Mapping[str, Any] | None = None,
         duration: timedelta | float | None = None,
+        skipped: bool | None = None,
     ) -> Change | None:
         """Take the next item.
 
@@ -107,9 +108,10 @@ class Stream:
             time: When it began: a datetime, ISO text or seconds since 1970.
             attributes: Values for this one event, in place of the catalogue's.
             duration: How long it played, as a timedelta or in seconds. A pause counts from its end.
+            skipped: Whether it was skipped; by default, whether `duration` is under 30 seconds.
 
         Returns:
-            The change that this item confirms, which may lie an item or two back; or None. Its
+            The change that this item confirms, which may lie a few items back; or None. Its
             fields are `position`, `item`, `diversity`, `score`, `moved` (attributes) and `pause`.
 
         Example:
@@ -122,11 +124,18 @@ class Stream:
         label = _label(item)
         values = {} if attributes is None else self._checked(attributes)
         start = None if time is None else _start(time)
-        end = start if start is None or duration is None else start + _length(duration)
+        length = None if duration is None else _length(duration)
+        end = start if start is None or length is None else start + length
+        if skipped is None:
+            skipped = length is not None and length < SHORTEST_LISTEN
         silence = 0 if start is None or self._ended_at is None else start - self._ended_at
         self._ended_at = end
         paused = self._pause is not None and silence > self._pause
-        return self._report(self._take(_Observation(label, values), paused), paused)
+        self._position += 1
+        if skipped and not paused and self._detector.rule.ignores_skips:
+            return None
+        confirmed = self._take(_Observation(label, values), self._position - 1, paused)
+        return self._report(self._taken - 1 if paused else confirmed, paused)
 
     def flush(self) -> Change | None:
         """End the sequence, and judge its last items. The next `update` starts a new one.
@@ -158,6 +167,8 @@ class Stream:
             1
         """
         saved = _Saved(self.position, self.context_start, self._ended_at, list(self._recent))
+        if self._positions and self._positions[0] != self.position - len(self._positions):
+            saved.positions = list(self._positions)
         return msgspec.json.encode(saved).decode()
 
     def _restart(self) -> None:
@@ -166,20 +177,23 @@ class Stream:
         self._track = Track.of(item, change, len(similarity.names))
         self._offsets = np.zeros(2, np.int64)
         self._recent: deque[_Observation] = deque(maxlen=self._kept)
+        self._positions: deque[int] = deque(maxlen=self._kept)
         #: The rows of the latest items, by slot, while one of them was described by the caller.
         self._rows: list[Row] = []
-        self._taken = self._forgotten = self._described_until = 0
+        #: `_taken` counts only the events that the kernels have seen.
+        self._taken = self._position = self._described_until = 0
         self._ended_at = None
         self.context_start = 0
 
-    def _take(self, event: _Observation, paused: bool) -> int:
+    def _take(self, event: _Observation, at: int, paused: bool) -> int:
         position, slot = self._taken, self._taken & self._mask
         code = self._catalog.ids.code(event.item)
         self._track.item[slot] = code if code != UNKNOWN else self._unknown_code(event.item)
         self._track.change[slot] = paused
         self._recent.append(event)
+        self._positions.append(at)
         if event.values:
-            self._described_until = position + self._lags
+            self._described_until = position + self._memory
         if position > self._described_until:
             self._rows = []
         elif self._rows:
@@ -193,7 +207,7 @@ class Stream:
 
     def _unknown_code(self, item: str | int) -> int:
         """A code for an item that the catalogue lacks. A recent repeat gets the same code."""
-        for lag in range(1, min(self._lags, len(self._recent)) + 1):
+        for lag in range(1, min(self._memory, len(self._recent)) + 1):
             if str(self._recent[-lag].item) == str(item):
                 return int(self._track.item[(self._taken - lag) & self._mask])
         return len(self._catalog) + self._taken % 2**30
@@ -202,17 +216,8 @@ class Stream:
         detector, rows = self._detector, self._rows
         packed = pack_rows(detector.similarity.packed, rows) if rows else detector.similarity.packed
         self._offsets[1] = self._taken
-        memory = self._track, self._tile, self._work, self._offsets
-        return scan(
-            packed,
-            detector.rule,
-            detector.out_of_fold,
-            *memory,
-            resume,
-            self._mask,
-            bool(rows),
-            ended,
-        )
+        sequence = self._offsets, resume, self._mask
+        return detector.advance(packed, self._track, self._scratch, *sequence, bool(rows), ended)
 
     def _report(self, at: int, paused: bool) -> Change | None:
         if at < 0:
@@ -220,8 +225,10 @@ class Stream:
         track, slot = self._track, at & self._mask
         similarity, curves = self._detector.similarity, track.by_attribute
         before = curves[(at - 1) & self._mask]
-        flags = moved(before, curves[slot], similarity.packed.weights, paused)
-        self.context_start = self._forgotten + at
+        flags = what_moved(
+            before, curves[slot], track.moved[slot], similarity.packed.weights, paused
+        )
+        self.context_start = self._positions[at - self._taken]
         return Change(
             self.context_start,
             self._recent[at - self._taken].item,
@@ -245,17 +252,20 @@ class Stream:
             saved = msgspec.json.decode(state, type=_Saved)
         except (msgspec.DecodeError, TypeError) as error:
             raise InputError(f"this is not a saved stream: {error}") from None
-        recent = saved.recent[-self._kept :]
-        if saved.position < max(len(recent), saved.context_start):
+        positions = saved.positions or range(saved.position - len(saved.recent), saved.position)
+        bounds = [-1, *positions, saved.position]
+        ordered = all(one < other for one, other in pairwise(bounds))
+        if not ordered or len(positions) != len(saved.recent) or saved.context_start > bounds[-1]:
             raise InputError("this saved stream is damaged: its positions do not fit its items")
-        self._forgotten = saved.position - len(recent)
-        for event in recent:
-            self._take(_Observation(event.item, self._checked(event.values)), False)
+        for event, at in list(zip(saved.recent, positions, strict=True))[-self._kept :]:
+            self._take(_Observation(event.item, self._checked(event.values)), at, False)
         # The replay has seen neither the pauses nor what came earlier, so its changes do not count.
         self._track.change[:] = False
-        if saved.context_start and saved.position - saved.context_start <= self._mask:
-            self._track.change[(saved.context_start - self._forgotten) & self._mask] = True
-        self.context_start, self._ended_at = saved.context_start, saved.ended_at
+        if saved.context_start and saved.context_start in self._positions:
+            taken = self._positions.index(saved.context_start)
+            self._track.change[taken & self._mask] = self._taken - taken <= self._mask
+        self._position, self.context_start = saved.position, saved.context_start
+        self._ended_at = saved.ended_at
 
 
 def _label(item: Any) -> str | int:

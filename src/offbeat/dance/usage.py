@@ -1,17 +1,29 @@
-"""What the log itself says about items: which go together, and which open or close a session."""
+"""What the log itself says about items: what goes with each, follows it, and opens a session."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from offbeat.cooccurrence import Significance, significant_cooccurrences
-from offbeat.dance.out_of_fold import CLOSES, LAGS, OPENS, OutOfFold
+from offbeat.cooccurrence.counting import Counts
+from offbeat.cooccurrence.follows import FollowIndex
+from offbeat.dance.out_of_fold import (
+    CLOSES,
+    FOLLOWS,
+    KIND_CLOSES,
+    KIND_OPENS,
+    LAGS,
+    OPENS,
+    PLAYS,
+    OutOfFold,
+)
 from offbeat.dance.sequences import Sequences
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
-from offbeat.kernels.grouping import group, offsets_of, row_of_each
-from offbeat.kernels.types import Codes, Flags, Floats
+from offbeat.kernels.compile import kernel, kernel_step
+from offbeat.kernels.grouping import group, offsets_of, place_in, row_of_each
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats
 from offbeat.parallel import run_all
 from offbeat.similarity import Similarity
 
@@ -23,22 +35,30 @@ _FOLDS, _BLOCKS = 5, 40
 _SESSION, _STRETCH = 100, 20
 #: An item's rate of opening sessions is pulled to the log's, as if by this many more events.
 _PRIOR_EVENTS = 15
+#: What follows an item is pulled to what is popular, as if by this many more of its events.
+_PRIOR_FOLLOWERS, _MOST_FOLLOWERS = 5, 200
 
 
 class UsageFeatures(NamedTuple):
     vectors: Links | None
-    #: Items × (`OPENS`, `CLOSES`): the log of an item's rate over the whole log's rate.
+    #: A row per item. `OPENS` and `CLOSES` are the log of its rate over the whole log's rate, and
+    #: the two for its kind are the mean of that over its categories. `PLAYS` is a log of its count.
     edges: Floats
+    #: For each item, in ascending order, those that it follows. See `expectedness`.
+    follows: Links
     out_of_fold: OutOfFold
 
     @classmethod
     def none(cls) -> UsageFeatures:
-        return cls(None, np.zeros((0, LAGS), np.float32), OutOfFold.none())
+        return cls(None, np.zeros((0, FOLLOWS), np.float32), Links.empty(0), OutOfFold.none())
 
     @classmethod
-    def learn(cls, log: Sequences, starts: Flags | None, items: int, lags: int) -> UsageFeatures:
-        """From a log and its session starts. Events are held out against `lags` earlier ones."""
-        position, size = log.positions(), len(log.item)
+    def learn(cls, log: Sequences, starts: Flags | None, labels: Codes, lags: int) -> UsageFeatures:
+        """From a log, its session starts and each item's categories.
+
+        Events are held out against `lags` earlier ones.
+        """
+        position, size, items = log.positions(), len(log.item), len(labels)
         opens = position == 0 if starts is None else starts | (position == 0)
         within = np.arange(size) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
         cuts = within % (_STRETCH if starts is None else _SESSION) == 0
@@ -47,24 +67,77 @@ class UsageFeatures(NamedTuple):
         fold = np.arange(size) * min(_BLOCKS, max(_FOLDS, size // 200)) // size % _FOLDS
         values = np.full((size, LAGS + lags), np.nan, np.float32)
 
-        def learn_without(left_out: int) -> tuple[Links, Floats]:
+        def learn_without(left_out: int) -> tuple[Links, Floats, Links]:
             seen, unseen = fold != left_out, np.flatnonzero(fold == left_out)
             lengths = np.bincount(context[seen], minlength=1)
-            vectors = _vectors(Histories(offsets_of(lengths[lengths > 0]), log.item[seen]), items)
-            edges = np.empty((items, LAGS), np.float32)
-            edges[:, OPENS] = _log_rate(log.item[seen], opens[seen], items)
-            edges[:, CLOSES] = _log_rate(log.item[seen], np.roll(opens, -1)[seen], items)
+            contexts = Histories(offsets_of(lengths[lengths > 0]), log.item[seen])
+            # The whole log's counts are scaled to those of the folds, which the network learns on.
+            scale = size * (1 - 1 / _FOLDS) / max(len(contexts.item), 1)
+            plays = np.bincount(contexts.item, minlength=items) * scale
+            edges = _edges(contexts.item, opens[seen], np.roll(opens, -1)[seen], labels)
+            edges[:, PLAYS] = np.log1p(plays / _PRIOR_FOLLOWERS)
+            vectors, follows = _vectors(contexts, items), _follows(contexts, plays)
             if len(unseen):
                 similarity = Similarity.of(vectors=vectors)
-                values[unseen, :LAGS] = edges[log.item[unseen]]
+                values[unseen, :FOLLOWS] = edges[log.item[unseen]]
                 for lag in range(1, lags + 1):
                     at = unseen[position[unseen] >= lag]
-                    values[at, LAGS + lag - 1] = similarity.pairs(log.item[at], log.item[at - lag])
-            return vectors, edges
+                    later, earlier = log.item[at], log.item[at - lag]
+                    values[at, LAGS + lag - 1] = similarity.pairs(later, earlier)
+                    if lag <= LAGS - FOLLOWS:
+                        values[at, FOLLOWS + lag - 1] = _expected(follows, edges, earlier, later)
+            return vectors, edges, follows
 
         # The extra fold holds no event, so leaving it out gives the fit on the whole log.
         learned = run_all(learn_without, range(_FOLDS + 1), "Learning usage similarity")
         return cls(*learned[-1], OutOfFold.of(log.offsets, log.item, values))
+
+
+@kernel_step
+def expectedness(follows: Links, edges: Floats, earlier: int, later: int) -> float:
+    """The log of how much likelier `later` is soon after `earlier` than anywhere.
+
+    It is negative where `later` comes as a surprise, and 0 where `earlier` is unknown.
+    """
+    if not 0 <= earlier < len(edges):
+        return 0.0
+    lift = np.float32(0)
+    if 0 <= later < len(edges) and follows.offsets[later] < follows.offsets[later + 1]:
+        first = follows.offsets[later]
+        at = first + place_in(follows.item[first : follows.offsets[later + 1]], earlier)
+        lift = follows.weight[at] if follows.item[at] == earlier else lift
+    return float(lift - edges[earlier, PLAYS])
+
+
+@kernel
+def _expected(follows: Links, edges: Floats, earlier: Codes, later: Codes) -> Floats:
+    found = np.empty(len(later), np.float32)
+    for at in range(len(later)):
+        found[at] = expectedness(follows, edges, earlier[at], later[at])
+    return found
+
+
+def _follows(contexts: Histories, plays: Doubles) -> Links:
+    def commonest(counts: Counts, _: int) -> Links:
+        links = Links(counts.offsets, counts.item, counts.count.astype(np.float32))
+        return links.best(_MOST_FOLLOWERS)
+
+    links = FollowIndex.of(contexts, len(plays), repeats=True).links(commonest)
+    # How many events the earlier item would need for so many of this follower to come by chance.
+    share = (plays[links.item] + 0.5) / max(plays.sum(), 1)
+    worth = links.weight * (plays.sum() / max(links.weight.sum(dtype=np.float64), 1)) / share
+    lift = np.log1p(worth / _PRIOR_FOLLOWERS).astype(np.float32)
+    return links._replace(weight=lift).transposed()
+
+
+def _edges(item: Codes, opens: Flags, closes: Flags, labels: Codes) -> Floats:
+    edges = np.zeros((len(labels), FOLLOWS), np.float32)
+    for flags, own, of_kind in (opens, OPENS, KIND_OPENS), (closes, CLOSES, KIND_CLOSES):
+        edges[:, own] = _log_rate(item, flags, len(labels))
+        for label in labels.T + 1:  # a missing value is one more
+            rates = _log_rate(label[item], flags, label.max() + 1)
+            edges[:, of_kind] += rates[label] / labels.shape[1]
+    return edges
 
 
 def _vectors(contexts: Histories, items: int) -> Links:
