@@ -312,7 +312,8 @@ class Recommender:
         code = UNKNOWN if user is None else self.users.code(user)
         given = [] if history is None else history
         events = encode_history(given, self.fitted, code)[0].in_time_order()
-        curves = self.detector().curves(events.offsets, events.item, events.time)
+        skipped = events.skipped(self.fitted.types)
+        curves = self.detector().curves(events.offsets, events.item, events.time, skipped)
         start = int(np.flatnonzero(curves.change).max(initial=0))
         frame = pl.DataFrame({"item": self.items.decode(events.item), **curves._asdict()})
         frame = frame.fill_nan(None).with_row_index("position")

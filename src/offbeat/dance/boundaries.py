@@ -5,6 +5,9 @@ from typing import NamedTuple
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Flags, Floats, Longs
 
+#: The strength of a plain change of kind. It stands even two items after another change.
+CERTAIN = 2.0
+
 
 class Rule(NamedTuple):
     """How a detector decides. The defaults flag each event on its own, as the paper does."""
@@ -46,7 +49,8 @@ def choose(
             beaten = False
             for rival in range(candidate + 1, min(candidate + rule.rivals + 1, length)):
                 beaten |= strength[(start + rival) & mask] > own
-            since = max(min(candidate - rule.shortest + 1, length - rule.delay), 0)
+            shortest = 2 if own == CERTAIN else rule.shortest
+            since = max(min(candidate - shortest + 1, length - rule.delay), 0)
             for near in range(since, min(candidate + rule.delay + 1, length)):
                 beaten |= change[(start + near) & mask]
             if not beaten:

@@ -11,16 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from offbeat.dance.boundaries import CERTAIN
 from offbeat.dance.features import ACROSS, FEATURES, SCRATCH_ROWS, measure
+from offbeat.dance.kinds import RUN, changes_kind
 from offbeat.dance.out_of_fold import FOLLOWS, LAGS, OutOfFold, find
 from offbeat.dance.relative_diversity import Tile, compare
 from offbeat.dance.track import Track, record
 from offbeat.dance.usage import expectedness
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned
-from offbeat.kernels.types import Codes, Doubles, Floats, Longs
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.network import Network, forward
-from offbeat.similarity.equations import MISSING, Packed
+from offbeat.similarity.equations import MISSING, Packed, add_known, mean_of
 
 #: An item or a category is recent if it came up among so many events before.
 RECENT = 24
@@ -44,8 +46,8 @@ class Learned(NamedTuple):
     follows: Links
     #: A candidate needs this weighted mean of the attributes' contrasts.
     least_contrast: float
-    #: For each attribute, the contrast that is a change whatever the chance.
-    plain_contrast: Floats
+    #: The attributes in which `changes_kind` makes a change, whatever the chance.
+    kinds: Flags
 
 
 def taps(packed: Packed, sight: int) -> tuple[Codes, Codes]:
@@ -86,7 +88,7 @@ class Work(NamedTuple):
             (lags, attributes + 1, events),
             (_count_series(packed), events),
             (SCRATCH_ROWS, room),
-            (2 * (attributes + 1), room),
+            (attributes + 1, room),
             (1, features, room),
             (1, units, room),
             (1, room),
@@ -151,27 +153,25 @@ def score_chances(
         weights, bias, output = learned.network
         forward(weights, bias, output, work.features, work.first_list, work.units, work.odds)
         for at in range(size):
-            in_sight = ended or work.owner[history + at] == work.owner[lags + at]
-            if tile.position[history + at] > 0 and in_sight:
-                # Where no attribute is seen to differ, there is no change.
-                chance = work.scratch[0, at] / (1 + math.exp(-np.float64(work.odds[0, at])))
-                slot = (first + at) & mask
-                track.score[slot] = chance
-                track.strength[slot] = _strength(learned, packed.weights, work.contrast, at, chance)
+            event, slot = history + at, (first + at) & mask
+            in_sight = work.owner[event] == work.owner[event + sight]
+            if tile.position[event] <= 0 or not (in_sight or ended):
+                continue
+            # Where no attribute is seen to differ, there is no change.
+            track.score[slot] = chance = work.scratch[0, at] / (1 + math.exp(-work.odds[0, at]))
+            alike = _contrast(packed.weights, work.contrast, at) < learned.least_contrast
+            track.strength[slot] = 0 if alike else chance
+            runs = in_sight and sight >= RUN - 1 and tile.position[event] >= RUN
+            if runs and changes_kind(packed, learned.kinds, tile.rows, lags + event):
+                track.strength[slot] = CERTAIN
 
 
 @kernel_step
-def _strength(
-    learned: Learned, weights: Doubles, contrast: Floats, at: int, chance: float
-) -> float:
-    """Above 1 at a plain change of kind, and 0 where the two sides are alike."""
-    plain = total = weight = 0.0
+def _contrast(weights: Doubles, contrast: Floats, at: int) -> float:
+    sums = 0.0, 0.0
     for attribute in range(len(weights)):
-        value, sharp = contrast[attribute, at], contrast[len(weights) + 1 + attribute, at]
-        if not math.isnan(value):
-            total, weight = total + weights[attribute] * value, weight + weights[attribute]
-            plain = max(plain, sharp if sharp >= learned.plain_contrast[attribute] else 0.0)
-    return 1 + plain if plain else 0.0 if total < learned.least_contrast * weight else chance
+        sums = add_known(sums, contrast[attribute, at], weights[attribute])
+    return mean_of(sums)
 
 
 @kernel_step

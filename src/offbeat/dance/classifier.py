@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from offbeat.dance.chances import Learned, taps
 from offbeat.dance.detector import Detector
 from offbeat.dance.features import FEATURES
+from offbeat.dance.kinds import RUN
 from offbeat.dance.sequences import Sequences
 from offbeat.dance.settings import DanceSettings
 from offbeat.dance.usage import UsageFeatures
@@ -24,12 +25,10 @@ _LIST = 256
 _SAMPLE = 20_000
 #: Pauses tell of the items if the contrast at one is higher than elsewhere by this many standard
 #: deviations.
-_TELLING = 0.1
-#: A contrast is plain in this range, where shuffled items reach it less often than `_FLUKE`.
-_PLAIN, _FLUKE = (0.45, 0.9), 0.001
-#: The two sides differ at all if shuffled items differ as much less often than this.
-_BY_CHANCE = 0.2
-_LEAST = 0.02
+_TELLING = 0.2
+#: The two sides differ if shuffled items show such a contrast less often than this, and if it is
+#: more than a trace.
+_BY_CHANCE, _TRACE = 0.2, 0.02
 
 
 def untrained(detector: Detector, usage: UsageFeatures) -> Detector:
@@ -38,7 +37,7 @@ def untrained(detector: Detector, usage: UsageFeatures) -> Detector:
     series, distance = taps(packed, detector.rule.sight)
     zeros = np.zeros(FEATURES * (len(packed.weights) + 1) + len(series), np.float32)
     network = Network(zeros[None], zeros[:1], zeros[:1])
-    never = np.full(len(packed.weights), np.inf, np.float32)
+    never = np.zeros(len(packed.weights), np.bool_)
     learned = Learned(network, zeros, series, distance, usage.edges, usage.follows, -1.0, never)
     return replace(detector, learned=learned)
 
@@ -48,14 +47,13 @@ def pauses_tell(detector: Detector, log: Sequences, starts: Flags) -> bool:
     log, entries = log.sample(3 * _SAMPLE)
     later = log.positions() > 1
     contrast, starts = (
-        detector.features(log.offsets, log.item)[1][0][:, later],
+        detector.features(log.offsets, log.item)[1][:, later],
         starts[entries][later],
     )
     if starts.all() or not starts.any():
         return False
     contrast = np.nan_to_num(contrast)
     gaps = contrast[:, starts].mean(axis=1) - contrast[:, ~starts].mean(axis=1)
-
     return bool((gaps > _TELLING * contrast.std(axis=1)).any())
 
 
@@ -76,19 +74,16 @@ def learn(
     weights = np.array([named[name] for name in similarity.names])
 
     shuffled = np.random.default_rng(0).choice(log.item, _SAMPLE)
-    contrast, sharp = detector.features(np.array([0, _SAMPLE]), shuffled)[1]
+    contrast = detector.features(np.array([0, _SAMPLE]), shuffled)[1]
     known, contrast = ~np.isnan(contrast), np.nan_to_num(contrast)
     least = np.quantile(weights @ contrast / np.maximum(weights @ known, 1e-9), 1 - _BY_CHANCE)
-    plain = np.quantile(np.nan_to_num(sharp), 1 - _FLUKE, axis=1).clip(*_PLAIN).astype(np.float32)
-    # A flag has too few values to be a kind, and a chosen threshold or share has the last word.
-    plain[[catalog.kinds.get(name) == "boolean" for name in similarity.names]] = np.inf
-    if detector.rule.sight < 2 or (settings.threshold, settings.share) != (None, None):
-        plain[:] = np.inf
+    kinds = np.isin(
+        [catalog.kinds.get(name, "") for name in similarity.names], ("category", "terms")
+    )
+    # A threshold or a share that the user chose has the last word.
+    kinds &= (settings.threshold, settings.share) == (None, None) and detector.rule.sight >= RUN - 1
     learned = detector.learned._replace(
-        network=network,
-        filling=filling,
-        least_contrast=max(float(least), _LEAST),
-        plain_contrast=plain,
+        network=network, filling=filling, least_contrast=max(float(least), _TRACE), kinds=kinds
     )
     similarity = replace(similarity, packed=similarity.packed._replace(weights=weights))
     return replace(detector, similarity=similarity, learned=learned)

@@ -100,9 +100,9 @@ class Detector:
         return track
 
     def features(self, offsets: Longs, item: Codes) -> tuple[Floats, Floats]:
-        """What the network sees, and 2 × attributes contrasts. The last axis is the events."""
+        """What the network sees, and each attribute's contrast. Each has a column per event."""
         packed, width = self.similarity.packed, self.width
-        kept = np.empty((width + 2 * (len(packed.weights) + 1), len(item)), np.float32)
+        kept = np.empty((width + len(packed.weights) + 1, len(item)), np.float32)
         track = Track.of(item, np.zeros(len(item), np.bool_))
 
         def block(start: int, stop: int) -> None:
@@ -110,7 +110,7 @@ class Detector:
             self.advance(packed, track, scratch, sequences, 0, UNWRAPPED, False, True, kept)
 
         run_blocks(block, offsets, self._events_in_a_block)
-        return kept[:width], kept[width:].reshape(2, -1, len(item))[:, :-1]
+        return kept[:width], kept[width:-1]
 
     def scratch(self, events: int) -> tuple[Tile, Work | None]:
         """Space in which `advance` takes up to `events` at a time."""

@@ -37,11 +37,11 @@ def measure(
     features: Floats,
     contrast: Floats,
 ) -> None:
-    """Fill `features` (`FEATURES` × attributes rows) and `contrast` (2 × attributes rows).
+    """Fill `features` (`FEATURES` × attributes rows) and `contrast` (a row for each attribute).
 
-    A contrast is how much more unlike the items are across the candidate than within its sides:
-    first within both on average, then within the less uniform one. The first is 0 around one odd
-    item, and the second is high only between two uniform runs. `owner` is each event's sequence.
+    The contrast is how much more unlike the items are across the candidate than on either side of
+    it. It is near 1 between two uniform runs, and 0 around one odd item. `owner` is each event's
+    sequence.
     """
     attributes, here, end = apart.shape[1], history, history + sight + 1
     view = apart, owner, here, size, scratch
@@ -83,7 +83,6 @@ def measure(
             one, other, across = scratch[_BEFORE, at], features[after, at], contrast[attribute, at]
             within = other if math.isnan(one) else one if math.isnan(other) else (one + other) / 2
             contrast[attribute, at] = across - within
-            contrast[attributes + attribute, at] = across - (one + other + abs(one - other)) / 2
         for feature, later in (STEP, here), (PREVIOUS, here - 1), (NEXT, here + 1):
             row = attribute + attributes * feature
             for at in range(size):

@@ -92,7 +92,7 @@ class FittedDance:
         )
         sentences = [f"Attributes and weights: {attributes}.", f"{how} {rule.threshold:.2f}."]
         if detector.learned and rule.shortest > 1:
-            plain = np.isfinite(detector.learned.plain_contrast).any()
+            plain = detector.learned.kinds.any()
             sentences.append(
                 f"The items on the two sides must differ, and number at least {rule.shortest} "
                 f"without skips{'; a plain change of kind always counts' * bool(plain)}."

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.data.event_types import DISLIKE, NO_TYPES, TARGET, EventTypes
+from offbeat.data.event_types import DISLIKE, NO_TYPES, SKIP, TARGET, EventTypes
 from offbeat.data.interactions import Interactions
 from offbeat.data.scale import Scale
 from offbeat.data.sessions import time_order
@@ -131,6 +131,10 @@ class Histories(NamedTuple):
     def where(self, kept: Flags) -> Histories:
         """Only the flagged events."""
         return self._gather(offsets_of(kept)[self.offsets], np.flatnonzero(kept))
+
+    def skipped(self, types: EventTypes) -> Flags | None:
+        """Which events are skips; None if the events have no types."""
+        return types.roles[self.type] == SKIP if len(self.type) else None
 
     def in_time_order(self) -> Histories:
         """Each row oldest first. Without times, that is the order that it has."""

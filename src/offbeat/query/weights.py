@@ -26,4 +26,5 @@ def context_starts(fitted: Fitted, histories: Histories) -> Longs:
 
 def _changes(fitted: Fitted, histories: Histories) -> Flags:
     assert fitted.dance
-    return fitted.dance.curves(histories.offsets, histories.item, histories.time).change
+    skipped = histories.skipped(fitted.types)
+    return fitted.dance.curves(histories.offsets, histories.item, histories.time, skipped).change
