@@ -89,7 +89,7 @@ def test_a_spotify_zip_goes_straight_in(run):
         ("plays.csv --detector best", "choose from auto, paper, learned"),
         ("plays.csv --weight tempo", "NAME=NUMBER"),
         ("plays.csv --items tracks.csv --weight temp=1", "no attribute 'temp'"),
-        ("plays.csv --look-ahead 3", "look_ahead=3"),
+        ("plays.csv --look-ahead 5", "look_ahead=5"),
         ("plays.csv --user nobody", "no user 'nobody'"),
         ("bare.csv --train plays.csv -o plays.csv", "also an input"),
         ("plays.csv --report tracks.csv --items tracks.csv", "also an input"),

@@ -5,14 +5,23 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
-from plain_dance import listening, log_of, plain_attribute_similarity, random_catalog
+from plain_dance import (
+    listening,
+    log_of,
+    plain_attribute_similarity,
+    plain_diversity,
+    random_catalog,
+)
 
 from offbeat import Dance
 from offbeat.dance import learning
+from offbeat.dance.chances import RECENT
 from offbeat.dance.features import FEATURES
-from offbeat.dance.logistic import Logistic
+from offbeat.dance.out_of_fold import LAGS
+from offbeat.dance.usage import _expected
 from offbeat.data.interactions import Interactions
 from offbeat.metrics.detection import average_precision
+from offbeat.similarity import Similarity
 
 CATALOG = random_catalog(300, blanks=0.05)
 PLAYS, LATER = listening(CATALOG), listening(CATALOG, seed=1)
@@ -97,7 +106,7 @@ def test_an_unfinished_sequence_shows_only_confirmed_changes(dance):
 
 def test_a_large_log_is_learned_from_a_sample(monkeypatch):
     monkeypatch.setattr(learning, "_EVENTS", 3000)
-    monkeypatch.setattr(learning, "_CELLS", 150_000)
+    monkeypatch.setattr(learning, "_CELLS", 300_000)
     dance = Dance().fit(Interactions.from_frame(listening(CATALOG, users=30, seed=3)), CATALOG)
     assert len(dance.state()[1]["keys"]) < 3600
     assert precision(dance, LATER)[0] > 0.75
@@ -120,31 +129,64 @@ def plain_features(apart, candidate, last, history):
         ]
 
 
-@pytest.mark.parametrize(("history", "look_ahead"), [(1, 0), (1, 2), (4, 1), (4, 2)])
-def test_the_features_and_score_match_their_plain_form(history, look_ahead):
+@pytest.mark.parametrize(("history", "look_ahead"), [(1, 0), (1, 3), (6, 1), (4, 4)])
+def test_the_features_match_their_plain_form(history, look_ahead):
     settings = {"history_size": history, "look_ahead": look_ahead, "usage": False}
     dance = Dance(**settings).fit(Interactions.from_frame(PLAYS), CATALOG)
     detector, items = dance._ready.detector, np.arange(20, 40, dtype=np.int32)
-    track = detector.follow(np.array([0, len(items)]), items, features=True)
-    features = track.features.reshape(len(items), FEATURES + 1, -1)
+    # Its neighbours in the batch must leave no trace.
+    features, contrast = detector.features(np.array([0, 20, 40, 60]), np.tile(items, 3))
+    features = features[: FEATURES * (len(contrast) + 1), 20:].reshape(FEATURES, -1, 40)
     for column, name in enumerate(dance.weights):
 
         def apart(a, b, name=name):
             return 1 - plain_attribute_similarity(CATALOG, name, items[a], items[b]) ** 0.5
 
         for at in range(1, len(items)):
-            expected = plain_features(apart, at, min(at + look_ahead, len(items) - 1), history)
-            np.testing.assert_allclose(features[at, :FEATURES, column], expected, atol=1e-5)
-    model = Logistic(detector.rule.model, detector.rule.intercept, 0)
-    odds = model.contributions(track.features).sum(axis=1) + model.intercept
-    np.testing.assert_allclose(track.score[1:], 1 / (1 + np.exp(-odds[1:])), rtol=1e-4)
+            last = min(at + detector.rule.sight, len(items) - 1)
+            expected = plain_features(apart, at, last, history)
+            np.testing.assert_allclose(features[:, column, at], expected, atol=1e-5)
+            across, *sides = plain_features(apart, at, last, min(history, 4))[:3]
+            within = np.nan if np.isnan(sides).all() else np.nanmean(sides)
+            np.testing.assert_allclose(contrast[column, 20 + at], across - within, atol=1e-5)
 
 
-def test_the_regression_recovers_planted_weights():
-    random = np.random.default_rng(0)
-    features = random.random((40_000, 3), np.float32)
-    features[random.random(40_000) < 0.3, 1] = np.nan
-    odds = -3 + 3 * features[:, 0] + np.nan_to_num(-2 * features[:, 1], nan=1)
-    fitted = Logistic.fit(features, random.random(40_000) < 1 / (1 + np.exp(-odds)))
-    np.testing.assert_allclose([*fitted.model[0], fitted.model[1, 1]], [3, -2, 0, 1], atol=0.2)
-    assert fitted.intercept == pytest.approx(-3, abs=0.2)
+def test_the_recency_of_an_item_matches_its_plain_form(dance):
+    detector = dance._ready.detector
+    items = np.random.default_rng(0).choice(np.int32([1, 1, 1, 1, 2, 2, 3, 4]), 600)
+    features = detector.features(np.array([0, 300, 600]), items)[0][-len(detector.learned.series) :]
+    own = features[(detector.learned.distance == 0) & (detector.learned.series >= LAGS + 2)][:3]
+    for at in range(300, 600):
+        same = (items[max(at - RECENT, 300) : at] == items[at]).tolist()[::-1]
+        lately = 8 / (8 + same.index(True)) if any(same) else 0
+        counts = np.array([sum(same), [*same, False].index(False)])
+        np.testing.assert_allclose(own[:, at], [lately, *np.sqrt(counts / RECENT)], rtol=1e-5)
+
+
+def test_usage_similarity_is_the_cosine_that_similarity_gives(dance):
+    items = np.random.default_rng(0).integers(300, size=50)
+    curve = dance.detect(log_of(items), explain=True)["diversity: usage similarity"]
+    similarity = Similarity.of(vectors=dance._ready.detector.vectors)
+    expected = plain_diversity(similarity.pairs, items, dance.history_size)
+    np.testing.assert_allclose(curve[1:], expected[1:], atol=1e-5)
+
+
+def test_a_step_backwards_is_a_surprise():
+    """Sessions walk up a ring and the next starts a little lower, so only direction tells."""
+    random, rows, at = np.random.default_rng(0), [], 0
+    for session in range(900):
+        for _ in range(random.integers(4, 12)):
+            at += random.integers(1, 4)
+            rows.append((session // 450, int(at % 60), session))
+        at -= random.integers(4, 7)
+    first, second = pl.DataFrame(rows, ["user", "item", "session"], orient="row").partition_by(
+        "user"
+    )
+    detector = Dance().fit(Interactions.from_frame(first))._ready.detector
+    ahead, behind = (
+        _expected(detector.learned.follows, detector.learned.edges, ring, np.roll(ring, -step))
+        for ring in [np.arange(60, dtype=np.int32)]
+        for step in (2, -2)
+    )
+    assert ahead.min() > 0 > behind.max()
+    assert precision(Dance().fit(Interactions.from_frame(first)), second)[0] > 0.9

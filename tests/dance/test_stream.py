@@ -25,6 +25,7 @@ SETTINGS = [
     {"look_ahead": 1, "history_size": 1, "usage": False, "share": 0.4},
     {"look_ahead": 2, "history_size": 12, "share": 0.4},
     {},
+    {"history_size": 2, "threshold": 0.01},
 ]
 
 
@@ -39,12 +40,15 @@ def fitted(choice):
     further=st.lists(st.integers(0, 129) | st.integers(98, 102), min_size=1, max_size=50),
     pauses=st.sets(st.integers(1, 80), max_size=6),
     saves=st.sets(st.integers(0, 80), max_size=8),
+    skips=st.sets(st.integers(0, 80), max_size=30),
     described=st.booleans(),
 )
-def test_a_stream_finds_what_a_batch_finds(choice, replayed, further, pauses, saves, described):
+def test_a_stream_finds_what_a_batch_finds(
+    choice, replayed, further, pauses, saves, skips, described
+):
     dance, items = fitted(choice), [*PLAYS["item"][:replayed], *further]
     seconds = np.cumsum([9000 if at in pauses else 200 for at in range(len(items))])
-    log = log_of(items, time=seconds * SECOND)
+    log = log_of(items, time=seconds * SECOND, skipped=[at in skips for at in range(len(items))])
     batch = dance.detect(log, EVERYTHING if described else None, explain=True)
 
     stream, changes, curve = dance.stream(), [], []
@@ -52,7 +56,8 @@ def test_a_stream_finds_what_a_batch_finds(choice, replayed, further, pauses, sa
         if at in saves:
             stream = dance.stream(stream.to_json())
         attributes = EVERYTHING.attributes.row(item, named=True) if item >= 100 else None
-        changes.append(stream.update(item, seconds[at], attributes if described else None))
+        given = attributes if described else None
+        changes.append(stream.update(item, seconds[at], given, skipped=at in skips))
         curve.append(stream.diversity)
     changes = [change for change in (*changes, stream.flush()) if change]
 
@@ -80,7 +85,7 @@ def test_the_state_stays_small_and_flush_starts_again():
     for at in range(1000):
         stream.update(f"new {at}", attributes={"tags": f"tag {at}|a"})
         sizes.append(len(json.loads(stream.to_json())["recent"]))
-    assert sizes[50] == sizes[-1] <= 22
+    assert sizes[50] == sizes[-1] <= 40
     assert stream.position == 1000
     stream.flush()
     assert stream.to_json() == fitted(6).stream().to_json()

@@ -59,7 +59,7 @@ def taps(packed: Packed, sight: int) -> tuple[Codes, Codes]:
 
 
 def _count_series(packed: Packed) -> int:
-    return _RECENCY + 3 * (1 + packed.labels.shape[1])
+    return _RECENCY + 3 * (1 + int(packed.labels.shape[1]))
 
 
 class Work(NamedTuple):
@@ -203,7 +203,7 @@ def _load(
         if event < 0:
             continue
         if inside and at >= offsets[sequence + 1]:
-            sequence = np.searchsorted(offsets, at, "right") - 1
+            sequence = signed(np.searchsorted(offsets, at, "right")) - 1
         position = at - offsets[sequence] if inside else -1
         tile.position[event], work.owner[event] = position, sequence if inside else -1
         tile.held[event] = find(out_of_fold, item, at, position, mask) if inside else -1

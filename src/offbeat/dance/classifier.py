@@ -9,6 +9,7 @@ from offbeat.dance.chances import Learned, taps
 from offbeat.dance.detector import Detector
 from offbeat.dance.features import FEATURES
 from offbeat.dance.kinds import RUN
+from offbeat.dance.out_of_fold import FOLLOWS
 from offbeat.dance.sequences import Sequences
 from offbeat.dance.settings import DanceSettings
 from offbeat.dance.usage import UsageFeatures
@@ -23,7 +24,7 @@ _RIDGE = 100.0
 _LIST = 256
 #: Weights and contrasts are measured on about so many events.
 _SAMPLE = 20_000
-#: Pauses tell of the items if the contrast at one is higher than elsewhere by this many standard
+#: Pauses tell of the items if a sign of change is higher at one than elsewhere by this many standard
 #: deviations.
 _TELLING = 0.2
 #: The two sides differ if shuffled items show such a contrast less often than this, and if it is
@@ -43,18 +44,22 @@ def untrained(detector: Detector, usage: UsageFeatures) -> Detector:
 
 
 def pauses_tell(detector: Detector, log: Sequences, starts: Flags) -> bool:
-    """Whether, in some attribute, the items change more where a session starts than elsewhere."""
+    """Whether the items change more where a session starts than elsewhere.
+
+    It may show in any attribute's contrast, or in how much of a surprise the next item is.
+    """
+    assert detector.learned
     log, entries = log.sample(3 * _SAMPLE)
     later = log.positions() > 1
-    contrast, starts = (
-        detector.features(log.offsets, log.item)[1][:, later],
-        starts[entries][later],
-    )
+    starts = starts[entries][later]
     if starts.all() or not starts.any():
         return False
-    contrast = np.nan_to_num(contrast)
-    gaps = contrast[:, starts].mean(axis=1) - contrast[:, ~starts].mean(axis=1)
-    return bool((gaps > _TELLING * contrast.std(axis=1)).any())
+    features, contrast = detector.features(log.offsets, log.item)
+    series, distance = detector.learned.series, detector.learned.distance
+    surprise = -features[-len(series) :][(series == FOLLOWS) & (distance == 0)]
+    signs = np.nan_to_num(np.vstack([contrast, surprise])[:, later])
+    gaps = signs[:, starts].mean(axis=1) - signs[:, ~starts].mean(axis=1)
+    return bool((gaps > _TELLING * signs.std(axis=1)).any())
 
 
 def learn(
@@ -112,4 +117,5 @@ def _influence(network: Network, examples: Examples, filling: Floats, attributes
         rows, without = attribute + (attributes + 1) * np.arange(FEATURES), sample.copy()
         without[:, rows] = filling[rows, None]
         spread[attribute] += (odds - network(without)).std()
-    return spread / spread.mean()
+    spread /= spread.mean()
+    return spread

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -135,11 +135,12 @@ class Detector:
         """Score the events from `resume` on, as `score_peaks` describes, and `choose` changes."""
         tile, work = scratch
         spread = _zeros(len(self.similarity) if USAGE in self.similarity.names else 0)
-        shared: Any = packed, self.out_of_fold, track, tile, spread, offsets, resume, mask, by_slot
+        arrays = packed, self.out_of_fold, track, tile, spread
+        events = offsets, resume, mask, by_slot, ended
         if self.learned and work:
-            score_chances(*(*shared, ended, self.learned, self.rule.history, work, kept))
+            score_chances(*arrays, *events, self.learned, self.rule.history, work, kept)
         else:
-            score_peaks(*(*shared, ended))
+            score_peaks(*arrays, *events)
         return choose(self.rule, track.strength, track.change, offsets, resume, mask, ended)
 
     @property

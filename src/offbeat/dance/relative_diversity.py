@@ -92,7 +92,8 @@ def _compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, event:
         start, stop = packed.bounds[other, column], packed.bounds[other, column + 1]
         for entry in range(unsigned(start), unsigned(stop)):
             cosine += spread[unsigned_code(members[entry])] * strengths[entry]
-        tile.alike[lag, -1, event] = min(cosine, 1) if first < last and start < stop else math.nan
+        known = first < last and start < stop
+        tile.alike[lag, -1, event] = min(float(cosine), 1.0) if known else math.nan
     for entry in range(first, last):
         spread[unsigned_code(members[entry])] = 0
 

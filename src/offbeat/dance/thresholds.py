@@ -24,8 +24,11 @@ def usual_step(track: Track, log: Sequences) -> float:
 def threshold_for_share(rule: Rule, track: Track, log: Sequences, share: float) -> float:
     """The lowest that flags no more than `share` of the events."""
     levels, most = np.union1d(track.strength, [0]), round(share * len(log.item))
-    at = bisect_left(levels, True, key=lambda level: _flags(rule, track, log, level).sum() <= most)
-    return float(levels[at])
+
+    def few_enough(level: float) -> bool:
+        return bool(_flags(rule, track, log, level).sum() <= most)
+
+    return float(levels[bisect_left(levels, True, key=few_enough)])
 
 
 def threshold_for_f1(rule: Rule, track: Track, log: Sequences, starts: Flags) -> float:

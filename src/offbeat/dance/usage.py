@@ -73,7 +73,7 @@ class UsageFeatures(NamedTuple):
             contexts = Histories(offsets_of(lengths[lengths > 0]), log.item[seen])
             # The whole log's counts are scaled to those of the folds, which the network learns on.
             scale = size * (1 - 1 / _FOLDS) / max(len(contexts.item), 1)
-            plays = np.bincount(contexts.item, minlength=items) * scale
+            plays = np.bincount(contexts.item, minlength=items).astype(np.float64) * scale
             edges = _edges(contexts.item, opens[seen], np.roll(opens, -1)[seen], labels)
             edges[:, PLAYS] = np.log1p(plays / _PRIOR_FOLLOWERS)
             vectors, follows = _vectors(contexts, items), _follows(contexts, plays)

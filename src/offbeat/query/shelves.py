@@ -99,7 +99,8 @@ class _Asked(NamedTuple):
         events, unknown = encode_history([] if history is None else history, fitted, code)
         ordered, profile = events.in_time_order(), events.profiles(fitted.scale, fitted.types)
         likes = np.isin(ordered.item, profile.item[profile.weight > 0])
-        found = grouper.group(ordered.item[likes], grouper.contexts(ordered)[likes])
+        context = grouper.contexts(ordered, ordered.skipped(fitted.types))
+        found = grouper.group(ordered.item[likes], context[likes])
         time = _true_times(fitted, ordered)[likes]
         return cls(events, found, time, unknown, user is not None and code == UNKNOWN)
 

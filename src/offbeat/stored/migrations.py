@@ -42,8 +42,42 @@ def _from_2(header: Header, arrays: Arrays) -> None:
         arrays["scorer/type_shares"] = np.empty((len(arrays["popularity"]), 0), np.float32)
 
 
+def _from_3(header: Header, arrays: Arrays) -> None:
+    if "dance" in header:
+        _detector_from_3(header, arrays)
+
+
+def _detector_from_3(header: Header, arrays: Arrays) -> None:
+    """The learned detector was a logistic model that flagged each event on its own."""
+    about = header["dance"]
+    about["rule"] |= {"rivals": 0, "shortest": 1, "ignores_skips": False}
+    about["spliced"], about["least_contrast"] = False, -2.0
+    model, edges = arrays.pop("dance/model"), arrays.pop("dance/edges")
+    arrays["dance/values"] = np.insert(arrays["dance/values"], [2] * 6, 0, axis=1)
+    if not about["rule"]["learned"]:
+        return
+    attributes = len(about["weights"])
+    weight, if_absent = model[:, : 10 * (attributes + 1) + 2]
+    # What a missing feature added to the log odds now comes from the value that stands in for it.
+    weight = np.where(weight == 0, 1e-12, weight)
+    learned = {
+        "network.weights": np.array([weight], np.float32),
+        "network.bias": np.array([about["rule"]["intercept"]], np.float32),
+        "network.output": np.ones(1, np.float32),
+        "filling": (if_absent / weight).astype(np.float32),
+        "series": np.array([0, 1], np.int32),
+        "distance": np.array([0, -1], np.int32),
+        "edges": np.pad(edges, ((0, 0), (0, 3))),
+        "kinds": np.zeros(attributes, np.bool_),
+        "follows.offsets": np.zeros(len(edges) + 1, np.int64),
+        "follows.item": np.empty(0, np.int32),
+        "follows.weight": np.empty(0, np.float32),
+    }
+    arrays |= {f"dance/{name}": array for name, array in learned.items()}
+
+
 #: The one at place i changes format i + 1 into the next, in place.
-_MIGRATIONS: list[Callable[[Header, Arrays], None]] = [_from_1, _from_2]
+_MIGRATIONS: list[Callable[[Header, Arrays], None]] = [_from_1, _from_2, _from_3]
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 

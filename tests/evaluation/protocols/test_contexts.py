@@ -87,8 +87,8 @@ def test_a_log_without_session_ends_is_refused(plays, cause):
 def test_on_real_clicks_the_learned_detector_is_well_ahead(real_data):
     clicks = offbeat.read(real_data / "eshop" / "clicks.csv.gz", user_col="date")
     result = evaluate(clicks, None)
-    assert result["learned"]["average_precision"] > 0.45
-    assert result["learned"]["f1"] > result["category changed"]["f1"]
+    assert result["learned"]["average_precision"] > 0.52
+    assert result["learned"]["precision"] > result["category changed"]["precision"]
 
 
 def test_a_few_session_starts_are_too_little_data():

@@ -71,16 +71,18 @@ class Grouper:
         fitted, self._dance = dance._ready, dance
         self._catalog = catalog = blank_catalog(items) if catalog is None else catalog
         self._in_dance = fitted.catalog.ids.encode(items.labels)
-        own = fitted.vectors and rows_of(fitted.vectors, self._in_dance)
+        vectors = fitted.detector.vectors
+        own = vectors and rows_of(vectors, self._in_dance)
         names = tuple(dance.weights)
         traits = traits_of(catalog, names)
         self._vectors = item_vectors(len(items), traits, [each for each in (own, usage) if each])
         self._columns = int(self._vectors.item.max()) + 1
         self._describer = Describer(catalog, names)
 
-    def contexts(self, history: Histories) -> Longs:
+    def contexts(self, history: Histories, skipped: Flags | None = None) -> Longs:
         """The context of each event of one history, which is in time order."""
-        found = self._dance.curves(history.offsets, self._in_dance[history.item], history.time)
+        item = self._in_dance[history.item]
+        found = self._dance.curves(history.offsets, item, history.time, skipped)
         return np.cumsum(found.change)
 
     def group(self, item: Codes, context: Longs) -> Recurrence:
