@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from plain_dance import log_of
+from plain_dance import listening, log_of, random_catalog
 
 from offbeat import Dance
 from offbeat.dance.boundaries import CERTAIN, Rule, choose
@@ -100,3 +100,12 @@ def test_neighbouring_candidates_give_one_boundary(strengths, expected):
 def test_a_share_counts_the_changes_that_are_chosen():
     log = viewing(np.arange(4800) // 8)
     assert 235 <= Dance(share=0.05).fit(log, FILMS).detect(log)["change"].sum() <= 240
+
+
+def test_an_artist_goes_on_through_two_odd_tracks():
+    catalog = random_catalog(400, blanks=0)
+    eager = Dance(threshold=1e-6).fit(Interactions.from_frame(listening(catalog)), catalog)
+    artist = catalog.attributes["artist"].to_numpy()
+    own, others = np.flatnonzero(artist == artist[0]), np.flatnonzero(artist != artist[0])
+    assert changes(eager, [*own[:6], *others[:2], *own[:6]]) == []
+    assert changes(eager, [*own[:6], *others[:6], *own[:6]])

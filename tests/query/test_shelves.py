@@ -100,7 +100,7 @@ def test_rules_hold_on_each_shelf_even_where_its_context_has_nothing_to_promote(
 
 def test_the_budget_widens_shelves_and_reasons_say_where(default):
     lifted = 0
-    for user in range(1, 9):
+    for user in range(1, 17):
         (plain,), (wide,) = (
             default.shelves(user, shelves=1, adventure=each, explain=True) for each in (0, 1)
         )

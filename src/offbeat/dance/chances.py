@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from offbeat.dance.boundaries import CERTAIN
 from offbeat.dance.features import ACROSS, FEATURES, SCRATCH_ROWS, measure
-from offbeat.dance.kinds import RUN, changes_kind
+from offbeat.dance.kinds import RUN, changes_kind, keeps_kind
 from offbeat.dance.out_of_fold import FOLLOWS, LAGS, OutOfFold, find
 from offbeat.dance.relative_diversity import Tile, compare
 from offbeat.dance.track import Track, record
@@ -26,6 +26,7 @@ from offbeat.similarity.equations import MISSING, Packed, add_known, mean_of
 
 #: An item or a category is recent if it came up among so many events before.
 RECENT = 24
+_LIKELY = 0.5
 #: Series have a value for each event. After those that `OutOfFold` holds come how far into its
 #: sequence it is; how many attributes can be compared with the previous item's; and then, for the
 #: item and for each category, how recently, how often and how many times running it came up.
@@ -44,10 +45,11 @@ class Learned(NamedTuple):
     #: See `UsageFeatures`.
     edges: Floats
     follows: Links
-    #: A candidate needs this weighted mean of the attributes' contrasts.
+    #: A candidate needs this weighted mean of the attributes' contrasts, unless it is `_LIKELY`.
     least_contrast: float
-    #: The attributes in which `changes_kind` makes a change, whatever the chance.
+    #: The attributes in which `changes_kind` makes a change, and `keeps_kind` forbids one.
     kinds: Flags
+    fine_kinds: Flags
 
 
 def taps(packed: Packed, sight: int) -> tuple[Codes, Codes]:
@@ -153,17 +155,36 @@ def score_chances(
         weights, bias, output = learned.network
         forward(weights, bias, output, work.features, work.first_list, work.units, work.odds)
         for at in range(size):
-            event, slot = history + at, (first + at) & mask
-            in_sight = work.owner[event] == work.owner[event + sight]
-            if tile.position[event] <= 0 or not (in_sight or ended):
-                continue
-            # Where no attribute is seen to differ, there is no change.
-            track.score[slot] = chance = work.scratch[0, at] / (1 + math.exp(-work.odds[0, at]))
-            alike = _contrast(packed.weights, work.contrast, at) < learned.least_contrast
-            track.strength[slot] = 0 if alike else chance
-            runs = in_sight and sight >= RUN - 1 and tile.position[event] >= RUN
-            if runs and changes_kind(packed, learned.kinds, tile.rows, lags + event):
-                track.strength[slot] = CERTAIN
+            event, ahead = history + at, 0
+            for later in range(event, event + sight + 1):
+                ahead += work.owner[later] == work.owner[event]
+            if tile.position[event] > 0 and (ended or ahead > sight):
+                # Where no attribute is seen to differ, there is no change.
+                chance = work.scratch[0, at] / (1 + math.exp(-work.odds[0, at]))
+                contrast = _contrast(packed.weights, work.contrast, at)
+                strength = _strength(packed, learned, tile, event, ahead, chance, contrast)
+                track.score[(first + at) & mask] = chance
+                track.strength[(first + at) & mask] = strength
+
+
+@kernel_step
+def _strength(
+    packed: Packed,
+    learned: Learned,
+    tile: Tile,
+    event: int,
+    ahead: int,
+    chance: float,
+    contrast: float,
+) -> float:
+    """The chance, unless the items plainly change or plainly do not. `ahead` are in sight."""
+    at = len(tile.alike) + event
+    behind = min(tile.position[event], RUN + 1, len(tile.alike) + 1)
+    if min(behind, ahead) >= RUN and changes_kind(packed, learned.kinds, tile.rows, at):
+        return CERTAIN
+    if contrast < learned.least_contrast and chance <= _LIKELY:
+        return 0.0
+    return 0.0 if keeps_kind(packed, learned.fine_kinds, tile.rows, at, behind, ahead) else chance
 
 
 @kernel_step

@@ -14,8 +14,9 @@ from offbeat.dance.sequences import Sequences
 from offbeat.dance.settings import DanceSettings
 from offbeat.dance.usage import UsageFeatures
 from offbeat.data.catalog import Catalog
-from offbeat.kernels.types import Doubles, Flags, Floats, Longs
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.network import Examples, Network, train
+from offbeat.similarity.equations import Packed
 
 _HIDDEN, _STEPS = 16, 150
 #: The penalty on the weights, in events.
@@ -24,12 +25,13 @@ _RIDGE = 100.0
 _LIST = 256
 #: Weights and contrasts are measured on about so many events.
 _SAMPLE = 20_000
-#: Pauses tell of the items if a sign of change is higher at one than elsewhere by this many standard
-#: deviations.
+#: Pauses tell of the items if a sign of change is higher at them by so many standard deviations.
 _TELLING = 0.2
 #: The two sides differ if shuffled items show such a contrast less often than this, and if it is
 #: more than a trace.
 _BY_CHANCE, _TRACE = 0.2, 0.02
+#: A category is fine if two events share its value by chance less often than this.
+_FINE = 0.1
 
 
 def untrained(detector: Detector, usage: UsageFeatures) -> Detector:
@@ -39,7 +41,9 @@ def untrained(detector: Detector, usage: UsageFeatures) -> Detector:
     zeros = np.zeros(FEATURES * (len(packed.weights) + 1) + len(series), np.float32)
     network = Network(zeros[None], zeros[:1], zeros[:1])
     never = np.zeros(len(packed.weights), np.bool_)
-    learned = Learned(network, zeros, series, distance, usage.edges, usage.follows, -1.0, never)
+    learned = Learned(
+        network, zeros, series, distance, usage.edges, usage.follows, -1.0, never, never
+    )
     return replace(detector, learned=learned)
 
 
@@ -85,13 +89,27 @@ def learn(
     kinds = np.isin(
         [catalog.kinds.get(name, "") for name in similarity.names], ("category", "terms")
     )
+    fine = kinds & (_chance_of_same(similarity.packed, log.item) < _FINE)
     # A threshold or a share that the user chose has the last word.
     kinds &= (settings.threshold, settings.share) == (None, None) and detector.rule.sight >= RUN - 1
     learned = detector.learned._replace(
-        network=network, filling=filling, least_contrast=max(float(least), _TRACE), kinds=kinds
+        network=network,
+        filling=filling,
+        least_contrast=max(float(least), _TRACE),
+        kinds=kinds,
+        fine_kinds=fine,
     )
     similarity = replace(similarity, packed=similarity.packed._replace(weights=weights))
     return replace(detector, similarity=similarity, learned=learned)
+
+
+def _chance_of_same(packed: Packed, item: Codes) -> Doubles:
+    """For each category, that two events with a value have the same one; else 1."""
+    chances = np.ones(len(packed.weights))
+    for attribute, labels in enumerate(packed.labels[item].T, packed.numbers.shape[1]):
+        counts = np.bincount(labels[labels >= 0])
+        chances[attribute] = np.square(counts / max(counts.sum(), 1)).sum()
+    return chances
 
 
 def _examples(features: Floats, starts: Flags, used: Longs) -> tuple[Examples, Floats]:

@@ -1,4 +1,4 @@
-"""A plain change of kind: four items with a value in common, then four with another."""
+"""The plain cases, which need no learning: the kind of item changes, or it goes on."""
 
 from offbeat.kernels.compile import kernel_step, signed
 from offbeat.kernels.types import Codes, Flags
@@ -9,9 +9,9 @@ RUN = 4
 
 @kernel_step
 def changes_kind(packed: Packed, kinds: Flags, rows: Codes, at: int) -> bool:
-    """Whether one does so at `rows[at]`, in a category or term list that `kinds` flags.
+    """Whether `RUN` items with one value give way at `rows[at]` to `RUN` with another.
 
-    One item may have the other side's term too.
+    `kinds` flags the categories and term lists that count. One item may have the other side's term.
     """
     first, labels = packed.numbers.shape[1], packed.labels
     for column in range(labels.shape[1]):
@@ -29,6 +29,23 @@ def changes_kind(packed: Packed, kinds: Flags, rows: Codes, at: int) -> bool:
             and _has_own_term(packed, column, rows, at - 1, signed(-1))
         ):
             return True
+    return False
+
+
+@kernel_step
+def keeps_kind(packed: Packed, fine: Flags, rows: Codes, at: int, behind: int, ahead: int) -> bool:
+    """Whether three of the items `behind` `rows[at]` and two of those `ahead` share a value.
+
+    `fine` flags the categories that count, such as the artist, where that is seldom chance.
+    """
+    for column in range(packed.labels.shape[1]):
+        for last in range(at - behind + 2, at * fine[packed.numbers.shape[1] + column]):
+            value, before, after = packed.labels[rows[last], column], 0, 0
+            for place in range(at - behind, at + ahead):
+                same = packed.labels[rows[place], column] == value
+                before, after = before + (same & (place < at)), after + (same & (place >= at))
+            if value != MISSING and before >= 3 and after >= 2:
+                return True
     return False
 
 

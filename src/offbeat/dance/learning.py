@@ -17,7 +17,7 @@ from offbeat.errors import InputError, SettingsError
 from offbeat.kernels.types import Flags
 from offbeat.similarity import USAGE, Similarity
 
-_LEARNED_HISTORY, _SHORTEST_CONTEXT = 5, 3
+_LEARNED_HISTORY = 5
 #: Fitting looks at no more events than this, nor the network at more numbers.
 _EVENTS, _CELLS = 300_000, 24_000_000
 #: It takes this many session starts, and as many other events, to learn from.
@@ -70,11 +70,14 @@ def _fit_learned(
     settings: DanceSettings, log: Sequences, starts: Flags, catalog: Catalog
 ) -> Detector:
     history, delay = settings.history_size or _LEARNED_HISTORY, settings.look_ahead
-    rule = Rule(history, delay, 1.0, int(delay > 1), _SHORTEST_CONTEXT, ignores_skips=True)
+    # A context has three items or more; or two, where a third of the sessions are that short.
+    lengths = np.diff(np.flatnonzero(starts), append=len(starts))
+    shortest = 2 if np.mean(lengths <= 2) > 1 / 3 else 3
+    rule = Rule(history, delay, 1.0, int(delay > 1), shortest, ignores_skips=True)
     detector = untrained(*_with_usage(settings, rule, log, starts, catalog))
     if spliced := not pauses_tell(detector, log, starts):
         _log.info("Learning from spliced histories, as the items change no more at a pause.")
-        log, starts = log.spliced()
+        (log, starts), rule = log.spliced(), rule._replace(shortest=3)
         detector = untrained(*_with_usage(settings, rule, log, starts, catalog))
     log, entries = log.sample(_CELLS // detector.width)
     starts = starts[entries]

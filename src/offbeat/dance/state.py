@@ -19,7 +19,7 @@ from offbeat.similarity import Similarity
 
 _RULE = "history", "delay", "threshold", "rivals", "shortest", "ignores_skips"
 _NETWORK = "network.weights", "network.bias", "network.output"
-_TABLES = "filling", "series", "distance", "edges", "kinds"
+_TABLES = "filling", "series", "distance", "edges", "kinds", "fine_kinds"
 
 
 def state_of(fitted: FittedDance) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -69,6 +69,7 @@ def _detector_from_3(header: Header, arrays: Arrays) -> None:
         "distance": np.array([0, -1], np.int32),
         "edges": np.pad(edges, ((0, 0), (0, 3))),
         "kinds": np.zeros(attributes, np.bool_),
+        "fine_kinds": np.zeros(attributes, np.bool_),
         "follows.offsets": np.zeros(len(edges) + 1, np.int64),
         "follows.item": np.empty(0, np.int32),
         "follows.weight": np.empty(0, np.float32),
