@@ -1,11 +1,13 @@
-"""DANCE: how well it finds session ends, and its speed in batch and as a stream."""
+"""DANCE: how well it finds session ends and changes of kind, its contexts, and its speed."""
 
 import itertools
 import logging
+import tempfile
 import time
 import tracemalloc
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,10 +16,11 @@ import scipy.sparse
 from implicit.nearest_neighbours import CosineRecommender
 
 import offbeat
-from benchmarks.harness import Table, best_time, data, duration
+from benchmarks.harness import OFFBEAT, Table, best_time, data, duration, process_cost
+from benchmarks.shapes import ordinary
 from offbeat.dance.sequences import Sequences
 from offbeat.data.ids import Ids
-from offbeat.data.interactions import Interactions
+from offbeat.data.interactions import MINUTE, Interactions
 from offbeat.metrics.detection import Matches, average_precision
 from offbeat.similarity import Similarity
 
@@ -115,6 +118,69 @@ def table_2():
     return table
 
 
+def whole_contexts():
+    """A session ends after 15 minutes of silence."""
+    heads = ["Contexts", "Median length", "One play cut out of a session", "Plays in “mixed”"]
+    table = Table("Contexts on the raw listening log", ["Attributes", *heads])
+    events = offbeat.read(data("listening", "plays.csv.gz"))
+    tracks = pl.read_csv(data("listening", "tracks.csv.gz"))
+    session = np.cumsum(Sequences.of(events).session_starts(events, 15 * MINUTE))
+    for name, items in ("all", tracks), ("artist", tracks.select("item", "artist")):
+        found = offbeat.Dance().fit(events, items).contexts(events)
+        length, mixed = found["length"].to_numpy(), found["description"].to_numpy() == "mixed"
+        cut_out = (length == 1) & (np.bincount(session)[session[length.cumsum() - 1]] > 1)
+        shares = cut_out.mean(), length[mixed].sum() / len(events)
+        table.add(name, len(found), int(np.median(length)), *shares)
+    return table
+
+
+def changes_of_kind(trials=500):
+    """Films are drawn from those with a genre; in a pair, from those without the other genre."""
+    heads = ["Films", "Five and five: a change within one place", "Ten alike: no change"]
+    table = Table("A plain change of genre, asked of ml-1m's model", heads)
+    ratings, films = data("ml-1m", "ratings.dat.gz"), data("ml-1m", "movies.dat")
+    model = offbeat.Recommender(offbeat.Popular(), None).fit(ratings, films)
+    genres, random = model.fitted.catalog.attributes["genres"], np.random.default_rng(0)
+    names = genres.explode(empty_as_null=True).drop_nulls().unique().sort()
+    having = np.array([genres.list.contains(name).fill_null(False) for name in names])
+    plays = np.bincount(model.fitted.histories.item, minlength=len(genres))
+
+    def changes(*parts):
+        items = np.concatenate([random.choice(np.flatnonzero(f), n, False) for f, n in parts])
+        found = model.contexts(history=model.items.decode(items).to_list())
+        return np.flatnonzero(found.events["change"])
+
+    for name, pool in ("any", having), ("rated 200 times or more", having & (plays >= 200)):
+        pairs = [(one & ~other, other & ~one) for one, other in itertools.permutations(pool, 2)]
+        pairs = [pair for pair in pairs if min(map(np.sum, pair)) >= 5]
+        pool = pool[pool.sum(axis=1) >= 10]
+        found, quiet = [], []
+        for _ in range(trials):
+            one, other = pairs[random.integers(len(pairs))]
+            found.append((abs(changes((one, 5), (other, 5)) - 5) <= 1).any())
+            quiet.append(not len(changes((random.choice(pool), 10))))
+        table.add(name, np.mean(found), np.mean(quiet))
+    return table
+
+
+def describing(quick):
+    size = 100_000 if quick else 1_000_000
+    table = Table(f"The learned detector on {size:,} generated plays", ["Step", "Time"])
+    plays, tracks = ordinary(size)
+    events, items, dance = offbeat.read(plays), offbeat.read_items(tracks), offbeat.Dance()
+    table.add("`fit`", duration(best_time(lambda: dance.fit(events, items), 2, 10)))
+    for name in ("detect", "contexts"):
+        table.add(f"`{name}`", duration(best_time(partial(getattr(dance, name), events))))
+    with tempfile.TemporaryDirectory() as folder:
+        log, catalog, out = (f"{folder}/{name}.csv" for name in ("plays", "tracks", "out"))
+        plays.write_csv(log)
+        tracks.write_csv(catalog)
+        command = OFFBEAT, "contexts", log, "--items", catalog, "-o", out
+        taken = min(process_cost(*command)[0] for _ in range(2))
+        table.add("`offbeat contexts`, from CSV to CSV", duration(taken))
+    return table
+
+
 def batch_speed(events, dance, catalog):
     heads = ["Detector", "Flagged", "Time", "Events/s", "Offbeat's lead"]
     table = Table(f"Batch detection on six numbers, {len(events):,} plays", heads)
@@ -168,7 +234,7 @@ def stream_cost(stream, items):
 
 def stream_speed(quick):
     events, catalog = load("listening/natural")
-    last, query = 100_000 if quick else 1_000_000, bare_knn_query(events)
+    last, query = 10_000 if quick else 300_000, bare_knn_query(events)
     heads = ["Detector", "From event", "Update", "Saved state", "Memory growth", "implicit's query"]
     table = Table("One stream update", heads)
     played = events.items.decode(events.item).to_list()
@@ -176,7 +242,7 @@ def stream_speed(quick):
         dance = offbeat.Dance(detector=detector).fit(events, catalog)
         dance.stream().update(played[0])
         stream, filler = dance.stream(), itertools.cycle(played)
-        for position in (10, last // 100, last):
+        for position in (50, last // 10, last):
             stream_cost(stream, list(itertools.islice(filler, position - stream.position)))
             taken, saved = min(stream_cost(stream, played[:300]) for _ in range(2))
             tracemalloc.start()
@@ -192,6 +258,9 @@ def run(quick):
     logging.getLogger("offbeat").setLevel(logging.WARNING)
     yield quality(quick)
     yield table_2()
+    yield whole_contexts()
+    yield changes_of_kind()
+    yield describing(quick)
     events, catalog = load("listening/plays", dict.fromkeys(AUDIO, "number"))
     events = replace(events.take(Sequences.of(events).row), time=None, duration=None)
     dance = offbeat.Dance(detector="paper").fit(events, catalog)

@@ -108,7 +108,7 @@ def _chance_of_same(packed: Packed, item: Codes) -> Doubles:
     chances = np.ones(len(packed.weights))
     for attribute, labels in enumerate(packed.labels[item].T, packed.numbers.shape[1]):
         counts = np.bincount(labels[labels >= 0])
-        chances[attribute] = np.square(counts / max(counts.sum(), 1)).sum()
+        chances[attribute] = np.square(counts / max(int(counts.sum()), 1)).sum()
     return chances
 
 

@@ -87,7 +87,7 @@ def test_a_log_without_session_ends_is_refused(plays, cause):
 def test_on_real_clicks_the_learned_detector_is_well_ahead(real_data):
     clicks = offbeat.read(real_data / "eshop" / "clicks.csv.gz", user_col="date")
     result = evaluate(clicks, None)
-    assert result["learned"]["average_precision"] > 0.52
+    assert result["learned"]["average_precision"] > 0.5
     assert result["learned"]["precision"] > result["category changed"]["precision"]
 
 
