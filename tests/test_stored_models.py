@@ -28,6 +28,9 @@ def answers(recommender):
     if recommender.fitted.types.logged > 1:
         events = [offbeat.Event("t1", type="skip"), offbeat.Event("t2", type="wish")]
         lists.append(recommender.recommend(3, [*events, offbeat.Event("t3", quantity=-1)], n=5))
+    if recommender.fitted.content:
+        lists += [recommender.together(["t1", "t2"], 5, user=1), recommender.similar("new", 5)]
+        lists.append(recommender.recommend(1, allow=["new"]))
     numbers = [score for found in lists for score in found.scores]
     return [found.items for found in lists], numbers + recommender.predict(pairs)[
         "prediction"
@@ -44,6 +47,8 @@ def test_the_current_format_is_stored():
     folder = STORED / f"models-{FORMAT_VERSION}"
     assert {path.stem for path in folder.glob("*.offbeat")} == set(MODELS)
     whole = offbeat.load(folder / "blend.offbeat").fitted
-    parts = whole.tuning, whole.boosts, whole.dance, whole.content_neighbours, whole.signal_losses
+    parts = whole.tuning, whole.boosts, whole.dance, whole.content, whole.baskets
     assert all(part is not None for part in parts)
+    assert all([whole.signal_losses, whole.content_neighbours, whole.content.vectors, whole.trust])
+    assert "new_items.weights" in whole.scorer.arrays()
     assert all(map(len, whole.histories))

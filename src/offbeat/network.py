@@ -4,7 +4,7 @@ Its input is lists × features × candidates, and its output the log odds of a h
 candidate. With no hidden units it is logistic regression.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ _CANDIDATES_IN_A_STEP = 12_000
 _LEAST_SPREAD = 0.02
 #: How much the logistic loss counts beside the softmax loss, which leaves a list's level open.
 _LEVEL_WEIGHT = 0.3
+#: What a model file calls the three arrays.
+_KEYS = ("weights", "bias", "output")
 
 
 class Network(NamedTuple):
@@ -35,6 +37,13 @@ class Network(NamedTuple):
         units = np.empty((1, len(self.bias), features.shape[2]), np.float32)
         forward(*self, features, lists, units, odds)
         return odds
+
+    def to_arrays(self, name: str) -> dict[str, Floats]:
+        return {f"{name}.{key}": each for key, each in zip(_KEYS, self, strict=True)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats], name: str) -> Network:
+        return cls._make(arrays[f"{name}.{key}"] for key in _KEYS)
 
     @classmethod
     def mean_of(cls, networks: Sequence[Network]) -> Network:

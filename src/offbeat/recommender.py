@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,24 +13,32 @@ import polars as pl
 from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
 from offbeat.data.ids import UNKNOWN, Id, Ids, id_series, some_of
-from offbeat.data.joins import refreshed, with_catalog
+from offbeat.data.joins import with_catalog
 from offbeat.errors import InputError, OffbeatError, SettingsError
 from offbeat.io.atomic import StrPath
 from offbeat.kernels.types import Codes
 from offbeat.models.base import Model
 from offbeat.models.blend import Blend
-from offbeat.models.cold_start import similar_items
 from offbeat.models.goal import Goal
 from offbeat.models.learned_context import LearnedContext
 from offbeat.models.training import Training
 from offbeat.models.weighting import Weighting
 from offbeat.parallel import before_polars
 from offbeat.query import ratings
+from offbeat.query.attributes import Attributes, attribute_columns, with_attributes
 from offbeat.query.explanation import explain
 from offbeat.query.history import History, encode_history
 from offbeat.query.lists import Lists
 from offbeat.query.pipeline import Pipeline
-from offbeat.query.query import FILTER_OPTIONS, OPTIONS, Query, id_list, takes_options
+from offbeat.query.query import (
+    BASKET_OPTIONS,
+    FILTER_OPTIONS,
+    OPTIONS,
+    Query,
+    check_length,
+    id_list,
+    takes_options,
+)
 from offbeat.query.results import Contexts, Recommendations, lists_frame
 from offbeat.stored import model_file
 from offbeat.stored.fitted import Fitted
@@ -41,7 +50,10 @@ lazy from offbeat.fit.steps import fit
 lazy from offbeat.io.items import read_fresh_items
 lazy from offbeat.io.lists import read_pairs
 lazy from offbeat.io.log import read_with_items
+lazy from offbeat.query.audience import audience
 lazy from offbeat.query.shelves import Shelves, grouper_of, recurring_in, shelves_for
+lazy from offbeat.query.together import together
+lazy from offbeat.stored.fresh_items import with_fresh_items
 
 logger = logging.getLogger("offbeat")
 
@@ -157,7 +169,7 @@ class Recommender:
         else:
             raise InputError("give a user or a history; recommend_all() lists every user")
         lists = pipeline.lists(batch, query)
-        result = Recommendations(lists, fitted.items)
+        result = Recommendations(lists, fitted.items, fitted.catalog)
         result.unknown_items, result.unknown_user = unknown, user is not None and code == UNKNOWN
         if query.explain:
             (why,) = explain(pipeline, batch, query, lists)
@@ -166,12 +178,18 @@ class Recommender:
 
     @takes_options(*OPTIONS)
     def recommend_all(
-        self, n: int | None = None, *, users: Iterable[Id] | None = None, **options: Any
+        self,
+        n: int | None = None,
+        *,
+        users: Iterable[Id] | None = None,
+        attributes: Attributes = False,
+        **options: Any,
     ) -> pl.DataFrame:
         """A list for each of many users.
 
         Args:
             users: Their ids; by default, all of the log's.
+            attributes: The items' columns to add, such as `["title", "price"]`; True for all.
             {options}
 
         Returns:
@@ -187,6 +205,7 @@ class Recommender:
         pipeline, query = self._ready(), Query.of(n, options)
         fitted = pipeline.fitted
         _require_users(fitted)
+        columns = attribute_columns(fitted.catalog, attributes)
         if query.explain:
             before_polars("explaining many lists")
         if users is None:
@@ -201,15 +220,15 @@ class Recommender:
             batch = batch._replace(rows=np.where(rows == UNKNOWN, rows, batch.rows))
         lists = pipeline.lists(batch, query)
         frame = lists_frame(lists, labels, fitted.items)
-        if not query.explain:
-            return frame
-        return frame.hstack(
-            pl.concat(why.frame() for why in explain(pipeline, batch, query, lists))
-        )
+        if query.explain:
+            frame = frame.hstack(
+                pl.concat(why.frame() for why in explain(pipeline, batch, query, lists))
+            )
+        return with_attributes(frame, fitted.catalog, columns)
 
     @takes_options(*FILTER_OPTIONS)
     def similar(self, item: Id, n: int | None = None, **options: Any) -> Recommendations:
-        """The items most like one item.
+        """Alternatives to one item: those used in the same contexts, and described alike.
 
         Args:
             item: Its id.
@@ -222,15 +241,73 @@ class Recommender:
             >>> "t17" in offbeat.load("demo/music.offbeat").similar("t17", n=5).items
             False
         """
-        if other := options.keys() - FILTER_OPTIONS:
-            raise SettingsError(f"similar takes {', '.join(FILTER_OPTIONS)}, not {min(other)}")
         pipeline, fitted = self._ready(), self.fitted
-        if (code := fitted.items.code(item)) == UNKNOWN:
-            raise InputError(f"the model has no item {item!r}")
-        scores = similar_items(fitted.scorer, fitted.content_neighbours, code, len(fitted.items))
-        batch = pipeline.batch(Histories(np.array([0, 1]), np.array([code], np.int32)))
-        lists = pipeline.lists_by(scores[None], batch, Query(n=n, repeats=False, **options))
-        return Recommendations(lists, fitted.items)
+        query, code = Query.of(n, options, FILTER_OPTIONS), _known_item(fitted, item)
+        alone = np.array([code], np.int32)
+        batch = pipeline.batch(Histories(np.array([0, 1]), alone))
+        lists = pipeline.list_by(pipeline.related.alternatives(code), batch, query, alone)
+        return Recommendations(lists, fitted.items, fitted.catalog)
+
+    @takes_options(*BASKET_OPTIONS)
+    def together(
+        self,
+        items: Id | Iterable[Id],
+        n: int | None = None,
+        *,
+        user: Id | None = None,
+        history: History = (),
+        **options: Any,
+    ) -> Recommendations:
+        """What goes in the same basket as some items, and never those themselves.
+
+        Args:
+            items: The ids in the basket. Unknown ones are left out, and named in the result.
+            user, history: As in `recommend`: a customer, whose taste reorders what goes with it.
+            {options}
+
+        Returns:
+            One list, filled up with best-sellers if too few items go with the basket.
+
+        Example:
+            >>> len(offbeat.load("demo/music.offbeat").together(["t17", "t18"], 5, user=1))
+            5
+        """
+        pipeline, fitted, query = self._ready(), self.fitted, Query.of(n, options, BASKET_OPTIONS)
+        if not (ids := id_list("items", [items] if isinstance(items, str | Integral) else items)):
+            raise InputError("give at least one item; `recommend` needs no basket")
+        code = UNKNOWN if user is None else fitted.users.code(user)
+        events, unknown = encode_history(history, fitted, code, followed_by=ids)
+        basket = np.unique(fitted.items.codes(ids))
+        customer = pipeline.batch(events, None if user is None else [user])
+        lists = together(pipeline, basket[basket != UNKNOWN], customer, query)
+        result = Recommendations(lists, fitted.items, fitted.catalog)
+        result.unknown_items, result.unknown_user = unknown, user is not None and code == UNKNOWN
+        return result
+
+    def audience(self, item: Id, n: int = 100, *, repeats: bool | None = None) -> pl.DataFrame:
+        """The users most likely to want an item, a new one too.
+
+        Args:
+            item: Its id.
+            n: How many users, at most.
+            repeats: Whether those who have it count; by default as fitted.
+
+        Returns:
+            The columns user, rank and score.
+
+        Example:
+            >>> offbeat.load("demo/music.offbeat").audience("t17", n=50).shape
+            (50, 3)
+        """
+        fitted, query = self.fitted, Query(repeats=repeats)
+        _require_users(fitted)
+        check_length(n, limited=False)
+        repeats = fitted.goal.repeats if query.repeats is None else bool(query.repeats)
+        users, score = audience(self._ready(), _known_item(fitted, item), n, repeats)
+        rank = np.arange(1, len(users) + 1, dtype=np.int32)
+        return pl.DataFrame(
+            {"user": fitted.users.labels.gather(users), "rank": rank, "score": score}
+        )
 
     def predict(self, pairs: Any) -> pl.DataFrame:
         """The rating expected for each pair of a user and an item.
@@ -369,11 +446,11 @@ class Recommender:
         return shelves_for(self._ready(), grouper, user, history, shelves, query, time_zone)
 
     def with_items(self, items: Any) -> Self:
-        """Lay fresh attributes, such as today's stock, over the fitted ones.
+        """Take in today's products: fresh attributes, such as stock, and items that are new.
 
         Args:
             items: Whatever `offbeat.read_items` takes. An item that it lacks has no value in its
-                columns, and so passes no filter on them.
+                columns, and so passes no filter on them; unless it lists only new items.
 
         Returns:
             A copy of this recommender.
@@ -385,8 +462,8 @@ class Recommender:
             ['t5']
         """
         before_polars("`with_items`")
-        catalog = refreshed(self.catalog, read_fresh_items(items, self.catalog), self.items)
-        return self._with(catalog=catalog)
+        fitted = with_fresh_items(self.fitted, read_fresh_items(items, self.catalog))
+        return copy(self)._adopt(Pipeline(fitted), self.metadata)
 
     def save(self, path: StrPath) -> None:
         """Write one file that `offbeat.load` opens.
@@ -485,6 +562,12 @@ def load(path: StrPath) -> Recommender:
     fitted, model, weighting, metadata = model_file.read(path)
     recommender = Recommender(model, **fitted.goal.to_dict(), weighting=weighting)
     return recommender._adopt(Pipeline(fitted), metadata)
+
+
+def _known_item(fitted: Fitted, item: Id) -> int:
+    if (code := fitted.items.code(item)) == UNKNOWN:
+        raise InputError(f"the model has no item {item!r}")
+    return code
 
 
 def _require_users(fitted: Fitted) -> None:

@@ -50,23 +50,6 @@ def test_usage_vectors_are_one_more_attribute():
     assert both.pairs(0, [1, 2]) == pytest.approx([(1 + 3 * 0.48) / 4, 0])
 
 
-def test_nearest_is_exact_on_a_small_catalogue():
-    similarity = Similarity.of(random_catalog(60))
-    found, alike = similarity.nearest(range(30), range(20, 60), 5), similarity.among(range(60))
-    for item in range(30):
-        others = [other for other in range(20, 60) if other != item and alike[item, other] > 0]
-        best = sorted(others, key=lambda other: -alike[item, other])[:5]
-        assert found.row(item)[0].tolist() == best
-
-
-def test_nearest_comes_close_on_a_large_catalogue():
-    similarity = Similarity.of(random_catalog(8000, blanks=0))
-    found = similarity.nearest(range(3000), range(3000, 8000), 5)
-    exact = similarity.nearest(range(100), range(3000, 8000), 5)
-    assert found.weight[:500].mean() > 0.98 * exact.weight.mean()
-    assert all(len(set(found.row(item)[0])) == 5 for item in range(3000))
-
-
 @pytest.mark.parametrize(
     ("weights", "cause"),
     [({"temp": 1}, "no attribute 'temp'"), ({"tempo": -1}, "0 or more"), ({"name": 1}, "is text")],

@@ -21,6 +21,8 @@ COMMANDS = {
     "fit": "fit",
     "recommend": "lists",
     "similar": "lists",
+    "together": "lists",
+    "audience": "lists",
     "predict": "lists",
     "rerank": "lists",
     "contexts": "contexts",

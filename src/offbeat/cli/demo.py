@@ -8,7 +8,6 @@ lazy import polars as pl
 lazy from msgspec.structs import replace
 
 from offbeat.cli.output import present
-from offbeat.cli.query_options import with_titles
 from offbeat.cli.terminal import say
 from offbeat.errors import OutputError
 lazy from offbeat.dance.dance import Dance
@@ -61,9 +60,9 @@ def demo(
     recommender = Recommender().fit(sample.plays, sample.tracks)
     for line in recommender.fitted.summary():
         say(line)
-    lists = recommender.recommend_all(_LENGTH, users=_LISTENERS, explain=True)
-    artists = sample.tracks.select("item", "artist")
-    lists = with_titles(lists, recommender).join(artists, on="item", maintain_order="left")
+    lists = recommender.recommend_all(
+        _LENGTH, users=_LISTENERS, explain=True, attributes=["title", "artist"]
+    )
     present(
         lists.select("user", "title", "artist", "reason"), None, title="Lists for two listeners"
     )

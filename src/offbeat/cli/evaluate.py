@@ -10,6 +10,7 @@ import typer
 from offbeat.cli.fit import IndependentVectorFiles, VectorFiles, make_recommender, vector_files
 from offbeat.cli.log_options import LogSource, option, reads_log
 from offbeat.cli.output import Output, check_outputs, present
+from offbeat.cli.query_options import AtMost, Spacing, parse_rules
 from offbeat.cli.terminal import say
 from offbeat.errors import InputError, SettingsError
 lazy from offbeat import evaluation
@@ -43,6 +44,9 @@ def evaluate(
         list[Path] | None, option("FILE", "Lists that another tool made from the training part.")
     ] = None,
     n: Annotated[int | None, option("N", "Items in a list; by default 10.", "-n")] = None,
+    rules: Annotated[Path | None, option("FILE.toml", "Rules, to see what they cost.")] = None,
+    at_most: AtMost = None,
+    spacing: Spacing = None,
     repeats: Annotated[
         bool | None, typer.Option(help="Whether a user's own items may return, and count.")
     ] = None,
@@ -89,6 +93,7 @@ def evaluate(
         "models": _models(protocol, model, settings, tables, accuracy_budget, against),
         "lists": lists or None,
         "n": n,
+        "rules": parse_rules(rules, at_most, spacing),
         "repeats": repeats,
         "split": split,
         "test_share": test_share,
@@ -104,7 +109,7 @@ def evaluate(
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     evaluation.protocol_taking(protocol, options)
-    inputs = [*source.names, *(lists or ()), *tables, test]
+    inputs = [*source.names, *(lists or ()), *tables, test, rules]
     mode = check_outputs(inputs, output, save_training, save_histories, report=report)
     if test is not None:
         options["test"] = source.read(test)
@@ -154,7 +159,9 @@ def _models(
 
 
 def _exam(source: LogSource, protocol: str, options: dict[str, Any]) -> Exam:
-    asked = QuestionOptions(**{k: options[k] for k in options.keys() - {"models", "lists", "test"}})
+    asked = QuestionOptions(
+        **{k: options[k] for k in options.keys() - {"models", "lists", "test", "rules"}}
+    )
     if not asked.has_one_part:
         raise SettingsError("k-fold and --refit-every have no single training part")
     question = Question(protocol, source.events(), source.listed, options.get("test"), asked)

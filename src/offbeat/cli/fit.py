@@ -13,7 +13,6 @@ from offbeat.errors import SettingsError
 lazy from offbeat.io.atomic import check_output
 lazy from offbeat.io.tables.files import find_files, is_table_name
 lazy from offbeat.live.export import HELD, with_exports
-lazy from offbeat.live.products.assortment import LEFT_OUT
 lazy from offbeat.models import model_named
 lazy from offbeat.models.learned_context import LearnedContext
 lazy from offbeat.models.vectors import Vectors
@@ -104,7 +103,7 @@ def fit(
 
 def _fit_here(recommender: Recommender, source: LogSource, exports: list[Path] | None) -> None:
     events, listed = source.events(), source.listed
-    metadata: dict[str, Any] = {LEFT_OUT: list(events.left_out)} if events.left_out else {}
+    metadata: dict[str, Any] = {}
     if exports:
         events, metadata[HELD] = with_exports(
             events, exports, events.left_out, recommender.model.scale, listed

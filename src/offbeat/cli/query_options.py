@@ -18,6 +18,7 @@ lazy from offbeat.data.joins import check_overlap
 lazy from offbeat.diversity import make_reranker
 lazy from offbeat.diversity.base import Reranker
 lazy from offbeat.io.lists import names_users, read_ids, read_user_items
+lazy from offbeat.query.attributes import attribute_columns
 lazy from offbeat.query.rules import Rules
 lazy from offbeat.recommender import Recommender
 
@@ -36,8 +37,12 @@ Spacing = Annotated[
     list[str] | None,
     typer.Option(metavar="ATTRIBUTE=N", help="A rule: so many others between two of one value."),
 ]
+Shown = Annotated[
+    list[str] | None,
+    typer.Option("--attribute", metavar="NAME", help="A column to add beside each title."),
+]
 FreshItems = Annotated[
-    Path | None, typer.Option("--items", metavar="FILE", help="Fresh attributes, such as stock.")
+    Path | None, typer.Option("--items", metavar="FILE", help="Today's stock, and new products.")
 ]
 #: Where the command line differs from `Query`: a type, a placeholder, or the option's spelling.
 _TYPES: dict[str, Any] = {"allow": list[str] | None, "deny": list[str] | None, "rerank": str | None}
@@ -133,11 +138,7 @@ def item_filter(recommender: Recommender, given: list[str] | None) -> Any:
     return PerUser(pl.concat(tables), ids) if tables else ids
 
 
-def with_titles(frame: pl.DataFrame, recommender: Recommender) -> pl.DataFrame:
-    """The frame with a title beside each item, if the catalogue has titles."""
-    titles = recommender.catalog.titles if recommender.catalog else None
-    if titles is None:
-        return frame
-    codes = recommender.items.encode(frame["item"])
-    column = titles.extend_constant(None, 1).gather(codes).rename("title")  # -1 is unknown
-    return frame.clone().insert_column(frame.get_column_index("item") + 1, column)
+def shown_attributes(recommender: Recommender, names: list[str] | None = None) -> list[str]:
+    """The title, if the catalogue has titles, and then what `--attribute` names."""
+    titled = recommender.catalog is not None and recommender.catalog.title is not None
+    return list(attribute_columns(recommender.catalog, ["title"] * titled + (names or [])))

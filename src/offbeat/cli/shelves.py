@@ -13,11 +13,11 @@ from offbeat.cli.query_options import (
     FreshItems,
     ModelFile,
     RerankSettings,
+    Shown,
     Spacing,
     parse_reranker,
-    parse_rules,
+    shown_attributes,
     takes_query,
-    with_titles,
 )
 from offbeat.cli.terminal import say
 from offbeat.errors import InputError
@@ -44,6 +44,7 @@ def shelves(
     spacing: Spacing = None,
     time_zone: TimeZone = "UTC",
     items: FreshItems = None,
+    attributes: Shown = None,
     output: Output = None,
 ) -> None:
     """Give a titled list for each of a user's recurring contexts, the current one first."""
@@ -53,9 +54,8 @@ def shelves(
         options["rerank"] = parse_reranker(options["rerank"], settings)
     elif settings:
         raise InputError("--set goes with --rerank; a model's settings go to `fit`")
-    check_outputs([options["rules"]], output)
-    options["rules"] = parse_rules(options["rules"], at_most, spacing)
-    recommender, mode = _open(model, items, output, options)
+    recommender, mode = _open(model, items, output, options, at_most, spacing)
+    shown = shown_attributes(recommender, attributes)
     found = recommender.shelves(user, history or None, count, time_zone=time_zone, **options)
     if found.unknown_user:
         say("The model does not know this user.")
@@ -64,11 +64,11 @@ def shelves(
     if not found:
         say("No item is left to recommend.")
     if output is not None or not sys.stdout.isatty():
-        return present(with_titles(found.to_polars(), recommender), output, mode)
+        return present(found.to_polars(shown), output, mode)
     for shelf in found:
         facts = "now" * shelf.current, f"{shelf.share:.0%} of the history" if shelf.share else ""
         about = "; ".join(filter(None, (*facts, shelf.when)))
-        frame = with_titles(shelf.to_polars().drop("because", strict=False), recommender)
+        frame = shelf.to_polars(shown).drop("because", strict=False)
         present(frame, None, title=f"{shelf.title} ({about})" if about else shelf.title)
     return None
 

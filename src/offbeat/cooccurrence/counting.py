@@ -93,6 +93,16 @@ class ContextIndex(NamedTuple):
         return run_blocks(work, cost, max(4e6, 30 * items), label)
 
 
+def context_weights(contexts: Profiles) -> Codes:
+    """A long context counts for less per pair of items.
+
+    They are whole numbers, so that sums do not depend on the order in which they are made.
+    """
+    lengths = np.diff(contexts.offsets)
+    weights: Codes = np.rint(256 / np.sqrt(np.maximum(lengths, 4))).astype(np.int32) * (lengths > 0)
+    return weights
+
+
 def member_type(items: int) -> Any:
     """Counting waits mostly for the members, so they take half the room where they can."""
     return np.uint16 if items <= 2**16 else np.int32

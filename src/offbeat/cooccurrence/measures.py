@@ -9,7 +9,8 @@ from typing import Literal, get_args
 from offbeat.kernels.compile import kernel_step
 
 Measure = Literal["chi2", "log-likelihood", "poisson", "binary"]
-MEASURES: tuple[Measure, ...] = get_args(Measure)
+#: Leverage, the co-occurrences beyond chance, is no test, so no model takes it as a setting.
+MEASURES = (*get_args(Measure), "leverage")
 
 
 @kernel_step
@@ -54,4 +55,4 @@ def significance(measure: int, o11: float, r1: float, c1: float, n: float) -> fl
         return log_likelihood(o11, r1, c1, n) if attracted else 0.0
     if measure == 2:
         return poisson(o11, r1, c1, n) if attracted else 0.0
-    return 1.0
+    return 1.0 if measure == 3 else max(o11 - r1 * c1 / n, 0.0)

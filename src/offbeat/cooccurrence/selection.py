@@ -1,6 +1,6 @@
 """Keeping each item's most significant co-occurrences (section 3.3 of the UC-BCF paper)."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 class Significance(NamedTuple):
     """At most `vector_size` positive scores that reach `threshold`, or else the item's mean."""
 
-    measure: Measure = "chi2"
+    measure: Measure | Literal["leverage"] = "chi2"
     vector_size: int = 25
     threshold: float | None = None
     #: A limit for each item, where that is below `vector_size`.

@@ -7,8 +7,9 @@ import polars as pl
 
 from offbeat.data.ids import UNKNOWN, Ids
 
-#: `text` is shown and can be filtered on, but says nothing about how alike two items are.
-Kind = Literal["number", "boolean", "category", "terms", "text"]
+Kind = Literal["number", "boolean", "category", "terms", "text", "vector"]
+#: These describe new items, but play no part in DANCE's similarity of two items.
+INCOMPARABLE: tuple[Kind, ...] = ("text", "vector")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,8 +19,9 @@ class Catalog:
     Args:
         ids: The items; `.values` lists their ids.
         attributes: A row for each of `ids`, in that order. A missing value is null. Numbers are
-            numeric columns, booleans Boolean, term lists List(String), and the rest String.
-        kinds: Each column's kind: number, boolean, category, terms or text.
+            numeric columns, booleans Boolean, term lists List(String), vectors List(Float32), and
+            the rest String.
+        kinds: Each column's kind: number, boolean, category, terms, text or vector.
         title: The name of the column that is shown beside an item.
         notes: What the reader decided or left out.
 

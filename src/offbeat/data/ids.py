@@ -100,11 +100,17 @@ class Ids:
 
     def union(self, other: Ids) -> Ids:
         """These ids and `other`'s, in the type of these if that can hold them all."""
+        return Ids.of(self.followed_by(other).labels)
+
+    def followed_by(self, other: Ids) -> Ids:
+        """`union`, but these keep their codes, and so the further ones come last."""
         text = other.labels.filter(self.encode(other.labels) == UNKNOWN).cast(pl.String)
+        if text.is_empty():
+            return self
         alike = text.cast(self.labels.dtype, strict=False)
         if alike.cast(pl.String).equals(text):
-            return Ids.of(pl.concat([self.labels, alike]))
-        return Ids.of(pl.concat([self.labels.cast(pl.String), text]))
+            return Ids(pl.concat([self.labels, alike], rechunk=True))
+        return Ids(pl.concat([self.labels.cast(pl.String), text], rechunk=True))
 
     def without(self, values: Iterable[Any]) -> Ids:
         """These ids, less some."""

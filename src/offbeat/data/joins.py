@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids, some_of
@@ -47,19 +48,40 @@ def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
     )
 
 
-def refreshed(catalog: Catalog | None, fresh: Catalog, items: Ids) -> Catalog:
-    """`catalog`, with the columns of `fresh` in place of its own."""
-    check_overlap(items, fresh.ids, "the model and the items")
-    fresh = fresh.aligned(items)
+def refreshed(catalog: Catalog | None, fresh: Catalog, keep: bool = False) -> Catalog:
+    """`catalog`, with the columns of `fresh` in place of its own. Both have the same items.
+
+    Titles stay where `fresh` has none and, with `keep`, so do all other values.
+    """
     if catalog is None:
         return fresh
     spelling = {name.casefold(): name for name in catalog.kinds}
     names = {name: spelling.get(name.casefold(), name) for name in fresh.kinds}
-    attributes = catalog.attributes.with_columns(fresh.attributes.rename(names))
-    if catalog.title:
-        attributes = attributes.with_columns(attributes[catalog.title].fill_null(catalog.titles))
     kinds = catalog.kinds | {names[name]: kind for name, kind in fresh.kinds.items()}
-    return Catalog(items, attributes, kinds, catalog.title or names.get(fresh.title or ""))
+    columns = fresh.attributes.rename(names).get_columns()
+    for at, column in enumerate(columns):
+        name = column.name
+        if (keep or name == catalog.title) and catalog.kinds.get(name) == kinds[name]:
+            columns[at] = _filled(column, catalog.attributes[name])
+    attributes = catalog.attributes.with_columns(columns)
+    if catalog.title and fresh.titles is not None:  # which may be in a column of another name
+        attributes = attributes.with_columns(attributes[catalog.title].fill_null(fresh.titles))
+    return Catalog(fresh.ids, attributes, kinds, catalog.title or names.get(fresh.title or ""))
+
+
+def _filled(fresh: pl.Series, fitted: pl.Series) -> pl.Series:
+    if fresh.dtype == pl.List(pl.Float32):
+        sizes = [each.list.len().max() for each in (fresh, fitted)]
+        if (
+            None not in sizes
+            and sizes[0] != sizes[1]
+            and (fresh.is_null() & fitted.is_not_null()).any()
+        ):
+            raise InputError(
+                f"the vectors in column {fresh.name!r} have {sizes[0]!s} numbers, and the fitted "
+                f"ones {sizes[1]!s}"
+            )
+    return pl.select(pl.coalesce(fresh, fitted)).to_series()
 
 
 def check_overlap(first: Ids, second: Ids, both: str) -> None:

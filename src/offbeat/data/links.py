@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.kernels.compile import kernel
-from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.compile import kernel, unsigned
+from offbeat.kernels.grouping import offsets_of, row_of_each, spans
 from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
 from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.parallel import run_blocks
@@ -56,6 +56,40 @@ class Links(NamedTuple):
     def row(self, item: int) -> tuple[Codes, Floats]:
         span = slice(self.offsets[item], self.offsets[item + 1])
         return self.item[span], self.weight[span]
+
+    def row_of_each(self) -> Codes:
+        return row_of_each(self.offsets)
+
+    def take(self, rows: Codes | Longs) -> Links:
+        offsets, entries = spans(self.offsets, rows)
+        return Links(offsets, self.item[entries], self.weight[entries])
+
+    def with_rows(self, more: int) -> Links:
+        """With further, empty rows."""
+        return self._replace(offsets=np.pad(self.offsets, (0, more), "edge"))
+
+    def column(self, item: int) -> tuple[Codes, Floats]:
+        """The rows that link to one item, and their weights."""
+        entries = np.flatnonzero(self.item == item)
+        return (self.offsets.searchsorted(entries, "right") - 1).astype(np.int32), self.weight[
+            entries
+        ]
+
+    def mixed(self, rows: Codes, weights: Floats) -> Floats:
+        """Of a square matrix: the weighted sum of some rows."""
+        some = self.take(rows)
+        parts = some.weight * np.repeat(weights, np.diff(some.offsets))
+        return np.bincount(some.item, parts, self.rows).astype(np.float32)
+
+    def times(self, columns: Codes, weights: Floats) -> Floats:
+        """The product with a sparse vector: a number for each row."""
+        vector, product = (
+            np.zeros(columns.max(initial=0) + 2, np.float32),
+            np.empty(self.rows, np.float32),
+        )
+        vector[columns] = weights
+        _times(*self, vector, product)
+        return product
 
     def block(self, start: int, stop: int) -> Links:
         """Consecutive rows, as views."""
@@ -162,6 +196,16 @@ def _add_product(
                     place[target] = filled = filled + 1
                 weight[place[target] - 1] += left.weight[link] * right.weight[at]
         offsets[row - start + 1] = filled
+
+
+@kernel
+def _times(offsets: Longs, item: Codes, weight: Floats, vector: Floats, product: Floats) -> None:
+    """`vector` ends with a zero, which stands for all columns from there on."""
+    for row in range(len(product)):
+        total = np.float32(0)
+        for at in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+            total += weight[at] * vector[unsigned(min(item[at], len(vector) - 1))]
+        product[row] = total
 
 
 @kernel

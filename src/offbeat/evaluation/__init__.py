@@ -40,7 +40,8 @@ def evaluate(events: Any, items: Any = None, protocol: str = "auto", **options: 
             `next-item` where hardly any test user has training events.
         options: The protocol's own. Those of `catalog` and `next-item` are `models` (names,
             models, recommenders, or objects with `fit(events)` and `recommend(histories, n)`),
-            `lists` (another tool's), `n`, `test` (a log in place of a split), `refit_every`,
+            `lists` (another tool's), `rules` (for a further row of the first model),
+            `n`, `test` (a log in place of a split), `refit_every`,
             `folds`, `core`, `ids_only`, and the keywords of `offbeat.split`.
 
     Returns:

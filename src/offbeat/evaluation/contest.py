@@ -21,6 +21,7 @@ from offbeat.evaluation.summary import summarize
 from offbeat.kernels.types import Codes
 from offbeat.metrics.intra_list import intra_list_diversity
 from offbeat.query.pipeline import Pipeline
+from offbeat.query.rules import Rules
 from offbeat.recommender import Recommender
 
 #: How many more lists may be made to draw what other budgets would give.
@@ -28,17 +29,26 @@ _LISTS_FOR_THE_CURVE = 50_000
 
 
 class Contest:
-    """`tables` are lists that other tools made."""
+    """`tables` are lists that other tools made. The first contender also runs under any `rules`."""
 
-    def __init__(self, question: Question, lineup: Lineup, tables: dict[str, pl.DataFrame]) -> None:
+    def __init__(
+        self,
+        question: Question,
+        lineup: Lineup,
+        tables: dict[str, pl.DataFrame],
+        rules: Rules | None = None,
+    ) -> None:
+        self._rules = rules
         self._question, self._lineup, self._tables = question, lineup, tables
         self._single = len(question.split.parts) == 1
         axes = ("coverage", "hit_rate" if question.one_by_one else "ndcg")
         self._board = Scoreboard(axes)
         self._groups = {"returning": Scoreboard(axes), "new": Scoreboard(axes)}
         self._steps: list[dict[str, Any]] = []
-        #: The first contender's name without its boosts, and the fields that are about it alone.
+        #: The first contender's name without its boosts and with the rules, and the fields that
+        #: are about it alone.
         self._unboosted: str | None = None
+        self._ruled: str | None = None
         self._about_lead: dict[str, Any] = {}
 
     def run(self) -> Evaluation:
@@ -102,6 +112,9 @@ class Contest:
         about: dict[str, Any] = {"importance": fitted.importance}
         self._about_lead = about
         yield name, *lists_at(fitted.tuning and fitted.tuning.chosen.adventure)
+        if self._rules is not None:
+            self._ruled = f"{name}, with rules"
+            yield self._ruled, *exam.lists(pipeline, rules=self._rules)
         if fitted.tuning is None:
             return
         frontier, self._unboosted = fitted.tuning.frontier, f"{name}, no boosts"
@@ -121,6 +134,7 @@ class Contest:
             {group: board.standings() for group, board in groups.items()},
             self._unboosted,
             [*self._lineup.outsiders, *self._tables],
+            self._ruled,
         )
         users = f"Users with a relevant test item: {self._board.users:,}."
         if "new" in groups:
@@ -131,6 +145,7 @@ class Contest:
             **self._lineup.descriptions,
             **dict.fromkeys(self._tables, "Lists that another tool made."),
             self._unboosted: f"{names[0]}, with none of its accuracy budget spent.",
+            self._ruled: f"{names[0]}, keeping to {self._rules and self._rules.in_words()}.",
         }
         # A contender that refused one part is in no table.
         throughout = pl.col("model").is_in(names)
@@ -139,7 +154,7 @@ class Contest:
             results["steps"] = pl.DataFrame(self._steps).fill_nan(None).filter(throughout)
         if len(groups) > 1:
             results |= _by_group(self._board.metrics, groups, throughout)
-        shown = (names[0], rival, self._unboosted, "popular")
+        shown = (names[0], self._ruled, rival, self._unboosted, "popular")
         return Evaluation(
             protocol=question.protocol,
             summary=summary,

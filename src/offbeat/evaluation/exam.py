@@ -22,9 +22,10 @@ from offbeat.models.goal import Goal
 from offbeat.models.popular import best_sellers
 from offbeat.models.training import Training
 from offbeat.models.usage_context import usage_vectors
-from offbeat.query.lists import FALLBACK
+from offbeat.query.lists import FALLBACK, PROMOTED
 from offbeat.query.pipeline import Pipeline
 from offbeat.query.query import Query
+from offbeat.query.rules import Rules
 from offbeat.similarity import Similarity
 
 #: For the next item: the most lists, and the most events in all of their histories.
@@ -92,14 +93,16 @@ class Exam:
         asked = before.take(row[before.user] >= 0)
         return asked.to_polars().with_columns(user=self.list_ids.gather(row[asked.user]))
 
-    def lists(self, pipeline: Pipeline, adventure: float | None = None) -> tuple[Codes, float]:
+    def lists(
+        self, pipeline: Pipeline, adventure: float | None = None, rules: Rules | None = None
+    ) -> tuple[Codes, float]:
         """Those of a model of `training`, and the share of them that the fallback filled."""
-        query = Query.of(self.goal.n, {"adventure": adventure})
+        query = Query.of(self.goal.n, {"adventure": adventure, "rules": rules})
         ranked = pipeline.lists(pipeline.batch(self._known_histories), query)
         lists = np.full((len(self.holdout), self.goal.n), -1, np.int32)
         lists[:, : ranked.item.shape[1]] = self._list_codes[ranked.item]
         source = ranked.source[ranked.item >= 0]
-        return lists, float((source == FALLBACK).sum() / max(len(source), 1))
+        return lists, float((source % PROMOTED == FALLBACK).sum() / max(len(source), 1))
 
     @cached_property
     def best_sellers(self) -> Codes:

@@ -76,13 +76,14 @@ def summarize(
     groups: Mapping[str, Standings] = {},
     unboosted: str | None = None,
     outsiders: Collection[str] = (),
+    ruled: str | None = None,
 ) -> tuple[tuple[str, ...], str | None]:
     """The summary, and the rival: the most accurate of `outsiders`, or else of all the others.
 
-    `unboosted` is the first contender without its boosts. `groups` are those of "returning" and
-    "new" users that the test has.
+    `unboosted` is the first contender without its boosts, and `ruled` with rules. `groups` are
+    those of "returning" and "new" users that the test has.
     """
-    others = [row.name for row in everybody.rows[1:] if row.name != unboosted]
+    others = [row.name for row in everybody.rows[1:] if row.name not in (unboosted, ruled)]
     rivals = [name for name in others if name in outsiders] or others
     role = "the most accurate alternative" if rivals == others and len(rivals) > 1 else ""
     rival, best = everybody.best_of(rivals), everybody.best_of(others)
@@ -102,7 +103,9 @@ def summarize(
     if best and best != rival and everybody.verdict(best) == "behind":
         summary.append(everybody.compared(best))
     if plain := everybody.best_of([unboosted or ""]):
-        summary.append(_about_boosts(everybody, plain))
+        summary.append(_against_itself(everybody, plain, "boosts"))
+    if kept := everybody.best_of([ruled or ""]):
+        summary.append(_about_rules(everybody, kept))
     return tuple(summary), rival and rival.name
 
 
@@ -123,7 +126,7 @@ def _disagree(everybody: Standings, groups: Mapping[str, Standings], rivals: lis
     )
 
 
-def _about_boosts(standings: Standings, plain: Standing) -> str:
+def _against_itself(standings: Standings, plain: Standing, lacking: str) -> str:
     lead, (diversity, accuracy) = standings.rows[0], standings.axes
     show = column(accuracy, [lead.accuracy, plain.accuracy]).show
     change = abs(lead.accuracy / plain.accuracy - 1) if plain.accuracy else 0
@@ -134,8 +137,16 @@ def _about_boosts(standings: Standings, plain: Standing) -> str:
         "too little data": "at a cost that there is too little data to measure",
     }[standings.verdict(plain)]
     figures = f"{_METRICS[accuracy]} {show(lead.accuracy)} against {show(plain.accuracy)}"
-    breadth = _breadth(lead, plain, "it would without boosts,")
+    breadth = _breadth(lead, plain, f"it would without {lacking},")
     return f"{lead.name} {_COUNTED[diversity]} {breadth} {cost} ({figures})."
+
+
+def _about_rules(standings: Standings, ruled: Standing) -> str:
+    """The same sentence, with the first contender under the rules in the lead."""
+    lead = standings.rows[0]
+    free = lead._replace(low=-ruled.high, high=-ruled.low)
+    swapped = standings._replace(rows=[ruled._replace(name=lead.name)])
+    return f"With the rules, {_against_itself(swapped, free, 'them')}"
 
 
 def _breadth(one: Standing, other: Standing, whom: str) -> str:

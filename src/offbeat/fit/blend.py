@@ -86,8 +86,8 @@ def train_blend(folds: list[Fold], pipelines: list[Pipeline], depth: int) -> Tra
     )
     odds[item < 0] = -np.inf
     order = np.argsort(-odds, axis=1)
-    network, odds = _calibrated(
-        Network.mean_of([one, other]), examples, columns, odds, order[:, : 2 * goal.n]
+    network, odds = calibrated(
+        Network.mean_of([one, other]), examples, columns[signals.user], odds, order[:, : 2 * goal.n]
     )
     item, chance = np.take_along_axis(item, order, 1), chances(np.take_along_axis(odds, order, 1))
     retrieved = np.exp(
@@ -188,15 +188,15 @@ def _as_queried(
     return np.where(place < 0, -1, np.take_along_axis(item, place, 1))
 
 
-def _calibrated(
-    network: Network, examples: Examples, columns: Columns, odds: Floats, best: Longs
+def calibrated(
+    network: Network, examples: Examples, of_user: slice, odds: Floats, best: Longs
 ) -> tuple[Network, Floats]:
     """The network and its held-out `odds` after Platt scaling on each list's `best` candidates.
 
     Training skips the lists without a hit, and so cannot tell how likely one is. That depends on
-    the user, so each of the user's signals gets a term.
+    the user, so each of the features `of_user` gets a term.
     """
-    user = examples.features[:, columns[signals.user], :1]
+    user = examples.features[:, of_user, :1]
     top = np.take_along_axis(odds, best, 1)
     hit, present = (np.take_along_axis(each, best, 1) for each in examples[1:])
     inputs = np.hstack([np.where(present, top, 0)[:, None], user.repeat(best.shape[1], 2)])
@@ -205,7 +205,7 @@ def _calibrated(
     intercept += (slopes[0] - slope) * top[present].mean()
     weights, bias, output = (each.copy() for each in network)
     weights[0] *= slope
-    weights[0, columns[signals.user]] += slopes[1:]
+    weights[0, of_user] += slopes[1:]
     bias[0], output[1:] = slope * bias[0] + intercept, slope * output[1:]
     offset = user[..., 0] @ slopes[1:] + intercept
     return Network(weights, bias, output), slope * odds + offset[:, None]

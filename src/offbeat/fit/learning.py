@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,20 +16,22 @@ from offbeat.data.splits import spans_time
 from offbeat.fit.blend import Trained, train_blend
 from offbeat.fit.budget import Trial
 from offbeat.fit.calibration import Calibration
+from offbeat.fit.new_items import train_new_items
 from offbeat.fit.validation import FEWEST_LISTS, Fold, Validation
 from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Model, Scorer
+from offbeat.models.baskets import learn_baskets
 from offbeat.models.blend import Blend
 from offbeat.models.blend.scorer import BlendScorer
 from offbeat.models.blend.statistics import attribute_terms, learn_statistics
 from offbeat.models.buy_again import BuyAgain
-from offbeat.models.cold_start import content_neighbours
 from offbeat.models.goal import Goal
 from offbeat.models.popular import best_sellers
 from offbeat.models.training import Training
 from offbeat.models.weighting import Weighting
 from offbeat.query.lists import FALLBACK
 from offbeat.query.pipeline import Pipeline
+from offbeat.similarity.content import Content
 from offbeat.stored.fitted import Fitted
 lazy from offbeat.dance import Dance
 
@@ -45,7 +48,8 @@ class Learner:
         self._weighting = weighting.for_model(model)
         self._blend: Trained | None = None
         self._calibration: Calibration | None = None
-        self._timed = False
+        self._timed, self._is_default = False, isinstance(model, Blend)
+        self._content, self._trust = Content.of(catalog), dict[str, float]()
 
     def learn_chances(self, validation: Validation | None) -> list[Trial]:
         """Each fold's candidates with their chances; none if the log is too small to tell."""
@@ -66,8 +70,14 @@ class Learner:
 
     def fit(self, training: Training, sample: Sample | None = None) -> Pipeline:
         """On the whole log."""
-        neighbours = content_neighbours(self._catalog, training.popularity == 0)
-        pipeline = self._pipeline(self._model, training, neighbours, sample)
+        parts: dict[str, Any] = {"content": self._content, "left_out": training.events.left_out}
+        if self._content:
+            parts["trust"] = self._trust
+            new = np.flatnonzero(training.popularity == 0).astype(np.int32)
+            parts["content_neighbours"] = self._content.neighbours(new, training.popularity)
+        if self._is_default:
+            parts["baskets"] = learn_baskets(training)
+        pipeline = self._pipeline(self._model, training, sample, **parts)
         linked = self._blend or all(len(hop.item) for hop in pipeline.fitted.scorer.hops)
         if isinstance(self._model, BuyAgain):  # its links only lead back to a history's own items
             linked = training.events.types.logs(INTEREST)
@@ -97,6 +107,11 @@ class Learner:
         self._model = model.for_goal(self._goal, folds[0].training.events, self._timed)
         pipelines = self._fitted_to(folds)
         self._blend = train_blend(folds, pipelines, self._depth)
+        if self._blend and self._content:
+            self._trust, new_items = train_new_items(folds[0], pipelines[0], self._content)
+            self._blend = self._blend._replace(
+                judge=self._blend.judge._replace(new_items=new_items)
+            )
         return self._blend.trials if self._blend else []
 
     def _calibrate(self, folds: list[Fold]) -> list[Trial]:
@@ -127,12 +142,9 @@ class Learner:
         return [self._pipeline(model, fold.training) for fold in folds]
 
     def _pipeline(
-        self,
-        model: Model,
-        training: Training,
-        neighbours: Links | None = None,
-        sample: Sample | None = None,
+        self, model: Model, training: Training, sample: Sample | None = None, **parts: Any
     ) -> Pipeline:
+        """`parts` are further fields of `Fitted`."""
         weighting, events = self._weighting, training.events
         dance = self._dance(training, sample)
         if dance and "detected" in model.context_kinds:
@@ -154,10 +166,10 @@ class Learner:
             knows_users=training.in_memory,
             popularity=training.popularity,
             fallback=best_sellers(training.likes),
-            content_neighbours=neighbours,
             dance=dance,
             signal_losses=self._blend.importance if self._blend else None,
             file_mode=events.file_mode,
+            **parts,
         )
         plain = not weighting.follows_order and weighting.emphasis == 1
         return Pipeline(fitted, training.profiles.block(0, len(events.users)) if plain else None)

@@ -48,8 +48,8 @@ def read_items(
     Args:
         source: A file or a table, as for `offbeat.read`.
         item_col: The column of ids; by default it is found by its name.
-        kinds: For some columns, `number`, `boolean`, `category`, `terms` or `text`, in place of
-            the kind that is inferred.
+        kinds: For some columns, `number`, `boolean`, `category`, `terms`, `text` or `vector`, in
+            place of the kind that is inferred.
         encoding, separator, decimal, date_order, sheet, header: As in `offbeat.read`.
 
     Returns:

@@ -13,6 +13,7 @@ from offbeat.data.ids import Ids, id_series
 from offbeat.errors import InputError
 from offbeat.io.columns.names import USUAL, matching
 from offbeat.io.columns.numbers import as_numbers
+from offbeat.io.columns.vectors import as_number_lists
 from offbeat.io.lists import item_ids
 from offbeat.io.tables.sources import read_table
 from offbeat.io.tables.table import Hints, Table, is_text, some
@@ -82,7 +83,7 @@ def _has_fractions(table: Table, column: pl.Series) -> bool:
 
 def _values(table: Table) -> Floats:
     """The one column of lists or, without one, every column of numbers."""
-    lists = [found for column in table.frame if (found := _as_lists(column)) is not None]
+    lists = [found for column in table.frame if (found := as_number_lists(column)) is not None]
     if len(lists) > 1:
         raise InputError(f"{table.name} has several vectors: {some([x.name for x in lists])}")
     if lists:
@@ -112,13 +113,3 @@ def _longest_series(columns: list[pl.Series]) -> list[pl.Series]:
     usual = mode(stems or [""])
     alike = [each for each, stem in zip(columns, stems, strict=True) if stem == usual]
     return alike if len(alike) > 1 and 2 * len(alike) >= len(columns) else columns
-
-
-def _as_lists(column: pl.Series) -> pl.Series | None:
-    """A column of lists of numbers, also where a CSV file has them as `[0.1, 0.2]`."""
-    if is_text(column) and column.cast(pl.String).str.contains(r"^\[[^\[]*\]$").any():
-        column = column.cast(pl.String).str.extract_all(r"[^\s,;\[\]]+")
-    if not isinstance(column.dtype, pl.List | pl.Array):
-        return None
-    lists = column.cast(pl.List(pl.Float32), strict=False)
-    return lists if lists.explode().is_not_null().any() else None

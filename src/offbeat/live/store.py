@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -60,7 +60,7 @@ class Entry(NamedTuple):
 
 
 UserEntry = tuple[str, Entry]
-Value = bool | int | float | str | list[str] | None
+Value = bool | int | float | str | list[Any] | None
 
 
 class Change(msgspec.Struct, frozen=True, gc=False):

@@ -12,10 +12,13 @@ from offbeat.errors import SettingsError
 from offbeat.kernels.grouping import spans
 from offbeat.kernels.types import Codes, Flags, Floats, Longs
 from offbeat.metrics.hits import ItemSets
+from offbeat.models.cold_start import Neighbours
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
+#: The arrays and links that have a row for each item, each with its value for one without events.
+ByItem = Mapping[str, float]
 
 #: In place of a per-user filter that was not given.
 NO_SETS = ItemSets(np.empty(0, np.int64), np.empty(0, np.int32))
@@ -91,6 +94,10 @@ class Scorer:
         """Items like `item` and how alike they are, in any order, each at most once."""
         return np.empty(0, np.int32), np.empty(0, np.float32)
 
+    def leading_to(self, item: int) -> tuple[Codes, Floats]:
+        """The items whose use speaks for `item`, and how strongly; in the form of `similar`."""
+        return self.similar(item)
+
     def arrays(self) -> Arrays:
         """Everything that `Model.restore` needs."""
         raise NotImplementedError
@@ -104,6 +111,9 @@ class LinkScorer(Scorer):
 
     def similar(self, item: int) -> tuple[Codes, Floats]:
         return self.hops[0].row(item)
+
+    def leading_to(self, item: int) -> tuple[Codes, Floats]:
+        return self.hops[0].column(item)
 
     def arrays(self) -> Arrays:
         return self.hops[0].to_arrays("links")
@@ -123,8 +133,8 @@ class Causes(NamedTuple):
 class TwoStageScorer(Scorer):
     """A scorer that first picks a few candidates for each history, and scores only those."""
 
-    def with_new_items(self, neighbours: Links | None) -> Self:
-        """A copy in which the items without events borrow the links of their `neighbours`."""
+    def with_new_items(self, neighbours: Neighbours, lenders: Links | None) -> Self:
+        """A copy in which the items without events borrow the links of their `lenders`."""
         raise NotImplementedError
 
     def depth(self, n: int) -> int:
@@ -154,6 +164,7 @@ class Model(Settings, frozen=True, kw_only=True):
     name: ClassVar[str]
     #: Whether `repeat_weight` also raises viewed and carted items where repeats are off.
     reminds: ClassVar[bool] = False
+    by_item: ClassVar[ByItem] = {"links": 0}
 
     #: The lowest and highest rating; by default, see `Scale.of`.
     scale: tuple[float, float] | None = None
@@ -181,3 +192,18 @@ class Model(Settings, frozen=True, kw_only=True):
     def restore(self, arrays: Arrays) -> Scorer:
         """The scorer whose `arrays()` these are."""
         raise NotImplementedError
+
+    def widened(self, scorer: Scorer, more: int) -> Scorer:
+        """`scorer`, with further items that have no events."""
+        return self.restore(with_more_rows(scorer.arrays(), self.by_item, more))
+
+
+def with_more_rows(arrays: Arrays, by_item: ByItem, more: int) -> dict[str, NDArray[Any]]:
+    longer = dict(arrays)
+    for name, blank in by_item.items():
+        if (key := f"{name}.offsets") in arrays:
+            longer[key] = np.pad(arrays[key], (0, more), "edge")
+        elif name in arrays:
+            rows = np.full((more, *arrays[name].shape[1:]), blank, arrays[name].dtype)
+            longer[name] = np.concatenate([arrays[name], rows])
+    return longer

@@ -15,7 +15,7 @@ from offbeat.errors import SettingsError
 from offbeat.kernels.compile import fused_kernel, kernel, unsigned, unsigned_code
 from offbeat.kernels.grouping import offsets_of, row_of_each
 from offbeat.kernels.types import Codes, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.inverse import invert
 from offbeat.models.matrix import Matrix, preferences
 from offbeat.models.memory import require_memory
@@ -49,6 +49,7 @@ class Ease(Model, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "ease"
+    by_item: ClassVar[ByItem] = {"used": 0}
 
     ridge: Positive = 150
     training_half_life_days: Positive | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.types import Codes, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.least_squares import Factors, Objective, products
 from offbeat.models.matrix import Matrix, preferences, ratings
 from offbeat.models.memory import require_memory
@@ -21,6 +21,10 @@ _PAIRS_AT_ONCE = 10_000
 
 class FactorModel(Model, frozen=True, kw_only=True):
     """Users and items are vectors, and a rating is their dot product. `SVD` lists the settings."""
+
+    by_item: ClassVar[ByItem] = {
+        f"{use}.{part}": 0 for use in ("rating", "usage") for part in ("items", "known")
+    }
 
     biased: ClassVar[bool]
 

@@ -8,7 +8,7 @@ from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import row_of_each
 from offbeat.kernels.types import Codes, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.matrix import Matrix, centred_ratings, preferences, ratings
 from offbeat.models.memory import require_memory
 from offbeat.models.neighbours import Neighbourhood
@@ -39,6 +39,7 @@ class ItemKNN(Model, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "item-knn"
+    by_item: ClassVar[ByItem] = {"nearest": 0, "means": np.nan}
 
     neighbours: Count = 40
     list_neighbours: Count = 200

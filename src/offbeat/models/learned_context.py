@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 
 from offbeat.cooccurrence import ContextIndex, Significance
+from offbeat.cooccurrence.counting import context_weights
 from offbeat.cooccurrence.measures import Measure
 from offbeat.cooccurrence.ridge import Equations
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.types import Codes, Doubles, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.expected_rating import ExpectedRating, item_bias
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Positive, Share
@@ -21,8 +22,6 @@ _VECTOR_SIZE = 32
 _LONGEST_CONTEXT = 2000
 # An item's few users cannot tell apart more neighbours than this, each.
 _NEIGHBOURS_PER_USER = 24
-# Recent sales are compared with expected ones as if both were this much higher.
-_TREND_DAMPING = 3
 _PREDICTION_SHRINK = 0.1
 _SMALLEST_WEIGHT = 1e-4
 
@@ -50,15 +49,12 @@ class RidgeLinks(Model, frozen=True, kw_only=True):
             return neighbours, counted.regress(neighbours, self._solve)
 
     def _index(self, training: Training) -> ContextIndex:
-        """The liked items of every context. A long context counts for less per pair of items."""
+        """The liked items of every context."""
         usual: tuple[ContextKind, ...] = ("profiles", "sessions")
         kinds = self.context_kinds or usual[: 1 + (training.events.session is not None)]
         contexts = Profiles.stack([training.contexts(kind, self.gap_minutes) for kind in kinds])
         contexts = contexts.where(contexts.weight >= self.liked).split(_LONGEST_CONTEXT)[0]
-        lengths = np.diff(contexts.offsets)
-        # Whole numbers, so that sums do not depend on the order in which they are made.
-        weights = np.rint(256 / np.sqrt(np.maximum(lengths, 4))).astype(np.int32) * (lengths > 0)
-        return ContextIndex.of(contexts, training.items, weights=weights)
+        return ContextIndex.of(contexts, training.items, weights=context_weights(contexts))
 
     def _solve(self, equations: Equations, typical_weight: float) -> Links:
         """The positive weights of a block of items."""
@@ -94,6 +90,7 @@ class LearnedContext(RidgeLinks, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "learned-context"
+    by_item: ClassVar[ByItem] = {"weights": 0, "gain": 0, "bias": 0}
 
     exponent: Annotated[float, msgspec.Meta(ge=0.1, le=2)] = 0.9
     popularity_penalty: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.1
@@ -102,10 +99,8 @@ class LearnedContext(RidgeLinks, frozen=True, kw_only=True):
     def fit(self, training: Training) -> LearnedWeights:
         weights = self.learn_links(training)[1]
         totals, popularity = training.totals, training.popularity
-        expected = totals.events * (totals.recent_events.sum() / totals.events.sum())
-        trend = (totals.recent_events + _TREND_DAMPING) / (expected + _TREND_DAMPING)
         usual = np.maximum(popularity, 1) / max(popularity.max(), 1)
-        gain = trend**self.trend / usual**self.popularity_penalty
+        gain = totals.rise**self.trend / usual**self.popularity_penalty
         weights = weights._replace(weight=weights.weight ** np.float32(self.exponent))
         return LearnedWeights(weights, gain.astype(np.float32), item_bias(totals.rating_surplus))
 

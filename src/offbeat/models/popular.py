@@ -8,7 +8,7 @@ from offbeat.data.interactions import DAY
 from offbeat.data.recency import Period
 from offbeat.errors import InputError, SettingsError
 from offbeat.kernels.types import Doubles, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.training import Training
 from offbeat.settings import Positive
 
@@ -29,6 +29,7 @@ class Popular(Model, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "popular"
+    by_item: ClassVar[ByItem] = {"audience": 0}
 
     recent_days: Positive | None = None
     training_half_life_days: Positive | None = None

@@ -29,6 +29,8 @@ from offbeat.models.expected_rating import rating_surplus
 ContextKind = Literal["profiles", "sessions", "gaps", "windows", "detected"]
 
 _WINDOW = 8
+# Recent sales are compared with expected ones as if both were this much higher.
+_TREND_DAMPING = 3
 
 
 class Totals(NamedTuple):
@@ -39,6 +41,13 @@ class Totals(NamedTuple):
     recent_events: Longs
     #: See `offbeat.models.expected_rating.rating_surplus`.
     rating_surplus: Doubles
+
+    @property
+    def rise(self) -> Doubles:
+        """Each item's recent events, over those that its share of all events would give it."""
+        expected = self.events * (self.recent_events.sum() / self.events.sum())
+        rise: Doubles = (self.recent_events + _TREND_DAMPING) / (expected + _TREND_DAMPING)
+        return rise
 
 
 class Training:

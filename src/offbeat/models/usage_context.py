@@ -15,7 +15,7 @@ from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import spans
 from offbeat.kernels.types import Codes, Doubles, Floats
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.expected_rating import ExpectedRating, item_bias
 from offbeat.models.training import ContextKind, Training
 from offbeat.settings import Count, NonNegative, Positive
@@ -48,6 +48,7 @@ class UsageContext(Model, frozen=True, kw_only=True):
     """
 
     name: ClassVar[str] = "usage-context"
+    by_item: ClassVar[ByItem] = {"vectors": 0, "bias": 0}
 
     measure: Measure = "chi2"
     vector_size: Count | None = None

@@ -48,6 +48,9 @@ class UserKNN(Model, frozen=True, kw_only=True):
     def restore(self, arrays: Arrays) -> Scorer:
         return _NearUsers(self, arrays)
 
+    def widened(self, scorer: Scorer, more: int) -> Scorer:
+        return self.restore({**scorer.arrays(), "items": scorer.arrays()["items"] + more})
+
 
 class _NearUsers(Scorer):
     def __init__(self, model: UserKNN, arrays: Arrays) -> None:

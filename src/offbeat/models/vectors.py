@@ -14,7 +14,7 @@ from offbeat.errors import SettingsError
 from offbeat.io.vectors import ItemVectors, read_vectors
 from offbeat.kernels.compile import fused_kernel
 from offbeat.kernels.types import Codes, Floats, Longs
-from offbeat.models.base import Arrays, Model, Scorer
+from offbeat.models.base import Arrays, ByItem, Model, Scorer
 from offbeat.models.least_squares import products
 from offbeat.models.svd import SVD
 from offbeat.models.training import Training
@@ -49,6 +49,7 @@ class Vectors(Model, frozen=True):
     """
 
     name: ClassVar[str] = "vectors"
+    by_item: ClassVar[ByItem] = {"vectors": 0}
 
     table: Any = None
     independent: bool = False

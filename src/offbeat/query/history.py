@@ -52,12 +52,14 @@ class Event(NamedTuple):
 History = Iterable[Id | tuple[Any, ...]] | Mapping[Any, float] | pl.DataFrame
 
 
-def encode_history(history: History, fitted: Fitted, user: int) -> tuple[Histories, list[Id]]:
+def encode_history(
+    history: History, fitted: Fitted, user: int, followed_by: Iterable[Id] = ()
+) -> tuple[Histories, list[Id]]:
     """One row that continues the history of `user`, if known, and the ids that the model lacks.
 
     An event without a time comes after all that went before it, and after the log's end.
     """
-    ids = _entries(history, fitted.types)
+    ids = [*_entries(history, fitted.types), *followed_by]
     if len(ids) > MAX_HISTORY_LENGTH:
         raise LimitError(f"history has {len(ids):,} events; the limit is {MAX_HISTORY_LENGTH:,}")
     earlier = None if user == UNKNOWN else fitted.histories.block(user, user + 1)

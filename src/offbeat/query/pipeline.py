@@ -13,6 +13,7 @@ from offbeat.data.ids import Id
 from offbeat.diversity.base import Reranker
 from offbeat.diversity.boosts import rough_boosts
 from offbeat.kernels.types import Codes, Floats
+from offbeat.metrics.hits import ItemSets
 from offbeat.models.base import Candidates
 from offbeat.parallel import progress
 from offbeat.query.boosts import Booster
@@ -25,6 +26,7 @@ from offbeat.query.scores import Scoring
 from offbeat.query.weights import weigh
 from offbeat.stored.fitted import Fitted
 from offbeat.stored.tuning import Tuning
+lazy from offbeat.query.related import Related
 lazy from offbeat.query.rules import Rules
 lazy from offbeat.query.rules.stage import Ruling, check_rules
 
@@ -53,6 +55,10 @@ class Pipeline:
         return Scoring(self.fitted)
 
     @cached_property
+    def related(self) -> Related:
+        return Related(self.fitted)
+
+    @cached_property
     def _ruling(self) -> Ruling:
         return Ruling(self.fitted, self._candidates.passing)
 
@@ -69,6 +75,10 @@ class Pipeline:
         else:
             lists = self._reranked(reranker, batch, candidates, boost, n)
         return self._fill(lists, batch, candidates)
+
+    def unboosted(self, batch: Batch, candidates: Candidates, n: int) -> Lists:
+        """The model's own order of the candidates that it can score."""
+        return self._best(batch, candidates, self._booster(0, None), n)
 
     def boostable(self, batch: Batch, n: int) -> Lists:
         """For a fit: `n` items for each list that boosts might bring in, by plain score."""
@@ -99,12 +109,26 @@ class Pipeline:
         vars(changed).pop("_ruling", None)
         return changed
 
-    def lists_by(self, scores: Floats, batch: Batch, query: Query) -> Lists:
-        """Lists by given `scores` (lists × items), with the query's filters and no boosts."""
+    def list_by(
+        self, scores: Floats, batch: Batch, query: Query, barred: Codes, boost: Floats | None = None
+    ) -> Lists:
+        """One list by given `scores`, 0 for none, with the query's filters and rules."""
         n = min(query.n or self.fitted.goal.n, self._items)
         candidates = self._candidates(batch, query)
-        lists = self.scoring.best_of(scores, batch, candidates, n)
-        return self._fill(lists, batch, candidates, scored=False)
+        barred = np.union1d(candidates.denied.item, barred)
+        candidates = candidates._replace(denied=ItemSets(np.array([0, len(barred)]), barred))
+        boost = np.ones(self._items, np.float32) if boost is None else boost
+        boost = boost if candidates.passing is None else np.where(candidates.passing, boost, np.nan)
+
+        def offer(some: Batch, filters: Candidates, boost: Floats, depth: int | None) -> Lists:
+            lists = self.scoring.best_of(scores, some, filters, boost, depth or 4 * n)
+            return self._fill(lists, some, filters, scored=False)
+
+        if query.rules is None:
+            return offer(batch, candidates, boost, n)
+        rules, picks = check_rules(query.rules), Lists.unwritten(1, 0)
+        boost = self._ruling.valued(rules, boost)
+        return self._ruling(rules, offer, batch, candidates, boost, picks, False, n)
 
     def batch(self, histories: Histories, users: Iterable[Id] | None = None) -> Batch:
         """A list for each of `histories`."""

@@ -14,8 +14,9 @@ from msgspec import Meta
 from offbeat.errors import InputError, LimitError, SettingsError
 from offbeat.limits import MAX_LIST_LENGTH
 
-#: The options that make sense without a history, as for `similar`.
-FILTER_OPTIONS = ("n", "where", "allow", "deny")
+#: The options of `similar`, and of `together`.
+FILTER_OPTIONS = ("n", "where", "allow", "deny", "rules")
+BASKET_OPTIONS = (*FILTER_OPTIONS, "repeats")
 
 
 class PerUser(NamedTuple):
@@ -74,8 +75,10 @@ class Query(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise InputError(f"explain must be True or False, not {self.explain!r}")
 
     @classmethod
-    def of(cls, n: int | None, options: Mapping[str, Any]) -> Query:
+    def of(cls, n: int | None, options: Mapping[str, Any], only: tuple[str, ...] = ()) -> Query:
         """From a method's keywords; an unknown one is refused with the known ones."""
+        if only and (other := options.keys() - only):
+            raise SettingsError(f"this list takes {', '.join(only)}, not {min(other)}")
         try:
             return cls(n=n, **options)
         except TypeError:
@@ -116,10 +119,10 @@ def takes_options[Method: Callable[..., Any]](*names: str) -> Callable[[Method],
     return document
 
 
-def check_length(n: Any) -> None:
+def check_length(n: Any, limited: bool = True) -> None:
     if not (type(n) is int or isinstance(n, Integral)) or int(n) < 1:
         raise InputError(f"n must be a whole number of at least 1, not {n!r}")
-    if int(n) > MAX_LIST_LENGTH:
+    if limited and int(n) > MAX_LIST_LENGTH:
         raise LimitError(f"n is {n:,}; the limit is {MAX_LIST_LENGTH:,}")
 
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Id, Ids
 from offbeat.io.write import arrow_table
+from offbeat.query.attributes import Attributes, with_attributes
 from offbeat.query.lists import SOURCES, Lists
 
 
@@ -58,6 +60,7 @@ class Recommendations:
     """
 
     __slots__ = (
+        "_catalog",
         "_ids",
         "context",
         "items",
@@ -68,10 +71,10 @@ class Recommendations:
         "unknown_user",
     )
 
-    def __init__(self, lists: Lists, ids: Ids) -> None:
+    def __init__(self, lists: Lists, ids: Ids, catalog: Catalog | None = None) -> None:
         codes, values = lists.item.tolist()[0], ids.values
         size = codes.index(-1) if codes and codes[-1] < 0 else len(codes)
-        self._ids = ids
+        self._ids, self._catalog = ids, catalog
         self.items: list[Id] = [values[code] for code in codes[:size]]
         self.scores: list[float] = lists.score.tolist()[0][:size]
         self.sources: list[str] = [SOURCES[code] for code in lists.source.tolist()[0][:size]]
@@ -91,15 +94,18 @@ class Recommendations:
         parts = (f"{name}={getattr(self, name)!r}" for name in shown if getattr(self, name))
         return f"Recommendations({', '.join(parts)})"
 
-    def to_polars(self) -> pl.DataFrame:
+    def to_polars(self, attributes: Attributes = False) -> pl.DataFrame:
         """The list as a table.
+
+        Args:
+            attributes: The items' columns to add, such as `["title", "price"]`; True for all.
 
         Returns:
             A row for each item. An explained list also has the columns reason, because and lifted.
 
         Example:
-            >>> offbeat.load("demo/music.offbeat").recommend(1).to_polars().columns
-            ['item', 'rank', 'score', 'source']
+            >>> offbeat.load("demo/music.offbeat").recommend(1).to_polars(["title"]).columns
+            ['item', 'title', 'rank', 'score', 'source']
         """
         id_type = self._ids.labels.dtype
         frame = pl.DataFrame(
@@ -107,12 +113,15 @@ class Recommendations:
             {"item": id_type, "rank": pl.Int32, "score": pl.Float32, "source": pl.String},
             orient="col",
         )
-        return (
-            frame if self.reasons is None else frame.hstack(_reasons_frame(self.reasons, self._ids))
-        )
+        if self.reasons is not None:
+            frame = frame.hstack(_reasons_frame(self.reasons, self._ids))
+        return with_attributes(frame, self._catalog, attributes)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self, attributes: Attributes = False) -> Any:
         """`to_polars`, for pandas, which must be installed.
+
+        Args:
+            attributes: As in `to_polars`.
 
         Returns:
             A pandas frame.
@@ -121,7 +130,7 @@ class Recommendations:
             >>> offbeat.load("demo/music.offbeat").recommend(1, n=3).to_pandas().shape
             (3, 4)
         """
-        return arrow_table(self.to_polars()).to_pandas(use_threads=False)
+        return arrow_table(self.to_polars(attributes)).to_pandas(use_threads=False)
 
 
 def lists_frame(lists: Lists, users: pl.Series, items: Ids) -> pl.DataFrame:

@@ -46,9 +46,9 @@ class Scoring:
         self._reminds = fitted.model.reminds
         self._hops = self.two_stage = None
         if isinstance(fitted.scorer, TwoStageScorer):
-            self.two_stage = fitted.scorer.with_new_items(fitted.content_neighbours)
+            self.two_stage = fitted.scorer.with_new_items(fitted.content_neighbours, fitted.lenders)
         elif fitted.scorer.hops:
-            self._hops = flat(with_borrowed_links(fitted.scorer.hops, fitted.content_neighbours))
+            self._hops = flat(with_borrowed_links(fitted.scorer.hops, fitted.lenders))
         self._source = np.where(fitted.popularity == 0, NEW, MODEL).astype(np.uint8)
         self._local = threading.local()
 
@@ -69,13 +69,14 @@ class Scoring:
             run_blocks(block, *self._costs(batch, n), "Ranking")
         return lists
 
-    def best_of(self, scores: Floats, batch: Batch, candidates: Candidates, n: int) -> Lists:
-        """`best` without boosts, by given `scores` (lists × items) in place of the model's."""
-        lists, passing = Lists.unwritten(len(scores), n), candidates.passing
-        boost = np.zeros(self._items, np.float32)
-        boost = boost if passing is None else np.where(passing, boost, np.nan)
-        rows, filters = _arrays(batch.profiles, batch.rows, candidates)
-        _best_given(scores, rows, filters, 0.0, boost, self._source, *self._scratch(), lists[:])
+    def best_of(
+        self, scores: Floats, batch: Batch, candidates: Candidates, boost: Floats, n: int
+    ) -> Lists:
+        """`best` for one list, by positive `scores` in place of the model's."""
+        lists, given = Lists.unwritten(1, n), scores[None].copy()
+        asked, filters = _arrays(batch.profiles, batch.rows, candidates)
+        rest = asked, filters, 0.0, boost, self._source, *self._scratch(), lists[:]
+        _best_given(given, np.True_, *rest)
         return lists
 
     def contributions(self, profile: Profiles, items: Codes) -> Floats:
@@ -117,7 +118,7 @@ class Scoring:
             _best_linked(self._hops, *rest)
         else:
             scores = self._scorer.scores(profiles.take(rows))
-            _best_given(np.require(scores, np.float32, ("C", "W")), *rest)
+            _best_given(np.require(scores, np.float32, ("C", "W")), np.False_, *rest)
 
     def _scratch(self) -> _Scratch:
         if not hasattr(self._local, "scratch"):
@@ -163,6 +164,7 @@ def _best_linked(
 @kernel
 def _best_given(
     given: Floats,
+    multiplies: np.bool_,
     asked: _Rows,
     filters: _Filters,
     repeat_weight: float,
@@ -179,7 +181,7 @@ def _best_given(
         (own, _, total_weight, role), scores = _profile(asked, at), given[at]
         count = add_repeats(scores, scored, signed(ALL), own, total_weight, repeat_weight)
         items, among = _restrict(scores, scored, count, own, role, filters, at, np.float32(np.nan))
-        size = best_boosted(scores, items, among, boost, np.bool_(False), boosted, keys, best)
+        size = best_boosted(scores, items, among, boost, multiplies, boosted, keys, best)
         _write_list(best[: size if len(own) else 0], own, source, out, at)
 
 

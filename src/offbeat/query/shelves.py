@@ -23,6 +23,7 @@ from offbeat.errors import InputError, LimitError
 from offbeat.io.write import arrow_table
 from offbeat.kernels.types import Doubles, Flags, Longs
 from offbeat.limits import MAX_SHELVES
+from offbeat.query.attributes import Attributes
 from offbeat.query.explanation import explain
 from offbeat.query.history import History, encode_history
 from offbeat.query.lists import PROMOTED, Batch, Lists
@@ -61,20 +62,20 @@ class Shelves(list[Shelf]):
     #: The columns of a list without entries.
     _blank: Recommendations
 
-    def to_polars(self) -> pl.DataFrame:
+    def to_polars(self, attributes: Attributes = False) -> pl.DataFrame:
         """A row for each item: its `shelf`, from 1, the shelf's `heading`, and a list's columns."""
 
         def rows(number: int, title: str, listed: Recommendations) -> pl.DataFrame:
-            return listed.to_polars().select(
+            return listed.to_polars(attributes).select(
                 pl.lit(number, pl.Int32).alias("shelf"), pl.lit(title).alias("heading"), pl.all()
             )
 
         frames = [rows(number, shelf.title, shelf) for number, shelf in enumerate(self, 1)]
         return pl.concat(frames or [rows(0, "", self._blank)])
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self, attributes: Attributes = False) -> Any:
         """`to_polars`, for pandas, which must be installed."""
-        return arrow_table(self.to_polars()).to_pandas(use_threads=False)
+        return arrow_table(self.to_polars(attributes)).to_pandas(use_threads=False)
 
 
 class _Asked(NamedTuple):
@@ -147,11 +148,11 @@ def shelves_for(
     batch = pipeline.batch(asked.events, None if user is None else [user])
     result, free = Shelves(), np.ones(len(fitted.items), np.bool_)
     result.unknown_items, result.unknown_user = asked.unknown_items, asked.unknown_user
-    result._blank = Recommendations(Lists.unwritten(1, 0), fitted.items)
+    result._blank = Recommendations(Lists.unwritten(1, 0), fitted.items, fitted.catalog)
 
     def add(title: str, among: Flags, group: int | None = None) -> None:
         within, lists = _list_among(pipeline, batch, query, among & free, free)
-        if not (shelf := Shelf(lists, fitted.items)):
+        if not (shelf := Shelf(lists, fitted.items, fitted.catalog)):
             return
         shelf.title, shelf.current = title, group is not None and group == current
         shelf.share, shelf.when = (None, None) if group is None else contexts[group][1:3]

@@ -19,7 +19,7 @@ from offbeat.limits import MAX_PATTERN_LENGTH, MAX_WHERE_LENGTH, MAX_WHERE_PARTS
 
 _KEYWORDS = "AND OR NOT IN BETWEEN IS NULL LIKE ILIKE TRUE FALSE == != <> <= >=".split()
 _FUNCTIONS = ("lower", "upper", "abs", "any", "array_contains")
-_TYPES = {"number": "number", "boolean": "flag", "terms": "terms"}
+_TYPES = {"number": "number", "boolean": "flag", "terms": "terms", "vector": "vector"}
 #: The nodes whose operands and result have one type: that type, and the node's SQL.
 _OPERATIONS: dict[type, tuple[str, str]] = {
     exp.And: ("condition", "{} and {}"),
@@ -40,6 +40,7 @@ _ADVICE = {
     "null": "write `is null` or `is not null`",
     "flag": "test a flag as in `on_sale`, `not on_sale` or `on_sale = 1`",
     "terms": "test a list of terms as in `'jazz' in genres`",
+    "vector": "a vector can only be tested with `is null`",
 }
 
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, defstruct, structs, to_builtins
 
 from offbeat.diversity import RERANKERS, make_reranker
 from offbeat.errors import LimitError
-from offbeat.query.query import FILTER_OPTIONS, OPTIONS
+from offbeat.query.query import BASKET_OPTIONS, FILTER_OPTIONS, OPTIONS
 from offbeat.query.rules import Rules
 
 MAX_BODY_BYTES = 1 << 20
@@ -21,6 +21,7 @@ MAX_RERANKED, MAX_CANDIDATES = 100, 1_000
 MAX_HISTORY = 10_000
 #: Of the events or pairs in one request.
 MAX_BATCH = 1_000
+MAX_AUDIENCE = 10_000
 MAX_ID_LENGTH = 256
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -111,7 +112,19 @@ class SimilarRequest(_with_options(Body, FILTER_OPTIONS), kw_only=True):  # type
     item: Id
 
 
-def query_options(request: RecommendRequest | SimilarRequest) -> dict[str, Any]:
+class TogetherRequest(_with_options(HistoryRequest, BASKET_OPTIONS), kw_only=True):  # type: ignore[misc, call-arg]
+    """The `items` of a basket and, if their taste is to count, a user or a history."""
+
+    items: Annotated[list[Id], Meta(min_length=1, max_length=MAX_BATCH)]
+
+
+class AudienceRequest(Body, kw_only=True):
+    item: Id
+    n: Annotated[int, Meta(ge=1, le=MAX_AUDIENCE)] = 100
+    repeats: Annotated[bool | None, Meta(description="Whether those who have it count.")] = None
+
+
+def query_options(request: RecommendRequest | SimilarRequest | TogetherRequest) -> dict[str, Any]:
     """The options that a request sets, as the library takes them."""
     options = {
         name: value
@@ -199,6 +212,15 @@ class RecommendResponse(Struct, omit_defaults=True):
     id: str | None = None
     variant: str | None = None
     external: bool = False
+
+
+class Prospect(Struct):
+    user: str
+    score: float
+
+
+class AudienceResponse(Struct):
+    users: list[Prospect]
 
 
 class Prediction(Struct):

@@ -15,7 +15,7 @@ from offbeat.server.model import ServedModel
 from offbeat.server.reloading import Reloader
 
 _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
-_ROUTES = ("/recommend", "/similar", "/predict", "/events", "/contexts")
+_ROUTES = ("/recommend", "/similar", "/together", "/predict", "/events", "/contexts")
 
 
 class Monitor:

@@ -16,7 +16,7 @@ from offbeat.data.interactions import SECOND
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
 from offbeat.live.merge import Merger
-from offbeat.live.store import Entry
+from offbeat.live.store import Entry, is_deleted
 from offbeat.query import results
 from offbeat.query.history import Event, encode_history
 from offbeat.query.query import Query
@@ -83,6 +83,44 @@ class ServedModel:
     def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         options = messages.query_options(request)
         return self._answer(self.recommender.similar(request.item, **options))
+
+    def together(
+        self, request: messages.TogetherRequest, live: Sequence[Entry]
+    ) -> messages.RecommendResponse:
+        anybody = request.user is None and request.history is None
+        user, history = (None, None) if anybody else self._user_and_history(request, live)
+        options = messages.query_options(request)
+        found = self.recommender.together(
+            request.items, user=user, history=history or (), **options
+        )
+        if live:
+            found.unknown_user = live[-1].item is None
+        return self._answer(found)
+
+    def audience(self, request: messages.AudienceRequest) -> pl.DataFrame:
+        """Everybody, in order, as the store may rule out any number."""
+        everybody = max(len(self.recommender.users), 1)
+        return self.recommender.audience(request.item, everybody, repeats=request.repeats)
+
+    def prospects(
+        self,
+        request: messages.AudienceRequest,
+        ranked: pl.DataFrame,
+        live: Mapping[str, Sequence[Entry]],
+    ) -> list[messages.Prospect]:
+        """Those who were not deleted, and whose lists could still hold the item."""
+        items, kept = self.recommender.items, []
+        code = items.code(request.item)
+        only: dict[str, Any] = {"allow": [request.item], "repeats": request.repeats}
+        for user, score in zip(map(str, ranked["user"]), ranked["score"], strict=True):
+            if is_deleted(live[user]):
+                continue
+            touched = any(items.code(entry.item) == code for entry in live[user])
+            if not touched or self.recommender.recommend(
+                *self._continued(user, live[user]), **only
+            ):
+                kept.append(messages.Prospect(user, score))
+        return kept
 
     def shelves(self, request: ShelvesRequest, live: Sequence[Entry]) -> ShelvesResponse:
         request.check_size()

@@ -32,7 +32,7 @@ _Value = (
     | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
     | Annotated[float, Meta(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
     | Annotated[str, Meta(max_length=10_000)]
-    | Annotated[list[messages.Id], Meta(max_length=1_000)]
+    | Annotated[list[messages.Id | float], Meta(max_length=4_096)]
     | None
 )
 _Product = Annotated[

@@ -39,6 +39,8 @@ def api_routes(service: Service) -> list[Route]:
     return [
         Route("POST", "/recommend", service.recommend),
         Route("POST", "/similar", service.similar),
+        Route("POST", "/together", service.together),
+        Route("POST", "/audience", service.audience),
         Route("POST", "/shelves", service.shelves),
         Route("POST", "/predict", service.predict),
         Route("POST", "/contexts", service.contexts),

@@ -26,6 +26,7 @@ from offbeat.server.shelves import ShelvesRequest, ShelvesResponse
 #: A query with only these options, and no more ids than this, is answered sooner than a thread
 #: could be woken.
 _LIGHT_OPTIONS, _LIGHT_SIZE = {"n", "allow", "deny", "repeats", "adventure"}, 500
+_SPARE_PROSPECTS = 50
 
 
 class Service:
@@ -94,8 +95,25 @@ class Service:
         return answer
 
     async def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
-        """The items most like one item."""
+        """Alternatives to one item."""
         return await asyncio.to_thread(self.reloader.model.similar, request)
+
+    async def together(self, request: messages.TogetherRequest) -> messages.RecommendResponse:
+        """What goes in the same basket as some items."""
+        model = self.reloader.model
+        live = await self.events.read(request.user, model.position)
+        return await asyncio.to_thread(model.together, request, live)
+
+    async def audience(self, request: messages.AudienceRequest) -> messages.AudienceResponse:
+        """The fitted users most likely to want an item, less those deleted or served since."""
+        model, kept = self.reloader.model, list[messages.Prospect]()
+        ranked = await asyncio.to_thread(model.audience, request)
+        for some in ranked.iter_slices(request.n + _SPARE_PROSPECTS):
+            live = await self.events.read_each(some["user"].cast(str).to_list(), model.position)
+            kept += await asyncio.to_thread(model.prospects, request, some, live)
+            if len(kept) >= request.n:
+                break
+        return messages.AudienceResponse(kept[: request.n])
 
     async def shelves(self, request: ShelvesRequest) -> ShelvesResponse:
         """A titled list for each of a user's recurring contexts, the current one first."""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from offbeat.data.catalog import Catalog
+from offbeat.data.catalog import INCOMPARABLE, Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
 from offbeat.errors import InputError, SettingsError
@@ -16,7 +16,6 @@ from offbeat.kernels.compile import kernel
 from offbeat.kernels.types import Codes, Floats
 from offbeat.parallel import run_blocks
 from offbeat.similarity.equations import Packed, item_similarity
-from offbeat.similarity.nearest import nearest
 from offbeat.similarity.packing import (
     Range,
     pack_labels,
@@ -66,7 +65,7 @@ class Similarity:
         # One blank item at the end, which is where the code -1 points.
         items = 1 + (len(catalog) if catalog is not None else vectors.rows if vectors else 0)
         table = pl.concat([table, table.clear(1)])
-        weight = _weights(kinds | ({USAGE: "vector"} if vectors else {}), weights or {})
+        weight = _weights(kinds | ({USAGE: "usage"} if vectors else {}), weights or {})
 
         def having(*wanted: str) -> list[str]:
             return [name for name in weight if kinds.get(name) in wanted]
@@ -119,14 +118,6 @@ class Similarity:
         _square(self.packed, codes, alike)
         return alike
 
-    def nearest(self, items: ArrayLike, among: ArrayLike, k: int) -> Links:
-        """A row for each of `items`: up to `k` others of `among` that are like it, best first.
-
-        Ties go to the lower code. Past ten million pairs the search is approximate, and takes time
-        in proportion to the number of items.
-        """
-        return nearest(self.packed, self._codes(items), self._codes(among), k)
-
     def _codes(self, items: ArrayLike) -> Codes:
         codes = np.array(items, np.int32, order="C")
         if codes.size and not -1 <= codes.min() <= codes.max() < len(self):
@@ -136,10 +127,12 @@ class Similarity:
 
 def _weights(kinds: Mapping[str, str], given: Mapping[str, float]) -> dict[str, float]:
     """The positive weight of each attribute that counts."""
-    names = [name for name, kind in kinds.items() if kind != "text"]
+    names = [name for name, kind in kinds.items() if kind not in INCOMPARABLE]
     for name, weight in given.items():
         if name not in names and weight != 0 and name in kinds:
-            raise SettingsError(f"{name!r} is text, so it has no weight; give it another kind")
+            raise SettingsError(
+                f"{name!r} is {kinds[name]}, so it has no weight; give it another kind"
+            )
         if name not in kinds and name != USAGE:
             known = ", ".join(names) or "none"
             raise SettingsError(f"there is no attribute {name!r} to weigh; there are: {known}")

@@ -1,103 +1,124 @@
-"""The most similar items, without comparing every pair of a large catalogue.
+"""The items with the highest cosines, without comparing every pair of a large catalogue.
 
-Items are sorted several times, by their attributes in a different order each time, and only those
-that land near each other are compared.
+Both searches give a row for each of `items`, with up to `k` of `among`, best first. Ties go to
+the one that comes first in `among`.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.top_k import item_of, key_buffer, score_of, sort_best, top_k
 from offbeat.kernels.types import Codes, Floats, Longs
-from offbeat.parallel import run_blocks
-from offbeat.similarity.equations import Packed, item_similarity
-from offbeat.similarity.packing import set_rows
+from offbeat.parallel import run_all, run_blocks
 
-_EXACT_PAIRS = 10_000_000
-_SORTS = 10
-_WINDOW = 48
-#: The width of a bin of numbers, as a share of their range.
-_BIN = 0.25
+#: A term leads to no more than its first so many holders.
+_MOST_HOLDERS = 400
+#: So many pairs of dense vectors are compared at once. More are split up, in several ways.
+_PAIRS_AT_ONCE, _TREES = 4_000_000, 4
 
 
-def nearest(packed: Packed, items: Codes, among: Codes, k: int) -> Links:
-    """See `Similarity.nearest`."""
-    k = max(min(k, len(among)), 1)
+def nearest_sparse(vectors: Links, items: Codes, among: Codes, k: int) -> Links:
+    """Candidates come from an inverted index, and the best of them get their exact cosines."""
+    asked, others = vectors.take(items), vectors.take(among)
+    terms = int(vectors.item.max(initial=0)) + 1
+    holders = others.transposed(terms).first(_MOST_HOLDERS)
     found, alike = np.zeros((len(items), k), np.int32), np.zeros((len(items), k), np.float32)
 
-    def compare(order: Codes, first: Longs, width: int) -> None:
-        def block(start: int, stop: int) -> None:
-            rows = slice(start, stop)
-            _keep_best(packed, items[rows], order, first[rows], width, found[rows], alike[rows])
+    def block(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        _search(asked.block(start, stop), holders, others, found[rows], alike[rows])
 
-        run_blocks(block, np.arange(len(items) + 1) * width, 5e5)
+    cost = offsets_of(np.diff(holders.offsets)[asked.item])[asked.offsets]
+    run_blocks(block, cost, max(2e6, 4 * (terms + len(among))))
+    return _as_links(among[found] if len(among) else found, alike)
 
-    width = max(_WINDOW, 2 * k)
-    if len(among) <= _SORTS * width or len(items) * len(among) <= _EXACT_PAIRS:
-        compare(among, np.zeros(len(items), np.int64), len(among))
-    else:
-        for order, place in _sorts(packed, items, among):
-            compare(order, np.clip(place - width // 2, 0, len(among) - width), width)
+
+def nearest_dense(vectors: Floats, items: Codes, among: Codes, k: int) -> Links:
+    """Exact for a few items. Many are compared within the leaves of random projection trees."""
+    found, alike = np.zeros((len(items), k), np.int32), np.zeros((len(items), k), np.float32)
+
+    def compare(leaf: tuple[Longs, Longs]) -> None:
+        rows, others = leaf
+        cosines = vectors[items[rows]] @ vectors[among[others]].T
+        _keep_best(cosines, rows, others.astype(np.int32), found, alike)
+
+    def leaves(rows: Longs, others: Longs) -> Iterator[tuple[Longs, Longs]]:
+        if len(rows) * len(others) <= _PAIRS_AT_ONCE or min(len(rows), len(others)) <= k:
+            yield rows, others
+            return
+        direction = np.subtract(*vectors[among[random.choice(others, 2, replace=False)]])
+        order = np.argsort(
+            np.append(*(vectors[each] @ direction for each in (items[rows], among[others])))
+        )
+        for half in np.array_split(order, 2):
+            is_row = half < len(rows)
+            yield from leaves(rows[half[is_row]], others[half[~is_row] - len(rows)])
+
+    random, given = np.random.default_rng(0), vectors.any(axis=1)
+    for _ in range(_TREES):
+        parts = list(leaves(np.flatnonzero(given[items]), np.flatnonzero(given[among])))
+        run_all(compare, parts)
+        if len(parts) == 1:
+            break
+    return _as_links(among[found] if len(among) else found, alike)
+
+
+def _as_links(found: Codes, alike: Floats) -> Links:
     kept = alike > 0
     return Links(offsets_of(kept.sum(axis=1)), found[kept], alike[kept])
 
 
-def _sorts(packed: Packed, items: Codes, among: Codes) -> Iterator[tuple[Codes, Longs]]:
-    """`among` in one order after another, with the place where each of `items` would stand."""
-    random, both = np.random.default_rng(0), np.concatenate([among, items])
-    for _ in range(_SORTS):
-        keys = [key[both] for key in _keys(packed, random)]
-        # Heavy attributes tend to come first, which for `lexsort` is last.
-        rank = np.argsort(-random.exponential(size=len(keys)) / packed.weights)
-        direction = random.normal(size=packed.numbers.shape[1])
-        finest = np.nan_to_num(packed.numbers[both]) @ direction
-        order = np.lexsort([finest, *(keys[attribute] for attribute in rank)])
-        candidate, place = order < len(among), np.empty(len(both), np.int64)
-        place[order] = np.cumsum(candidate)
-        yield among[order[candidate]], place[len(among) :]
-
-
-def _keys(packed: Packed, random: np.random.Generator) -> Iterator[NDArray[Any]]:
-    """Per attribute, a key that similar items are likely to share."""
-    for values in packed.numbers.T:
-        yield np.nan_to_num(values / _BIN + random.random(), nan=-1).clip(-1, 99).astype(np.int8)
-    yield from packed.labels.T
-    shuffled = random.permutation(int(packed.members.max(initial=0)) + 1)[packed.members]
-    lowest = np.minimum.reduceat(np.append(shuffled, len(shuffled)), packed.bounds.ravel())
-    for column in range(packed.bounds.shape[1] - 1):  # MinHash
-        present = set_rows(packed, column)[1] > 0
-        yield np.where(present, lowest.reshape(packed.bounds.shape)[:, column], -1)
+@kernel
+def _search(asked: Links, holders: Links, others: Links, found: Codes, alike: Floats) -> None:
+    k, least = found.shape[1], np.float32(1e-30)
+    sums, weight_of = (
+        np.zeros(len(others.offsets), np.float32),
+        np.zeros(len(holders.offsets), np.float32),
+    )
+    reached, scores = np.empty(len(sums) + 1, np.int32), np.empty(len(sums), np.float32)
+    keys, best = key_buffer(4 * k), np.empty(k, np.int64)
+    for row in range(len(found)):
+        count, own = 0, range(asked.offsets[row], asked.offsets[row + 1])
+        for at in own:
+            term, weight_of[asked.item[at]] = asked.item[at], asked.weight[at]
+            for link in range(holders.offsets[term], holders.offsets[term + 1]):
+                reached[count] = other = holders.item[link]
+                count += sums[other] == 0
+                sums[other] += asked.weight[at] * holders.weight[link] + least
+        for at in range(count):
+            scores[at], sums[reached[at]] = sums[reached[at]], 0
+        count = top_k(scores[:count], reached[:count], least, 4 * k, keys)
+        for at in range(count):
+            reached[at], scores[at] = item_of(keys[at]), 0
+            for entry in range(others.offsets[reached[at]], others.offsets[reached[at] + 1]):
+                scores[at] += weight_of[others.item[entry]] * others.weight[entry]
+        size = top_k(scores[:count], reached[:count], least, k, keys)
+        sort_best(keys, size, best)
+        for at in range(size):
+            found[row, at], alike[row, at] = item_of(best[at]), score_of(best[at])
+        for at in own:
+            weight_of[asked.item[at]] = 0
 
 
 @kernel
-def _keep_best(
-    packed: Packed,
-    items: Codes,
-    order: Codes,
-    first: Longs,
-    width: int,
-    found: Codes,
-    alike: Floats,
-) -> None:
-    """Merge each item's window of `order` into its row of `found` and `alike`."""
-    k = found.shape[1]
-    others, scores = np.empty(k + width, np.int32), np.empty(k + width, np.float32)
+def _keep_best(cosines: Floats, rows: Longs, others: Codes, found: Codes, alike: Floats) -> None:
+    """Merge each row of `cosines` into that one of `rows` of `found` and `alike`."""
+    k, least = found.shape[1], np.float32(1e-30)
     keys, best = key_buffer(k), np.empty(k, np.int64)
-    for row in range(len(items)):
+    items, scores = np.empty(2 * k, np.int32), np.empty(2 * k, np.float32)
+    for place, row in enumerate(rows):
+        size = top_k(cosines[place], others, least, k, keys)
+        for at in range(size):
+            items[at], scores[at] = item_of(keys[at]), score_of(keys[at])
         for at in range(k):
-            others[at], scores[at] = found[row, at], alike[row, at]
-        for at in range(k, k + width):
-            others[at] = other = order[first[row] + at - k]
-            scores[at] = item_similarity(packed, items[row], other) * (other != items[row])
-            for earlier in range(k):
-                scores[at] *= found[row, earlier] != other or alike[row, earlier] == 0
-        size = top_k(scores, others, np.float32(1e-38), k, keys)
+            items[size + at], scores[size + at] = found[row, at], alike[row, at]
+            for earlier in range(size):
+                scores[size + at] *= items[earlier] != found[row, at]
+        size = top_k(scores[: size + k], items[: size + k], least, k, keys)
         sort_best(keys, size, best)
         for at in range(size):
             found[row, at], alike[row, at] = item_of(best[at]), score_of(best[at])

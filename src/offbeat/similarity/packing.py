@@ -9,7 +9,7 @@ from offbeat.data.ids import Ids
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Doubles, Floats, Longs
-from offbeat.similarity.equations import MISSING, Packed
+from offbeat.similarity.equations import MISSING
 
 Range = tuple[float, float]
 
@@ -65,11 +65,6 @@ def pack_sets(items: int, sets: list[Links]) -> tuple[Longs, Codes, Floats]:
         places = shift + np.arange(len(shift))
         members[places], strengths[places] = rows.item, rows.weight
     return bounds, members, strengths
-
-
-def set_rows(packed: Packed, column: int) -> tuple[Longs, Longs]:
-    """The first entry and the length of each item's set."""
-    return packed.bounds[:, column], packed.bounds[:, column + 1] - packed.bounds[:, column]
 
 
 def _finite(column: pl.Series) -> Doubles:

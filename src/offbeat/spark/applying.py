@@ -17,6 +17,7 @@ from offbeat.data.joins import check_overlap
 from offbeat.data.sessions import owners
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.items import read_items
+from offbeat.query.attributes import attribute_columns
 from offbeat.query.query import Query
 from offbeat.recommender import Recommender
 from offbeat.spark.cluster import keep_to_task_cores, plain_errors
@@ -53,7 +54,9 @@ def recommend_all(
     meanings = {**recommender.fitted.types.by_name, **(options.get("meanings") or {})}
     reading, query = Options.split(options | {"meanings": meanings})
     _check_query(recommender, query)
+    attributes = list(attribute_columns(recommender.catalog, query.pop("attributes", False)))
     query = msgspec.structs.asdict(Query.of(n, query))  # so that an iterator is read once
+    query["attributes"] = attributes
     with plain_errors():
         log = Log(events, reading)
     if log.owner != "user":

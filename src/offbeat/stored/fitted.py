@@ -1,19 +1,23 @@
 """Everything that a fit produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
-from offbeat.data.catalog import Catalog
+from offbeat.data.catalog import INCOMPARABLE, Catalog
 from offbeat.data.event_types import EventTypes
 from offbeat.data.histories import Histories
-from offbeat.data.ids import Ids
+from offbeat.data.ids import Id, Ids
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
 from offbeat.kernels.types import Floats, Longs
 from offbeat.models.base import Model, Scorer
+from offbeat.models.baskets import Baskets
+from offbeat.models.cold_start import Neighbours, lenders
 from offbeat.models.goal import Goal
 from offbeat.models.weighting import Weighting
+from offbeat.similarity.content import Content
 from offbeat.stored.tuning import Tuning
 lazy from offbeat.dance import Dance
 
@@ -43,8 +47,16 @@ class Fitted:
     popularity: Longs
     #: The score by which short lists are filled.
     fallback: Floats
-    #: For each item without events, the items that it borrows links from.
-    content_neighbours: Links | None = None
+    #: What the catalogue says that the items are.
+    content: Content | None = None
+    #: For the items without events, the used ones most like them. Empty if none has any.
+    content_neighbours: Neighbours = field(default_factory=dict)
+    #: For a blend: how well each view of the content foretold the use of hidden items, up to 1.
+    trust: dict[str, float] = field(default_factory=dict)
+    #: What goes in the same basket; only the default model learns it.
+    baskets: Baskets | None = None
+    #: The log's fees and exclusions, which no table of items may bring back.
+    left_out: tuple[Id, ...] = ()
     #: The detector of contexts, where the settings called for one.
     dance: _Detector = None
     tuning: Tuning | None = None
@@ -54,6 +66,11 @@ class Fitted:
     signal_losses: dict[str, float] | None = None
     #: The most open mode for a file that holds these histories; None if their source is unknown.
     file_mode: int | None = None
+
+    @cached_property
+    def lenders(self) -> Links | None:
+        """For each item without events, the few that it borrows from."""
+        return lenders(self.content_neighbours, self.trust)
 
     @property
     def importance(self) -> pl.DataFrame | None:
@@ -74,4 +91,6 @@ class Fitted:
 
     @property
     def has_attributes(self) -> bool:
-        return self.catalog is not None and not set(self.catalog.kinds.values()) <= {"text"}
+        return self.catalog is not None and not set(self.catalog.kinds.values()) <= set(
+            INCOMPARABLE
+        )

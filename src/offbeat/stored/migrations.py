@@ -43,6 +43,12 @@ def _from_2(header: Header, arrays: Arrays) -> None:
 
 
 def _from_3(header: Header, arrays: Arrays) -> None:
+    """New items had one set of neighbours, and the fees were not kept."""
+    header["left_out"], header["content_neighbours"], header["trust"] = [], [], {}
+    if "content_neighbours.item" in arrays:
+        header["content_neighbours"] = ["attributes"]
+        for key in ("offsets", "item", "weight"):
+            arrays[f"content_neighbours.0.{key}"] = arrays.pop(f"content_neighbours.{key}")
     if "dance" in header:
         _detector_from_3(header, arrays)
 

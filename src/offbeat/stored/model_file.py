@@ -15,9 +15,11 @@ from offbeat.data.scale import Scale
 from offbeat.errors import SettingsError
 from offbeat.io.atomic import StrPath, access_of
 from offbeat.models import MODELS, model_named
-from offbeat.models.base import Model
+from offbeat.models.base import Arrays, Model
+from offbeat.models.baskets import Baskets
 from offbeat.models.goal import Goal
 from offbeat.models.weighting import Weighting
+from offbeat.similarity.content import Content
 from offbeat.stored import container
 from offbeat.stored.container import array_to_frame, frame_to_array, named, section
 from offbeat.stored.fitted import Fitted
@@ -53,6 +55,9 @@ def write(path: StrPath, contents: ModelFile) -> None:
         "mean_rating": fitted.mean_rating,
         "knows_users": fitted.knows_users,
         "signal_losses": fitted.signal_losses,
+        "content_neighbours": list(fitted.content_neighbours),
+        "trust": fitted.trust,
+        "left_out": fitted.left_out,
         "metadata": contents.metadata,
     }
     arrays: dict[str, Any] = {
@@ -66,8 +71,17 @@ def write(path: StrPath, contents: ModelFile) -> None:
     if fitted.catalog:
         header["catalog"] = {"kinds": fitted.catalog.kinds, "title": fitted.catalog.title}
         arrays["catalog"] = frame_to_array(fitted.catalog.attributes)
-    if fitted.content_neighbours:
-        arrays |= fitted.content_neighbours.to_arrays("content_neighbours")
+    if content := fitted.content:
+        header["content"] = {"terms": list(content.terms), "vectors": list(content.vectors)}
+        arrays["content.log_price"] = content.log_price
+        for at, terms in enumerate(content.terms.values()):
+            arrays |= terms.to_arrays(f"content.terms.{at}")
+        for at, vectors in enumerate(content.vectors.values()):
+            arrays[f"content.vectors.{at}"] = vectors
+    for at, links in enumerate(fitted.content_neighbours.values()):
+        arrays |= links.to_arrays(f"content_neighbours.{at}")
+    if fitted.baskets:
+        arrays |= named("baskets", fitted.baskets.to_arrays())
     if fitted.dance:
         header["dance"], learned = fitted.dance.state()
         arrays |= named("dance", learned)
@@ -90,11 +104,17 @@ def read(path: StrPath) -> ModelFile:
     header, arrays = migrate(*container.read(path, FORMAT_VERSION))
     (model, weighting), types = _from_settings(header["used"]), header["types"]
     users, items = (Ids(array_to_frame(arrays[name])["id"]) for name in ("users", "items"))
-    catalog = neighbours = dance = tuning = None
+    catalog = content = baskets = dance = tuning = None
     if about := header.get("catalog"):
         catalog = Catalog(items, array_to_frame(arrays["catalog"]), about["kinds"], about["title"])
-    if "content_neighbours.item" in arrays:
-        neighbours = Links.from_arrays(arrays, "content_neighbours")
+    if about := header.get("content"):
+        vectors = {
+            name: arrays[f"content.vectors.{at}"] for at, name in enumerate(about["vectors"])
+        }
+        terms = _views(arrays, "content.terms", about["terms"])
+        content = Content(terms, vectors, arrays["content.log_price"])
+    if found := section(arrays, "baskets"):
+        baskets = Baskets.from_arrays(found)
     if "dance" in header:
         dance = Dance.from_state(header["dance"], section(arrays, "dance"), items, catalog)
     if about := header.get("tuning"):
@@ -117,7 +137,11 @@ def read(path: StrPath) -> ModelFile:
         knows_users=header["knows_users"],
         popularity=arrays["popularity"],
         fallback=arrays["fallback"],
-        content_neighbours=neighbours,
+        content=content,
+        content_neighbours=_views(arrays, "content_neighbours", header["content_neighbours"]),
+        trust=header["trust"],
+        baskets=baskets,
+        left_out=tuple(header["left_out"]),
         dance=dance,
         tuning=tuning,
         boosts=arrays.get("boosts"),
@@ -125,6 +149,10 @@ def read(path: StrPath) -> ModelFile:
         file_mode=access_of([path]),
     )
     return ModelFile(fitted, *_from_settings(header["given"]), header["metadata"])
+
+
+def _views(arrays: Arrays, key: str, names: list[str]) -> dict[str, Links]:
+    return {name: Links.from_arrays(arrays, f"{key}.{at}") for at, name in enumerate(names)}
 
 
 def _settings(model: Model, weighting: Weighting) -> dict[str, Any]:

@@ -169,8 +169,10 @@ def test_accuracy_on_real_logs_by_time(real_data, name, repeats, floor):
 
 
 def test_an_item_that_never_sold_is_not_taken_for_one_just_launched(news_log):
-    stories = pl.DataFrame({"item": range(300), "desk": [each % 7 for each in range(300)]})
-    recommender = Recommender(accuracy_budget=0).fit(news_log, stories.cast({"desk": pl.String}))
+    stories = pl.DataFrame(
+        {"item": range(300), "desk": ["abcdefg"[each % 7] for each in range(300)]}
+    )
+    recommender = Recommender(accuracy_budget=0).fit(news_log, stories)
     result = recommender.recommend(history=[190, 195], allow=[197, *range(200, 300)], explain=True)
     assert (result.items[0], result.sources[1]) == (197, "new")
     assert result.scores[1] < result.scores[0] / 3

@@ -17,7 +17,7 @@ from offbeat.dance import Dance, DanceSettings
 from offbeat.dance.coding import blank_catalog
 from offbeat.dance.learning import NothingToLearnError
 from offbeat.dance.sequences import Sequences
-from offbeat.data.catalog import Catalog
+from offbeat.data.catalog import INCOMPARABLE, Catalog
 from offbeat.data.interactions import GUEST, MINUTE, Interactions
 from offbeat.data.joins import with_catalog
 from offbeat.errors import InputError
@@ -164,7 +164,7 @@ def _tests(events: Interactions, splitting: Splitting) -> tuple[list[Flags], str
 
 def _usual(catalog: Catalog) -> Iterator[tuple[str, str, Contender]]:
     """Each detector's name, what it does, and itself."""
-    kinds = {name: kind for name, kind in catalog.kinds.items() if kind != "text"}
+    kinds = {name: kind for name, kind in catalog.kinds.items() if kind not in INCOMPARABLE}
     others = {name: 0 for name, kind in kinds.items() if kind != "number"}
     learned, paper = {"detector": "learned"}, {"detector": "paper"}
     words = "Learns from the training events' pauses which differences between items mark a change."

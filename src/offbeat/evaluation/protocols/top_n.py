@@ -15,6 +15,8 @@ from offbeat.evaluation.outside import read_outside
 from offbeat.evaluation.question import Question, QuestionOptions
 from offbeat.evaluation.result import Evaluation
 from offbeat.evaluation.train_test import TEST_SHARE, Method
+from offbeat.query.rules import Rules
+from offbeat.query.rules.stage import check_rules
 from offbeat.recommender import Recommender
 
 
@@ -26,6 +28,7 @@ def evaluate_top_n(
     models: Models = USUAL,
     lists: Any = None,
     n: int = 10,
+    rules: Rules | None = None,
     repeats: bool | None = None,
     split: Method = "auto",
     test_share: float = TEST_SHARE,
@@ -64,7 +67,13 @@ def evaluate_top_n(
         raise SettingsError("there is nothing to evaluate; give models or lists")
     if twice := tables.keys() & lineup.entries.keys():
         raise SettingsError(f"two contenders are called {min(twice)!r}; rename one")
+    if rules is not None:
+        rules = check_rules(rules)
+        if not isinstance(next(iter(lineup.entries.values()), None), Recommender):
+            raise SettingsError(
+                "rules apply to the first of the models, which must be one of Offbeat's"
+            )
     logger.info(question.split.description)
     if seed and not question.split.at_random:
         logger.warning("The seed changes nothing: this split draws nothing at random.")
-    return Contest(question, lineup, tables).run()
+    return Contest(question, lineup, tables, rules).run()

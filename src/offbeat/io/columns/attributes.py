@@ -9,6 +9,7 @@ from offbeat.data.catalog import Kind
 from offbeat.data.ids import is_coded
 from offbeat.errors import InputError, SettingsError
 from offbeat.io.columns.names import name_words
+from offbeat.io.columns.vectors import as_vectors, holds_vectors
 from offbeat.io.formats import recbole
 from offbeat.io.formats.movielens import NO_GENRES
 
@@ -38,6 +39,8 @@ def typed_attribute(
     """A column, one row an item, in the type of its kind, which is inferred unless given."""
     if kind not in (None, *get_args(Kind)):
         raise SettingsError(f"{kind!r} is not a kind; choose from {', '.join(get_args(Kind))}")
+    if kind == "vector" or (kind is None and holds_vectors(column)):
+        return as_vectors(column), "vector"
     if isinstance(column.dtype, pl.List | pl.Array):
         terms = column.cast(pl.List(pl.String)).list.drop_nulls()
         if kind in (None, "terms"):
@@ -65,6 +68,16 @@ def typed_attribute(
     if text.count() and not values.count() and kind != "terms":
         raise InputError(f"column {column.name!r} holds no {kind}, only such as {text.max()!r}")
     return values.alias(column.name), kind
+
+
+def holds_codes(name: str) -> bool:
+    """Whether a column's name says that its text is no prose, but ids or addresses."""
+    return not _CODES.union(("image", "img", "photo", "path")).isdisjoint(name_words(name)[-1:])
+
+
+def holds_amounts(name: str) -> bool:
+    """Whether a column's name says that its numbers are the shop's, and not the item's nature."""
+    return not _AMOUNTS.isdisjoint(name_words(name))
 
 
 def commonest_by_item(item: pl.Series, column: pl.Series, items: int) -> pl.Series:

@@ -11,9 +11,6 @@ from offbeat.live.products.values import column_name
 from offbeat.live.store import Change
 from offbeat.recommender import Recommender
 
-#: The key of `Recommender.metadata` that lists the fees and excluded items. No post adds them.
-LEFT_OUT = "left_out"
-
 
 class Assortment:
     """Immutable. Most changes cost a copy of their columns; a new product costs `with_items`."""
@@ -31,7 +28,7 @@ class Assortment:
             new.recommender, new._posted, new._position = self._unposted, posted, 0
         if changes := posted.since(new._position):
             new._position = changes[-1].position
-            changes = without_items(changes, self._fit.metadata.get(LEFT_OUT, ()))
+            changes = without_items(changes, self._fit.fitted.left_out)
             new.recommender = self._changed(new.recommender, changes)
         return new
 

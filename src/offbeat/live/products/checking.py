@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import UNKNOWN, spellings
 from offbeat.errors import InputError, LimitError
@@ -43,6 +45,8 @@ def checked(products: Sequence[tuple[str, Mapping[str, Any]]], catalog: Catalog)
             kind = known or ("text" if is_title(name) else kind_of(value))
             try:
                 value = as_kind(value, kind)
+                if kind == "vector" and isinstance(value, list):
+                    _check_length(len(value), catalog.attributes[name])
             except ValueError as error:
                 raise InputError(f"items[{at}].{given}: {error}") from None
             if value is not None:
@@ -55,6 +59,11 @@ def checked(products: Sequence[tuple[str, Mapping[str, Any]]], catalog: Catalog)
             f"items: with {added[-1]!r} there would be over {MOST_ATTRIBUTES} attributes"
         )
     return Checked(changes, list(new_items.values()), added)
+
+
+def _check_length(given: int, vectors: pl.Series) -> None:
+    if given != (fitted := vectors.list.len().max()):
+        raise ValueError(f"it takes {fitted!s} numbers, not {given}")
 
 
 def _name(catalog: Catalog, given: str, new: dict[str, str], field: str) -> str:

@@ -14,7 +14,11 @@ from offbeat.io.columns.attributes import typed_attribute
 from offbeat.live.products.values import as_kind, column_name, is_title, settled_kind
 from offbeat.live.store import Change, Value
 
-_TYPES: dict[Kind, Any] = {"boolean": pl.Boolean, "terms": pl.List(pl.String)}
+_TYPES: dict[Kind, Any] = {
+    "boolean": pl.Boolean,
+    "terms": pl.List(pl.String),
+    "vector": pl.List(pl.Float32),
+}
 
 
 def catalog_of(items: Ids, catalog: Catalog | None) -> Catalog:

@@ -17,6 +17,7 @@ _WANTED = {
     "category": "one text",
     "text": "one text",
     "terms": "a list of texts",
+    "vector": "a list of numbers",
 }
 
 
@@ -27,7 +28,12 @@ def as_kind(value: Any, kind: Kind) -> Value:
     if kind == "terms":
         terms = value if isinstance(value, list) else _text(value).split("|")
         return [term for term in dict.fromkeys(map(_text, terms)) if term]
-    if not isinstance(value, list):
+    if kind == "vector":
+        if isinstance(value, list) and all(
+            type(each) in (int, float) and abs(each) <= LARGEST_NUMBER for each in value
+        ):
+            return [float(each) for each in value] or None
+    elif not isinstance(value, list):
         if kind in ("category", "text"):
             return _text(value)
         if kind == "boolean" and (word := _text(value).lower()) in TRUTH:
@@ -52,7 +58,11 @@ def kind_of(value: Value) -> Kind:
 def settled_kind(catalog: Catalog, name: str) -> Kind | None:
     """None for a new attribute, and for a text with no value: nothing has told its kind."""
     kind = catalog.kinds.get(name)
-    return None if kind in ("text", "category") and not catalog.attributes[name].count() else kind
+    return (
+        None
+        if kind in ("text", "category", "vector") and not catalog.attributes[name].count()
+        else kind
+    )
 
 
 def column_name(catalog: Catalog, attribute: str) -> str:

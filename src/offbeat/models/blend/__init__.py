@@ -89,3 +89,7 @@ class Blend(RidgeLinks, frozen=True, kw_only=True):
 
     def restore(self, arrays: Arrays) -> Scorer:
         return BlendScorer.from_arrays(arrays)
+
+    def widened(self, scorer: Scorer, more: int) -> Scorer:
+        assert isinstance(scorer, BlendScorer)
+        return self.restore({**scorer.arrays(), **scorer.statistics.widened(more).to_arrays()})

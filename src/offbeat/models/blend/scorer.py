@@ -14,16 +14,15 @@ from offbeat.kernels.types import Codes, Floats
 from offbeat.metrics.hits import ItemSets
 from offbeat.models.base import NO_SETS, Arrays, Candidates, Causes, TwoStageScorer
 from offbeat.models.blend import signals
+from offbeat.models.blend.new_items import NewItemJudge, NewItems
 from offbeat.models.blend.recency import FAST, LAST, SLOW, WHOLE, Recency
 from offbeat.models.blend.retrieval import Retrieval
 from offbeat.models.blend.signals import Evidence, Features
 from offbeat.models.blend.statistics import RECENT_COUNTS, Statistics
-from offbeat.models.cold_start import with_borrowed_links
+from offbeat.models.cold_start import Neighbours, with_borrowed_links
 from offbeat.models.learned_context import LearnedWeights
 from offbeat.models.weighting import Weighting
 from offbeat.network import Network, chances
-
-_NETWORK = ("network.weights", "network.bias", "network.output")
 
 
 class Judge(NamedTuple):
@@ -33,37 +32,54 @@ class Judge(NamedTuple):
     #: The least and the most of each of the user's signals among nearly all lists of its training.
     #: Beyond those it could only extrapolate, so a history is held to them.
     user_range: Floats
+    #: None where the log could not teach that.
+    new_items: NewItemJudge | None = None
 
 
 class BlendScorer(TwoStageScorer):
-    """Predicted ratings and similar items come from the profile links alone."""
+    """Predicted ratings and related items come from the profile links alone."""
 
     def __init__(self, statistics: Statistics, judge: Judge | None, depth: int) -> None:
         """Without a `judge`, it can only give features, for one to be trained on."""
         self.hops = (statistics.links,)
         self.statistics, self._judge, self._depth = statistics, judge, depth
+        self._new_items: NewItems | None = None
         self.now = statistics.period.until if statistics.period else 0
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> BlendScorer:
-        judge = Judge(Network._make(arrays[key] for key in _NETWORK), arrays["user_range"])
+        network = Network.from_arrays(arrays, "network")
+        judge = Judge(network, arrays["user_range"], NewItemJudge.from_arrays(arrays))
         return cls(Statistics.from_arrays(arrays), judge, int(arrays["depth"][0]))
 
     def arrays(self) -> Arrays:
         assert self._judge
-        network = dict(zip(_NETWORK, self._judge.network, strict=True))
+        network, new_items = self._judge.network.to_arrays("network"), self._judge.new_items
         rest = {"user_range": self._judge.user_range, "depth": np.array([self._depth])}
-        return {**self.statistics.to_arrays(), **network, **rest}
+        return {
+            **self.statistics.to_arrays(),
+            **network,
+            **rest,
+            **(new_items.to_arrays() if new_items else {}),
+        }
 
     def __reduce__(self) -> tuple[type[Self], tuple[Statistics, Judge | None, int]]:
         return type(self), (self.statistics, self._judge, self._depth)
 
-    def with_new_items(self, neighbours: Links | None) -> Self:
-        if neighbours is None:
+    def with_new_items(self, neighbours: Neighbours, lenders: Links | None) -> Self:
+        if lenders is None:
             return self
-        borrowing, (links,) = copy(self), with_borrowed_links(self.hops, neighbours)
+        if self._judge and (judge := self._judge.new_items):
+            return self.borrowing(NewItems(self.statistics, neighbours, lenders, judge.views))
+        borrowing, (links,) = copy(self), with_borrowed_links(self.hops, lenders)
         borrowing.hops = (links.best(int(np.diff(links.offsets).max())),)
         return borrowing
+
+    def borrowing(self, new_items: NewItems) -> Self:
+        """A copy that retrieves the `new_items` too."""
+        scorer = type(self)(new_items.statistics, self._judge, self._depth)
+        scorer.hops, scorer._new_items = (new_items.links,), new_items
+        return scorer
 
     @property
     def vectors(self) -> Links:
@@ -74,6 +90,10 @@ class BlendScorer(TwoStageScorer):
 
     def similar(self, item: int) -> tuple[Codes, Floats]:
         return self._plain.similar(item)
+
+    def leading_to(self, item: int) -> tuple[Codes, Floats]:
+        sources, weights = self.statistics.links.column(item)
+        return sources, weights * self.statistics.unit[0]
 
     def depth(self, n: int) -> int:
         return max(self._depth, n, min(3 * n, 128))
@@ -106,6 +126,7 @@ class BlendScorer(TwoStageScorer):
         evidence = self.evidence(histories, profiles, candidates, boost, depth)
         item, entry, _ = evidence.shortlists
         odds = self._judge.network(Features.of(evidence).values)
+        self._judge_new_items(evidence, odds)
         if candidates.repeats and not self.statistics.repeats and len(profiles.item):
             odds = _with_repeats(odds, item, entry, profiles)
         return item, chances(odds)
@@ -133,6 +154,10 @@ class BlendScorer(TwoStageScorer):
         odds, *without, floor = (network(x) for x in (values, no_history, no_trend, neither))
         falls = np.maximum(odds - np.stack(without), 0)
         shares = np.maximum(chances(odds) - chances(floor), 0) * falls / (falls.sum(axis=0) + 1e-9)
+        if self._new_items:  # all that is known of one comes from the history
+            new = self._new_items.is_new[evidence.shortlists.item]
+            self._judge_new_items(evidence, odds)
+            shares[0, new], shares[1, new] = chances(odds[new]), 0
         by_history, by_trend = np.zeros((2, *items.shape), np.float32)
         for row, found in enumerate(evidence.shortlists.item):
             _, shown_at, found_at = np.intersect1d(items[row], found, return_indices=True)
@@ -143,6 +168,10 @@ class BlendScorer(TwoStageScorer):
             by_trend * self.statistics.trending[items],
             self.statistics.widely_liked[items],
         )
+
+    def _judge_new_items(self, evidence: Evidence, odds: Floats) -> None:
+        if self._new_items and self._judge and self._judge.new_items:
+            self._new_items.judge(self._judge.new_items.network, evidence, odds)
 
     @cached_property
     def _plain(self) -> LearnedWeights:

@@ -1,6 +1,6 @@
 """What the blend learns from a log before its network: links, factors and counts for each item."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import add
 from typing import Any
@@ -120,6 +120,32 @@ class Statistics:
         lately = self.trends[:, _LATELY] if self.period else 0
         flags: Flags = lately > np.maximum(self.counts[:, 0], 0)
         return flags
+
+    def widened(self, more: int) -> Statistics:
+        """With further items that have no events. They count as the least used item does."""
+        least = np.lexsort((self.prior[:, 1], self.counts[:, 0]))[0]
+        parts: dict[str, Any] = {name: getattr(self, name).with_rows(more) for name in _LINKS}
+        for name in "counts", "trends", "prior":
+            table = getattr(self, name)
+            parts[name] = np.vstack([table, table[[least] * more]])
+        parts["prior"][-more:, 0] = 0
+
+        def padded(table: Any) -> Any:
+            return np.concatenate([table, np.zeros((more, *table.shape[1:]), table.dtype)])
+
+        for name in "factors", "follow_factors", "bias", "type_shares":
+            parts[name] = padded(getattr(self, name))
+        outside = {label: padded(vectors) for label, vectors in self.outside.items()}
+        return replace(self, **parts, outside=outside)
+
+    def without(self, hidden: Flags) -> Statistics:
+        """With no way to the `hidden` items, as if they had no events."""
+        parts: dict[str, Any] = {}
+        for name in "links", "follows", "kin":
+            links = getattr(self, name)
+            parts[name] = links.where(~(hidden[links.item] | hidden[links.row_of_each()]))
+        prior = np.where(hidden[:, None], np.array([0, 1], np.float32), self.prior)
+        return replace(self, **parts, prior=prior)
 
     def to_arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in _TABLES + _TYPE_TABLES}

@@ -40,6 +40,25 @@ class Rules(Settings, frozen=True, kw_only=True):
     most_repeats: Annotated[int, Meta(ge=0, le=MAX_RULED_LENGTH)] | None = None
     value: str | None = None
 
+    def in_words(self) -> str:
+        """The rules, for a person to read.
+
+        Returns:
+            One phrase.
+
+        Example:
+            >>> offbeat.Rules(at_most={"artist": 2}, most_repeats=3).in_words()
+            "at most 2 of one artist; at most 3 of the user's own items"
+        """
+        parts = [f"at most {count} of one {name}" for name, count in self.at_most.items()]
+        parts += [f"{count} between two of one {name}" for name, count in self.spacing.items()]
+        parts += [f"at least {count} with {test}" for test, count in self.promote.items()]
+        if self.most_repeats is not None:
+            parts.append(f"at most {self.most_repeats} of the user's own items")
+        if self.value:
+            parts.append(f"an order by score × {self.value}")
+        return "; ".join(parts) or "no rule"
+
     def __hash__(self) -> int:
         tables = (frozenset(each.items()) for each in (self.at_most, self.spacing, self.promote))
         return hash((*tables, self.most_repeats, self.value))

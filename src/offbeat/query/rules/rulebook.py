@@ -106,7 +106,10 @@ def _attribute(catalog: Catalog | None, rule: str, name: str) -> str:
     if not alike:
         known = ", ".join(list(catalog.kinds)[:40])
         raise InputError(f"`{rule}` names no attribute: {name!r} is not among {known}")
-    return name if name in alike else alike[0]
+    name = name if name in alike else alike[0]
+    if catalog.kinds[name] == "vector":
+        raise InputError(f"`{rule}` cannot go by {name!r}, which holds vectors")
+    return name
 
 
 def _values(fitted: Fitted, name: str) -> Floats:

@@ -1,0 +1,73 @@
+"""A fit with today's products: fresh attributes, and items that it has never met."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from offbeat.data.catalog import Catalog
+from offbeat.data.ids import UNKNOWN
+from offbeat.data.joins import check_overlap, refreshed
+from offbeat.errors import InputError
+from offbeat.models.base import with_more_rows
+from offbeat.similarity.content import Content, describing_columns
+from offbeat.stored.fitted import Fitted
+lazy from offbeat.dance import Dance
+
+
+def with_fresh_items(fitted: Fitted, fresh: Catalog) -> Fitted:
+    """New items get the next codes, so nothing that was learned has to be numbered anew."""
+    items, before = fitted.items.followed_by(fresh.ids.without(fitted.left_out)), fitted.catalog
+    only_adds = not (fitted.items.encode(fresh.ids.labels) != UNKNOWN).any()
+    if only_adds and not _describes(fresh, before):
+        try:
+            check_overlap(fitted.items, fresh.ids, "the model and the items")
+        except InputError as error:
+            raise InputError(f"{error}. New products need a title or a category") from None
+    before = before and before.aligned(items)
+    # What an item is does not end when today's table lacks it.
+    whole = refreshed(before, fresh.aligned(items), keep=True)
+    catalog = whole if only_adds else refreshed(before, fresh.aligned(items))
+    if more := len(items) - len(fitted.items):
+        logging.getLogger("offbeat").info(f"Items that the model had never met: {more:,}.")
+        fitted = _widened(fitted, whole, more)
+    names = describing_columns(whole)
+    if more or any(not (before and _same(before, whole, name)) for name in names):
+        content, popularity = Content.of(whole), fitted.popularity
+        new = np.flatnonzero(popularity == 0).astype(np.int32)
+        neighbours = content.neighbours(new, popularity) if content else {}
+        fitted = replace(fitted, content=content, content_neighbours=neighbours)
+    return replace(fitted, catalog=catalog)
+
+
+def _describes(fresh: Catalog, fitted: Catalog | None) -> bool:
+    """Whether it tells what its items are in a way that the fitted catalogue does too."""
+    if fitted is None:
+        return bool(fresh.title)
+    known = {name.casefold() for name in describing_columns(fitted)}
+    return bool(fresh.title) or any(name.casefold() in known for name in fresh.kinds)
+
+
+def _same(before: Catalog, after: Catalog, name: str) -> bool:
+    return name in before.kinds and before.attributes[name].equals(after.attributes[name])
+
+
+def _widened(fitted: Fitted, catalog: Catalog, more: int) -> Fitted:
+    boosts, dance = fitted.boosts, fitted.dance
+    if boosts is not None:  # an item that expects no hit gets the highest
+        boosts = np.pad(boosts, ((0, 0), (0, more)), "maximum")
+    if dance:
+        values, arrays = dance.state()
+        by_item = {key.removesuffix(".offsets"): 0 for key in arrays if key.endswith(".offsets")}
+        arrays = with_more_rows(arrays, by_item | {"edges": 0}, more)
+        dance = Dance.from_state(values, arrays, catalog.ids, catalog)
+    return replace(
+        fitted,
+        items=catalog.ids,
+        scorer=fitted.model.widened(fitted.scorer, more),
+        popularity=np.pad(fitted.popularity, (0, more)),
+        fallback=np.pad(fitted.fallback, (0, more)),
+        baskets=fitted.baskets and fitted.baskets.widened(more),
+        boosts=boosts,
+        dance=dance,
+    )
