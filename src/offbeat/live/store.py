@@ -75,6 +75,11 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     #: Given by the store.
     position: int = 0
 
+    @property
+    def due(self) -> int:
+        """If this acknowledges a new product: the position up to which those must be served."""
+        return self.value if not self.attribute and isinstance(self.value, int) else 0
+
 
 class Snapshot(NamedTuple):
     """All that a store holds. Each part can be read once."""

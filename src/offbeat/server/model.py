@@ -47,7 +47,6 @@ class ServedModel:
         if recommender.items is not self.recommender.items:
             model = ServedModel(recommender, self._store, self.written)
             model.with_detector = self.with_detector
-            model.warm_up()
             return model
         model = copy(self)
         model.recommender = recommender

@@ -3,6 +3,10 @@
 A worker gives no list unless it has looked at the store within the last few milliseconds, and a
 post is answered only once that much time has passed. So the next list obeys it on every worker and
 replica, without a look at the store for each list.
+
+A new product takes seconds on a large catalogue, so each worker takes it in while it goes on giving
+lists. The one that got the post marks it in the store when it is done, and only then do the others
+wait for their own work, which began at much the same time.
 """
 
 import asyncio
@@ -76,12 +80,14 @@ class Products:
         recommender = self.followers[0].model.recommender
         catalog = catalog_of(recommender.items, recommender.catalog)
         products = (_product(at, each) for at, each in enumerate(request.items))
-        changes, *new = await asyncio.to_thread(lambda: checked(list(products), catalog))
-        await self._events.change(changes)
-        self._reachable = True
-        # Twice as long, since a timer may fire early.
-        await asyncio.gather(asyncio.sleep(2 * _SECONDS_TRUSTED), self._look_since(monotonic()))
-        return ItemsResponse(len(request.items), *new)
+        changes, items, attributes = await asyncio.to_thread(checked, products, catalog)
+        await self._publish(changes)
+        position, posted = self.posted.position, {change.item for change in changes}
+        if not all(follower.was_fitted_with(posted) for follower in self.followers):
+            await self._grow_to(position)
+        if items:
+            await self._publish([Change(item, value=position) for item in items])
+        return ItemsResponse(len(request.items), items, attributes)
 
     async def catch_up(self) -> None:
         """Take in every post that has been answered. A store that is down holds up no list."""
@@ -92,6 +98,15 @@ class Products:
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             await self._look_since(monotonic())
+            await self._grow_to(0)  # Starts on any that were posted during a change of model.
+
+    async def _publish(self, changes: list[Change]) -> None:
+        await self._events.change(changes)
+        # Twice as long, since a timer may fire early.
+        await asyncio.gather(asyncio.sleep(2 * _SECONDS_TRUSTED), self._look_since(monotonic()))
+
+    async def _grow_to(self, position: int) -> None:
+        await asyncio.gather(*(follower.grow_to(position) for follower in self.followers))
 
     async def _look_since(self, time: float) -> None:
         while self._looked < time:
@@ -109,6 +124,7 @@ class Products:
                 self.posted.add(changes)
                 for follower in self.followers:
                     await self._events.in_thread(follower.take, self.posted)
+                await self._grow_to(max((each.due for each in changes), default=0))
         except StoreError:
             self._reachable = False
         finally:

@@ -4,13 +4,14 @@ import asyncio
 import gc
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from offbeat.data.ids import UNKNOWN
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
 from offbeat.live.fresh_items import CutShortError, FreshItems
@@ -21,6 +22,7 @@ from offbeat.server.model import ServedModel
 
 logger = logging.getLogger("offbeat")
 _SECONDS_BETWEEN_LOOKS = 0.25
+_NO_PRODUCTS = "some posted products cannot be served"
 
 
 class _ModelFile(NamedTuple):
@@ -48,16 +50,18 @@ class Reloader:
         self._model_path, self._items_path, self._store = model, items, store
         #: Held to change what is served: new files and new products come on different threads.
         self._switching, self._posted = threading.Lock(), posted
+        #: Held through the slow work before a switch, which each of those would otherwise undo.
+        self._building = threading.Lock()
+        self._growing: asyncio.Task[None] | None = None
         self._learner = ThreadPoolExecutor(1, "offbeat-detector")
         self._tried, file = self._stamps(), _ModelFile.read(model)
         self._serve(file, FreshItems(items, file.recommender) if items else None, None)
         self._of_files: list[str] = []
-        self._of_products: list[str] = []
 
     @property
     def problem(self) -> str | None:
         """Why something newer is not served, in words that anyone may read."""
-        return "; ".join(self._of_files + self._of_products) or None
+        return "; ".join(self._of_files + self._of_products[:1]) or None
 
     async def watch(self) -> None:
         seen = self._tried
@@ -72,12 +76,25 @@ class Reloader:
             gc.collect()  # The old model holds cycles, and would otherwise stay in memory.
 
     def take(self, posted: Posted) -> None:
-        """Serve the products in `posted`, with this model and with the next."""
-        problems: list[str] = []
-        with self._switching, _noting(problems, "the posted products cannot be served"):
+        """Serve the values in `posted`, with this model and the next. New products wait."""
+        with self._switching, _noting(self._of_products, _NO_PRODUCTS):
             self._posted = posted
             self._switch_to(self.model, self._assortment)
-        self._of_products = problems
+
+    def was_fitted_with(self, items: Iterable[str]) -> bool:
+        return UNKNOWN not in self._file.recommender.items.codes(items)
+
+    def _start_growing(self) -> None:
+        """Take in any new products that wait, while the present model goes on serving."""
+        if not self._growing and self._assortment.waiting_from and not self._of_products:
+            self._growing = asyncio.create_task(asyncio.to_thread(self._grow))
+            self._growing.add_done_callback(self._grow_further)
+
+    async def grow_to(self, position: int) -> None:
+        """Wait until the new products up to a position are served."""
+        self._start_growing()
+        while self._growing and 0 < (self._assortment.waiting_from or 0) <= position:
+            await asyncio.shield(self._growing)
 
     async def model_with_detector(self) -> ServedModel:
         """The model in service, once its detector is learned."""
@@ -86,6 +103,19 @@ class Reloader:
             await asyncio.wait([asyncio.wrap_future(model.with_detector)])
             if not model.with_detector.cancelled():
                 return model
+
+    def _grow(self) -> None:
+        with self._building, _noting(self._of_products, _NO_PRODUCTS):
+            assortment = self._assortment.grown()
+            model = self.model.with_products(assortment.recommender)
+            model.warm_up()
+            with self._switching:
+                self._switch_to(model, assortment)
+
+    def _grow_further(self, finished: asyncio.Task[None]) -> None:
+        self._growing = None
+        if not finished.cancelled():
+            self._start_growing()
 
     def _reload(self) -> None:
         """Take what is good of the two files. A fault in one does not hold the other back."""
@@ -97,7 +127,7 @@ class Reloader:
         if self._items_path and items:
             with _noting(problems, "the items file does not load"):
                 items = FreshItems(self._items_path, file.recommender, items)
-        with _noting(problems, "the new files cannot be served"):
+        with self._building, _noting(problems, "the new files cannot be served"):
             if file is not self._file:
                 self._serve(file, items, None)
                 old.with_detector.cancel()  # if it is still waiting for its turn
@@ -110,7 +140,7 @@ class Reloader:
     def _serve(
         self, file: _ModelFile, items: FreshItems | None, with_detector: Future[Recommender] | None
     ) -> None:
-        assortment = Assortment(file.recommender, items).updated(self._posted)
+        assortment = Assortment(file.recommender, items).updated(self._posted).grown()
         model = ServedModel(assortment.recommender, self._store, file.written)
         if file.recommender.metadata.get(HELD) and not model.position:
             logger.warning(
@@ -125,6 +155,7 @@ class Reloader:
         with self._switching:
             self._switch_to(model, assortment)
         self._file, self._items = file, items
+        self._of_products: list[str] = []
 
     def _switch_to(self, model: ServedModel, assortment: Assortment) -> None:
         """Serve `model`, with whatever was posted since its `assortment` was made."""

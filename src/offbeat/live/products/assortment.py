@@ -13,42 +13,61 @@ from offbeat.recommender import Recommender
 
 
 class Assortment:
-    """Immutable. Most changes cost a copy of their columns; a new product costs `with_items`."""
+    """Immutable. `updated` is quick, and leaves new products to `grown`, which is not."""
 
     def __init__(self, fit: Recommender, file: FreshItems | None) -> None:
         self._fit, self._file = fit, file
         self.recommender = self._unposted = fit.with_items(file.catalog) if file else fit
-        self._posted: Posted | None = None
-        self._position = 0
+        self._posted, self._position = Posted(), 0
+        #: The position of the first change that waits for `grown`.
+        self.waiting_from: int | None = None
 
     def updated(self, posted: Posted) -> Assortment:
-        """A copy with all that `posted` holds."""
+        """A copy with the values in `posted`, for the items that it has."""
         new = copy(self)
         if posted is not self._posted:
             new.recommender, new._posted, new._position = self._unposted, posted, 0
-        if changes := posted.since(new._position):
-            new._position = changes[-1].position
-            changes = without_items(changes, self._fit.fitted.left_out)
-            new.recommender = self._changed(new.recommender, changes)
+            new.waiting_from = None
+        changes, before = new._changes_since(new._position), new._catalog()
+        waiting = [each.due or each.position for each in changes if self._describes(each, before)]
+        new.waiting_from = min(filter(None, [new.waiting_from, *waiting]), default=None)
+        if known := [each for each in changes if before.ids.code(each.item) != UNKNOWN]:
+            catalog = overlaid(before, known)
+            if catalog is not before:
+                new.recommender = new.recommender._with_catalog(catalog)
         return new
 
-    def _changed(self, recommender: Recommender, changes: list[Change]) -> Recommender:
-        before = catalog_of(recommender.items, recommender.catalog)
-        if self._file:
-            changes = self._file.still_valid(changes, before)
-        if not changes:
-            return recommender
+    def grown(self) -> Assortment:
+        """A copy that has the new products too, each placed beside the items that it is like."""
+        if self.waiting_from is None:
+            return self
+        new, before = copy(self), self._catalog()
+        changes, new.waiting_from = new._changes_since(self.waiting_from - 1), None
         catalog = overlaid(before.aligned(with_new_items(before.ids, changes)), changes)
-        if len(catalog) > len(before) or any(self._describes(each, before) for each in changes):
-            recommender = self._fit.with_items(catalog)
-        catalog = catalog.aligned(recommender.items)
-        return recommender._with_catalog(catalog) if catalog.kinds else recommender
+        # From the fit, so that the result does not depend on how the posts were grouped.
+        new.recommender = self._fit.with_items(catalog)
+        if catalog.kinds:
+            catalog = catalog.aligned(new.recommender.items)
+            new.recommender = new.recommender._with_catalog(catalog)
+        return new
+
+    def _catalog(self) -> Catalog:
+        return catalog_of(self.recommender.items, self.recommender.catalog)
+
+    def _changes_since(self, position: int) -> list[Change]:
+        """Those that apply. It moves this copy's position past all of them."""
+        if changes := self._posted.since(position):
+            self._position = changes[-1].position
+        changes = without_items(changes, self._fit.fitted.left_out)
+        return self._file.still_valid(changes, self._catalog()) if self._file else changes
 
     def _describes(self, change: Change, before: Catalog) -> bool:
-        """Whether it says more of what a new product is, and so of whom it suits.
+        """Whether it adds a product, or says more of what a new one is and so of whom it suits.
 
         Another stock figure or price does not.
         """
+        if before.ids.code(change.item) == UNKNOWN:
+            return True
         if not change.attribute or self._fit.items.code(change.item) != UNKNOWN:
             return False
         name = column_name(before, change.attribute)

@@ -1,7 +1,7 @@
 """From the products of one request to the changes that the store keeps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -24,7 +24,7 @@ class Checked(NamedTuple):
     new_attributes: list[str]
 
 
-def checked(products: Sequence[tuple[str, Mapping[str, Any]]], catalog: Catalog) -> Checked:
+def checked(products: Iterable[tuple[str, Mapping[str, Any]]], catalog: Catalog) -> Checked:
     """Each product is an id and some attributes. They take the catalogue's spellings and kinds."""
     changes: list[Change] = []
     new_items: dict[str, str] = {}
