@@ -234,13 +234,16 @@ def test_a_click_adds_one_item_and_keeps_the_focus(page, server, library):
     expect(page.locator("#basket button")).to_be_focused()
 
 
-def test_shelves_are_the_library_s(page, server, library):
+def test_shelves_and_what_goes_together_are_the_library_s(page, server, library):
     page.goto(str(server.base_url))
     page.fill("#user", "1")
     page.get_by_label("Shelves").check()
     shelves = library.shelves(1, n=5)
     expect_list(page, [item for shelf in shelves for item in shelf.items])
     expect(page.locator("#list h3")).to_contain_text([shelf.title for shelf in shelves])
+    rows(page).first.get_by_role("button").click()
+    page.get_by_label("Together").check()
+    expect_list(page, library.together(shelves[0].items[:1], user=1).items)
 
 
 def test_trying_it_stays_outside_an_experiment(page, serving, model, library, tmp_path):

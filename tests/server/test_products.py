@@ -1,6 +1,7 @@
 """`POST /items`: for the next list, for every replica, and for the next fit."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 from live_servers import fit, lose, run, wait_for
 
 import offbeat
+from offbeat.live.products.assortment import Assortment
 from offbeat.live.products.checking import MOST_ATTRIBUTES
 
 
@@ -30,6 +32,61 @@ def test_the_next_list_of_every_replica_obeys_a_stock_figure(model, serving, add
         post(second, {"item": best, "stock": 12345})
     with serving(model, address) as server:
         assert passing(server, "stock = 12345") == [best]
+
+
+def test_a_new_product_is_shown_at_once_and_events_for_it_count(
+    model, serving, address, library, music
+):
+    library._with(dance=None).save(model)  # so that the servers learn a detector without it
+    twin = music.tracks.row(0, named=True)
+    with serving(model, address) as first, serving(model, address) as second:
+        first.record("early", "new")
+        assert post(first, {"item": "new"})["new_items"] == ["new"]
+        assert second.listed(history=[], allow=["new"]) == ["new"]
+        assert post(second, twin | {"item": "new"})["new_items"] == []
+        [entry] = second.ask("/recommend", history=[twin["item"]], allow=["new"])["items"]
+        assert (entry["source"], entry["title"]) == ("new", twin["title"])
+        answer = second.ask("/recommend", user="early")
+        assert "fallback" not in {entry["source"] for entry in answer["items"]}
+        assert second.history("early") == ["new"]
+        assert second.ask("/shelves", user=1, history=["new"] * 3)["shelves"]
+        wait_for(lambda: first.ask("/recommend", user="early") == answer, 20)
+    with serving(model, address) as server:
+        assert server.ask("/recommend", user="early") == answer
+
+
+def test_lists_go_on_and_obey_stock_while_a_new_product_is_taken_in(model, serving, monkeypatch):
+    begun, done, grown = threading.Event(), threading.Event(), Assortment.grown
+
+    def grow_slowly(assortment):
+        begun.set()
+        assert done.wait(60)
+        return grown(assortment)
+
+    with serving(model) as server, ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(Assortment, "grown", grow_slowly)
+        adding = pool.submit(post, server, {"item": "new", "stock": 1234})
+        assert begun.wait(60)
+        post(server, {"item": "t1", "stock": 1234})
+        assert (passing(server, "stock = 1234"), adding.done()) == (["t1"], False)
+        done.set()
+        adding.result()
+        assert passing(server, "stock = 1234") == ["new", "t1"]
+
+
+def test_a_model_with_numbers_for_ids_and_no_attributes_takes_products(serving, tmp_path):
+    log = {"user": [1, 1, 2, 2, 3], "item": [10, 20, 10, 30, 20]}
+    offbeat.Recommender(accuracy_budget=None).fit(log).save(model := tmp_path / "plain.offbeat")
+    with serving(model) as server:
+        post(server, {"item": 40})
+        post(server, {"item": "x", "name": "Tea"}, {"item": "10", "name": "Jam"})
+        events = server.ask("/contexts", user=1, history=[40, "x"])["events"]
+        assert [(each["item"], each["title"]) for each in events] == [
+            ("10", "Jam"),
+            ("20", None),
+            ("40", None),
+            ("x", "Tea"),
+        ]
 
 
 def test_only_the_named_attributes_change_and_rules_follow_them(model, serving, music):
@@ -101,14 +158,15 @@ def test_posts_outlast_a_new_model_and_the_later_of_post_and_file_wins(
     os.utime(stock, (2e9 * 2, 2e9 * 2))  # from a machine with a wrong clock
     with serving(model, items=stock) as server:
         post(server, {"item": "t1", "stock": 0, "price": 99}, {"item": "t9", "stock": 5})
+        post(server, {"item": "new", "stock": 5})
         with server.reloading():
             library.save(model)
-        assert passing(server, "stock > 0") == ["t2", "t3", "t4", "t9"]
+        assert passing(server, "stock > 0") == ["new", "t2", "t3", "t4", "t9"]
         stock.write_text("item,stock\nt1,3\nt2,0\nt3,3\nt4,3\n")
-        wait_for(lambda: passing(server, "stock > 0") == ["t1", "t3", "t4"], 20)
+        wait_for(lambda: passing(server, "stock > 0") == ["new", "t1", "t3", "t4"], 20)
         post(server, {"item": "t3", "stock": 0})
     with serving(model, items=stock) as server:
-        assert passing(server, "stock > 0") == ["t1", "t4"]
+        assert passing(server, "stock > 0") == ["new", "t1", "t4"]
         assert passing(server, "price = 99") == ["t1"]
 
 

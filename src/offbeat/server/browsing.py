@@ -82,6 +82,8 @@ def find_values(recommender: Recommender, request: messages.ValueSearch) -> list
     catalog, name = recommender.catalog, request.attribute
     if catalog is None or name not in catalog.kinds:
         raise InputError(f"attribute: there is no {name!r}")
+    if catalog.kinds[name] == "vector":
+        return []
     values = catalog.attributes[name].rename("value")
     if catalog.kinds[name] == "number":
         quantiles = (values.quantile(share, "lower") for share in _QUANTILES)

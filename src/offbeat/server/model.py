@@ -11,11 +11,14 @@ from typing import Any
 import polars as pl
 
 from offbeat.dance.recurring import Grouper
+from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN
 from offbeat.data.interactions import SECOND
+from offbeat.data.joins import refreshed
 from offbeat.errors import InputError
 from offbeat.live.export import HELD
 from offbeat.live.merge import Merger
+from offbeat.live.products.overlay import catalog_of
 from offbeat.live.store import Entry, is_deleted
 from offbeat.query import results
 from offbeat.query.history import Event, encode_history
@@ -24,13 +27,14 @@ from offbeat.query.shelves import grouper_of, shelves_for
 from offbeat.recommender import Recommender
 from offbeat.server import browsing, messages
 from offbeat.server.shelves import Shelf, ShelvesRequest, ShelvesResponse
+from offbeat.stored.fresh_items import widened_detector
 
 
 class ServedModel:
     """Immutable, so a request sees one model and the live events that this very model lacks."""
 
-    #: The same fit, once it has its detector. That is learned in the background, and is kept when
-    #: only the attributes change.
+    #: The same fit without new products, once it has its detector. That is learned in the
+    #: background, and is kept when only the products change.
     with_detector: Future[Recommender]
 
     def __init__(self, recommender: Recommender, store: str, written: datetime) -> None:
@@ -143,8 +147,24 @@ class ServedModel:
         return ShelvesResponse(shelves, unknown_user, list(map(str, found.unknown_items)))
 
     @cached_property
+    def _detecting(self) -> Recommender:
+        """The model with the detector of `with_detector`, which then knows the new products too."""
+        learned, served = self.with_detector.result(), self.recommender
+        if served.fitted.dance or not (more := len(served.items) - len(learned.items)):
+            return served if served.fitted.dance else learned
+        catalog = catalog_of(learned.items, learned.catalog).aligned(served.items)
+        if now := served.catalog:
+            same = {
+                name: kind for name, kind in now.kinds.items() if catalog.kinds.get(name) == kind
+            }
+            catalog = refreshed(catalog, Catalog(now.ids, now.attributes[list(same)], same))
+        detecting = copy(served)
+        detecting._detector = widened_detector(learned.detector(), catalog, more)
+        return detecting
+
+    @cached_property
     def _grouper(self) -> Grouper:
-        return grouper_of(self.recommender.fitted, self.with_detector.result().detector())
+        return grouper_of(self.recommender.fitted, self._detecting.detector())
 
     def predict(
         self, pairs: list[messages.Pair], live: Mapping[str, Sequence[Entry]]
@@ -164,8 +184,8 @@ class ServedModel:
     def contexts(
         self, request: messages.ContextsRequest, live: Sequence[Entry]
     ) -> messages.ContextsResponse:
-        recommender = self.with_detector.result()
-        events, start, description = recommender.contexts(*self._user_and_history(request, live))
+        asked = self._user_and_history(request, live)
+        events, start, description = self._detecting.contexts(*asked)
         rows = (
             events.tail(request.n).select("position", "item", "diversity", "score", "change").rows()
         )

@@ -150,7 +150,7 @@ class Reloader:
         model.warm_up()
         # Only now, so that learning does not hold back the first list.
         model.with_detector = with_detector or self._learner.submit(
-            self._prepare, model.recommender
+            self._prepare, assortment.without_new_products()
         )
         with self._switching:
             self._switch_to(model, assortment)

@@ -40,6 +40,14 @@ def with_fresh_items(fitted: Fitted, fresh: Catalog) -> Fitted:
     return replace(fitted, catalog=catalog)
 
 
+def widened_detector(dance: Dance, catalog: Catalog, more: int) -> Dance:
+    """For a catalogue with the attributes that it learned from, and `more` items at its end."""
+    values, arrays = dance.state()
+    by_item = {key.removesuffix(".offsets"): 0 for key in arrays if key.endswith(".offsets")}
+    arrays = with_more_rows(arrays, by_item | {"edges": 0}, more)
+    return Dance.from_state(values, arrays, catalog.ids, catalog)
+
+
 def _describes(fresh: Catalog, fitted: Catalog | None) -> bool:
     """Whether it tells what its items are in a way that the fitted catalogue does too."""
     if fitted is None:
@@ -53,14 +61,9 @@ def _same(before: Catalog, after: Catalog, name: str) -> bool:
 
 
 def _widened(fitted: Fitted, catalog: Catalog, more: int) -> Fitted:
-    boosts, dance = fitted.boosts, fitted.dance
+    boosts = fitted.boosts
     if boosts is not None:  # an item that expects no hit gets the highest
         boosts = np.pad(boosts, ((0, 0), (0, more)), "maximum")
-    if dance:
-        values, arrays = dance.state()
-        by_item = {key.removesuffix(".offsets"): 0 for key in arrays if key.endswith(".offsets")}
-        arrays = with_more_rows(arrays, by_item | {"edges": 0}, more)
-        dance = Dance.from_state(values, arrays, catalog.ids, catalog)
     return replace(
         fitted,
         items=catalog.ids,
@@ -69,5 +72,5 @@ def _widened(fitted: Fitted, catalog: Catalog, more: int) -> Fitted:
         fallback=np.pad(fitted.fallback, (0, more)),
         baskets=fitted.baskets and fitted.baskets.widened(more),
         boosts=boosts,
-        dance=dance,
+        dance=fitted.dance and widened_detector(fitted.dance, catalog, more),
     )

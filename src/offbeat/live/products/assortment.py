@@ -51,6 +51,11 @@ class Assortment:
             new.recommender = new.recommender._with_catalog(catalog)
         return new
 
+    def without_new_products(self) -> Recommender:
+        """The fit with today's values. Its codes hold for every later assortment."""
+        catalog = self.recommender.catalog
+        return self._fit._with_catalog(catalog.aligned(self._fit.items)) if catalog else self._fit
+
     def _catalog(self) -> Catalog:
         return catalog_of(self.recommender.items, self.recommender.catalog)
 

@@ -8,13 +8,14 @@ const HINTS = { number: "a number", boolean: "yes or no", terms: "a list", categ
 const KEYWORD = /^(and|or|not|in|between|is|null|like|ilike|true|false|contains)$/i;
 const COMPARISON = /^("(?:[^"]|"")+"|[^"=!<>]+?)\s*(?:[=!<>]+|\scontains\s)\s*(?=([^=<>].*|)$)/i;
 
+const testable = (attributes) => Object.keys(attributes).filter((name) => attributes[name] in SIGNS);
 const quoted = (text, mark) => mark + text.replaceAll(mark, mark + mark) + mark;
 const unquoted = (text, mark) => text.replace(new RegExp(`^${mark}|${mark}$`, "g"), "").replaceAll(mark + mark, mark);
 const spelled = (name) => /^[a-z_]\w*$/i.test(name) && !KEYWORD.test(name) ? name : quoted(name, '"');
 
 /** What an empty filter says: a condition that works for these attributes, or some of their names. */
 export function invitation(attributes) {
-  const names = Object.keys(attributes), numbers = names.filter((name) => attributes[name] === "number");
+  const names = testable(attributes), numbers = names.filter((name) => attributes[name] === "number");
   const number = numbers.find((name) => /stock/i.test(name)) ?? numbers.at(-1);
   return number ? `Filter, as in ${spelled(number)} > 0` : `Filter by ${names.slice(0, 3).join(", ")}`;
 }
@@ -29,7 +30,7 @@ function lastClause(text) {
 export function suggestConditions(input, attributes, apply) {
   suggest(input, async (signal) => {
     const text = input.value.slice(0, input.selectionStart), start = lastClause(text), clause = text.slice(start);
-    const kinds = attributes(), names = Object.keys(kinds), comparison = clause.match(COMPARISON);
+    const kinds = attributes(), names = testable(kinds), comparison = clause.match(COMPARISON);
     const typed = unquoted((comparison?.[1] ?? clause).trim(), '"').toLowerCase();
     if (!comparison) {
       return names.filter((name) => name.toLowerCase().includes(typed)).map((name) => {

@@ -30,7 +30,7 @@ function shelf({ title, current, share, when, items }, add) {
 
 /**
  * `request(asker, filters, shaping)` gives a path and a body, or nothing if there is nothing to ask.
- * `shaped` says whether the slider, repeats and rules apply.
+ * `shaped` says whether the slider and the rules apply.
  */
 export const VIEWS = {
   list: {

@@ -63,9 +63,9 @@ const found = new Panel($("found"), {
 const recommended = new Panel($("list"), {
   load(signal) {
     const rules = rulesOf(state.rules), meanings = model.event_types;
-    const shaping = { adventure: state.adventure, repeats: state.repeats, rules: Object.keys(rules).length ? rules : null };
+    const shaping = { adventure: state.adventure, rules: Object.keys(rules).length ? rules : null };
     const wanted = state.basket.filter(({ type }) => ["target", "interest"].includes(meanings[type] ?? "target"));
-    const request = VIEWS[state.view].request(asker(), { where: state.where || null }, shaping, wanted.map(({ item }) => item));
+    const request = VIEWS[state.view].request(asker(), { where: state.where || null, repeats: state.repeats }, shaping, wanted.map(({ item }) => item));
     return request ? ask(request[0], { body: request[1], signal }) : null;
   },
   draw(answer) {
