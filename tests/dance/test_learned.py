@@ -15,8 +15,8 @@ from plain_dance import (
 
 from offbeat import Dance
 from offbeat.dance import learning
-from offbeat.dance.chances import RECENT
 from offbeat.dance.features import FEATURES
+from offbeat.dance.learned import RECENT
 from offbeat.dance.out_of_fold import LAGS
 from offbeat.dance.usage import _expected
 from offbeat.data.interactions import Interactions

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from offbeat.dance.chances import Learned, taps
+from offbeat.dance.chances import TRACE
 from offbeat.dance.detector import Detector
 from offbeat.dance.features import FEATURES
 from offbeat.dance.kinds import RUN
+from offbeat.dance.learned import Learned, taps
 from offbeat.dance.out_of_fold import FOLLOWS
 from offbeat.dance.sequences import Sequences
 from offbeat.dance.settings import DanceSettings
@@ -27,9 +28,8 @@ _LIST = 256
 _SAMPLE = 20_000
 #: Pauses tell of the items if a sign of change is higher at them by so many standard deviations.
 _TELLING = 0.2
-#: The two sides differ if shuffled items show such a contrast less often than this, and if it is
-#: more than a trace.
-_BY_CHANCE, _TRACE = 0.2, 0.02
+#: The two sides differ if shuffled items show such a contrast less often than this.
+_BY_CHANCE = 0.2
 #: A category is fine if two events share its value by chance less often than this.
 _FINE = 0.1
 
@@ -95,7 +95,7 @@ def learn(
     learned = detector.learned._replace(
         network=network,
         filling=filling,
-        least_contrast=max(float(least), _TRACE),
+        least_contrast=max(float(least), TRACE),
         kinds=kinds,
         fine_kinds=fine,
     )

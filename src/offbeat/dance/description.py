@@ -90,21 +90,28 @@ class Describer:
         """Each run's commonest item."""
         catalog = self._catalog
         everything, rare = Links.identity(len(catalog)), np.full(len(catalog), 1e-30)
-        usual = _leaders(everything, rare, offsets, item, distinct=False).word[:, 0]
+        usual = _leaders(everything, rare, offsets, item, False, 1).word[:, 0]
         names = catalog.ids.labels.gather(usual).cast(pl.String)
         names = names if catalog.titles is None else catalog.titles.gather(usual).fill_null(names)
         return np.where(usual < 0, "", ("like " + names).to_numpy())
 
 
 def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
-    found = _leaders(traits.of_items, traits.chance, offsets, item, traits.kind != "value")
+    found = _leaders(
+        traits.of_items,
+        traits.chance,
+        offsets,
+        item,
+        traits.kind != "value",
+        1 + (traits.kind != "quality"),
+    )
     share = found.holders / np.maximum(found.size, 1)[:, None]
     clear = (found.evidence >= _LEAST_EVIDENCE[traits.kind]) & (found.holders > 1)
     if traits.kind == "value":  # of a few items, each one counts
         clear |= (share > _RUNNER_UP) & (found.evidence > 0) | (share == 1)
     alone = share[:, 0] >= _NEARLY_ALL
     if traits.kind == "quality":
-        clear &= alone[:, None] & [True, False]
+        clear[:, 0] &= alone
     both = clear[:, 0] & clear[:, 1] & (~alone | (share[:, 1] >= _RUNNER_UP))
     covered = share[:, 0] + both * share[:, 1]
     rare = np.append(traits.chance, 1)[found.word[:, 0]] <= 0.5
@@ -121,14 +128,15 @@ def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
 
 
 def _leaders(
-    of_items: Links, chance: Doubles, offsets: Longs, item: Codes, distinct: bool
+    of_items: Links, chance: Doubles, offsets: Longs, item: Codes, distinct: bool, places: int
 ) -> _Leaders:
     shape = len(offsets) - 1, 2
     word, count = np.full(shape, -1, np.int32), np.zeros(shape, np.int32)
     found = _Leaders(word, count, np.zeros(shape), np.zeros(shape[0], np.int32))
     met = np.zeros(of_items.rows * distinct, np.int32)
     tally = np.zeros(len(chance), np.int32)
-    _find_leaders(*of_items[:2], chance, offsets, item, met, tally, np.empty_like(tally), found)
+    scratch = met, tally, np.empty_like(tally)
+    _find_leaders(*of_items[:2], chance, offsets, item, places, *scratch, found)
     return found
 
 
@@ -139,6 +147,7 @@ def _find_leaders(
     chance: Doubles,
     offsets: Longs,
     item: Codes,
+    places: int,
     met: Codes,
     tally: Codes,
     tallied: Codes,
@@ -146,7 +155,7 @@ def _find_leaders(
 ) -> None:
     """`met` and `tally` come as zeros. Unless `met` is empty, a repeated item counts once."""
     for run in range(len(offsets) - 1):
-        for place in range(2):
+        for place in range(places):
             size = different = 0
             for at in range(offsets[run], offsets[run + 1]):
                 code = item[at]

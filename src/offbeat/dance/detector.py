@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.dance.boundaries import Rule, choose
-from offbeat.dance.chances import RECENT, Learned, Work, score_chances
+from offbeat.dance.chances import score_chances
+from offbeat.dance.learned import RECENT, Learned, Work
 from offbeat.dance.out_of_fold import LAGS, OutOfFold
 from offbeat.dance.peaks import score_peaks
 from offbeat.dance.relative_diversity import Tile

@@ -16,12 +16,13 @@ def changes_kind(packed: Packed, kinds: Flags, rows: Codes, at: int) -> bool:
     first, labels = packed.numbers.shape[1], packed.labels
     for column in range(labels.shape[1]):
         old, new = labels[rows[at - 1], column], labels[rows[at], column]
-        plain = kinds[first + column] & (old != new) & (min(old, new) != MISSING)
-        for step in range(1, RUN):
-            plain &= labels[rows[at - 1 - step], column] == old
-            plain &= labels[rows[at + step], column] == new
-        if plain:
-            return True
+        if kinds[first + column] and old != new and min(old, new) != MISSING:
+            alike = 0
+            for step in range(1, RUN):
+                alike += labels[rows[at - 1 - step], column] == old
+                alike += labels[rows[at + step], column] == new
+            if alike == 2 * (RUN - 1):
+                return True
     for column in range(packed.term_lists):
         if (
             kinds[first + labels.shape[1] + column]

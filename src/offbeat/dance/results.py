@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -123,11 +124,13 @@ class Detection:
         """For each context, the attributes that moved at its start."""
         starts = self._offsets[:-1]
         flags = self.track.moved[starts] & self.track.change[starts, None]
-        names = (
-            pl.when(pl.Series(column)).then(pl.lit(name))
-            for name, column in zip(self.similarity.names, flags.T, strict=True)
+        # Few sets of attributes occur, so each is spelled out once.
+        packed = np.packbits(flags, axis=1)
+        _, firsts, which = np.unique(
+            packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
         )
-        return pl.select(moved=pl.concat_list(names).list.drop_nulls()).to_series()
+        sets = [list(compress(self.similarity.names, row)) for row in flags[firsts].tolist()]
+        return pl.Series("moved", sets, pl.List(pl.String)).gather(which)
 
     def _descriptions(self) -> pl.Series:
         offsets, item = self._offsets, self.track.item

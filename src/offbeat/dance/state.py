@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from offbeat.dance.boundaries import Rule
-from offbeat.dance.chances import Learned
 from offbeat.dance.coding import blank_catalog
 from offbeat.dance.detector import Detector
 from offbeat.dance.fitted import FittedDance
+from offbeat.dance.learned import Learned
 from offbeat.dance.out_of_fold import OutOfFold
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids

@@ -8,8 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.dance.relative_diversity import Tile, diversity_of, relative_diversity
-from offbeat.kernels.compile import kernel_step, signed
+from offbeat.dance.relative_diversity import (
+    Tile,
+    attribute_diversity,
+    diversity_of,
+    relative_diversity,
+)
+from offbeat.kernels.compile import kernel_step
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats
 
 #: The mask of a batch, which wraps nothing.
@@ -58,11 +63,11 @@ def record(
 ) -> None:
     """Write the curves of a range of the tile's events. Its event 0 is the track's `base`."""
     first, stop = events
-    relative_diversity(weights, tile, history, stop, (signed(0), len(weights)))
+    relative_diversity(weights, tile, history, stop)
     for event in range(first, stop):
         track.diversity[(base + event) & mask] = diversity_of(tile, event)
     for attribute in range(track.by_attribute.shape[1]):
-        relative_diversity(weights, tile, history, stop, (attribute, attribute + 1))
+        attribute_diversity(tile, history, stop, attribute)
         for event in range(first, stop):
             slot = (base + event) & mask
             track.by_attribute[slot, attribute] = diversity_of(tile, event)

@@ -30,6 +30,12 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(typing: Any, bits: Any) -> Any:
+    """How many of an integer's 64 bits are set."""
+    return numba.int64(numba.int64), lambda _, builder, __, arguments: builder.ctpop(*arguments)
+
+
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def add_scaled(
     typing: Any, to: Any, at: Any, values: Any, start: Any, scale: Any, size: Any
