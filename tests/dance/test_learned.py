@@ -17,8 +17,7 @@ from offbeat import Dance
 from offbeat.dance import learning
 from offbeat.dance.features import FEATURES
 from offbeat.dance.learned import RECENT
-from offbeat.dance.out_of_fold import LAGS
-from offbeat.dance.usage import _expected
+from offbeat.dance.out_of_fold import FOLLOWS, LAGS
 from offbeat.data.interactions import Interactions
 from offbeat.metrics.detection import average_precision
 from offbeat.similarity import Similarity
@@ -182,11 +181,14 @@ def test_a_step_backwards_is_a_surprise():
     first, second = pl.DataFrame(rows, ["user", "item", "session"], orient="row").partition_by(
         "user"
     )
-    detector = Dance().fit(Interactions.from_frame(first))._ready.detector
-    ahead, behind = (
-        _expected(detector.learned.follows, detector.learned.edges, ring, np.roll(ring, -step))
-        for ring in [np.arange(60, dtype=np.int32)]
-        for step in (2, -2)
-    )
-    assert ahead.min() > 0 > behind.max()
-    assert precision(Dance().fit(Interactions.from_frame(first)), second)[0] > 0.9
+    dance = Dance().fit(Interactions.from_frame(first))
+    detector = dance._ready.detector
+    series, distance = detector.learned.series, detector.learned.distance
+
+    def expected(step):
+        items = np.arange(60, dtype=np.int32) * step % 60
+        taps = detector.features(np.array([0, 60]), items)[0][-len(series) :]
+        return taps[(series == FOLLOWS) & (distance == 0)][0, 1:]
+
+    assert expected(2).min() > 0 > expected(-2).max()
+    assert precision(dance, second)[0] > 0.9

@@ -85,7 +85,7 @@ def compare(
         _compare_terms(packed, tile, column, lags, size)
     for event in range(size * has_usage):
         if tile.held[event] < 0:
-            _compare_usage(packed, tile, spread, lags, event)
+            compare_usage(packed, tile, spread, lags, event)
         else:
             for lag in range(lags):
                 tile.alike[lag, -1, event] = out_of_fold.values[tile.held[event], LAGS + lag]
@@ -117,7 +117,7 @@ def _compare_terms(packed: Packed, tile: Tile, column: int, lags: int, size: int
 
 
 @kernel_step
-def _compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, event: int) -> None:
+def compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, event: int) -> None:
     """`set_similarity` with each earlier item. Spreading one vector out spares as many merges."""
     members, strengths, column = packed.members, packed.strengths, packed.term_lists
     own = tile.rows[lags + event]

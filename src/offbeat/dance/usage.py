@@ -17,15 +17,17 @@ from offbeat.dance.out_of_fold import (
     PLAYS,
     OutOfFold,
 )
+from offbeat.dance.relative_diversity import Tile, compare_usage
 from offbeat.dance.sequences import Sequences
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
-from offbeat.kernels.compile import kernel, kernel_step
+from offbeat.kernels.compile import kernel, kernel_step, signed
 from offbeat.kernels.grouping import group, offsets_of, place_in, row_of_each
-from offbeat.kernels.types import Codes, Doubles, Flags, Floats
+from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import run_all
 from offbeat.similarity import Similarity
+from offbeat.similarity.equations import Packed
 
 _SIGNIFICANCE = Significance("poisson", 50)
 #: An item's weight in its own vector. Without it, two items that only meet each other are unlike.
@@ -78,14 +80,10 @@ class UsageFeatures(NamedTuple):
             edges[:, PLAYS] = np.log1p(plays / _PRIOR_FOLLOWERS)
             vectors, follows = _vectors(contexts, items), _follows(contexts, plays)
             if len(unseen):
-                similarity = Similarity.of(vectors=vectors)
                 values[unseen, :FOLLOWS] = edges[log.item[unseen]]
-                for lag in range(1, lags + 1):
-                    at = unseen[position[unseen] >= lag]
-                    later, earlier = log.item[at], log.item[at - lag]
-                    values[at, LAGS + lag - 1] = similarity.pairs(later, earlier)
-                    if lag <= LAGS - FOLLOWS:
-                        values[at, FOLLOWS + lag - 1] = _expected(follows, edges, earlier, later)
+                packed, spread = Similarity.of(vectors=vectors).packed, np.zeros(items, np.float32)
+                scratch = Tile.of(lags, 1, 1), spread
+                _hold_out(packed, follows, edges, *scratch, log.item, position, unseen, values)
             return vectors, edges, follows
 
         # The extra fold holds no event, so leaving it out gives the fit on the whole log.
@@ -110,11 +108,27 @@ def expectedness(follows: Links, edges: Floats, earlier: int, later: int) -> flo
 
 
 @kernel
-def _expected(follows: Links, edges: Floats, earlier: Codes, later: Codes) -> Floats:
-    found = np.empty(len(later), np.float32)
-    for at in range(len(later)):
-        found[at] = expectedness(follows, edges, earlier[at], later[at])
-    return found
+def _hold_out(
+    packed: Packed,
+    follows: Links,
+    edges: Floats,
+    tile: Tile,
+    spread: Floats,
+    item: Codes,
+    position: Longs,
+    events: Longs,
+    values: Floats,
+) -> None:
+    """Fill the rows `events` of `values` from `FOLLOWS` on."""
+    lags = len(tile.alike)
+    for at in events:
+        for lag in range(lags + 1):
+            tile.rows[lags - lag] = item[at - lag] if lag <= position[at] else -1
+        compare_usage(packed, tile, spread, lags, signed(0))
+        for lag in range(lags):
+            values[at, LAGS + lag] = tile.alike[lag, 0, 0]
+        for lag in range(min(LAGS - FOLLOWS, position[at])):
+            values[at, FOLLOWS + lag] = expectedness(follows, edges, item[at - lag - 1], item[at])
 
 
 def _follows(contexts: Histories, plays: Doubles) -> Links:
