@@ -1,6 +1,7 @@
 import json
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from plain_dance import (
     random_catalog,
 )
 
+import offbeat
 from offbeat import Dance
 from offbeat.dance import learning
 from offbeat.dance.features import FEATURES
@@ -192,3 +194,10 @@ def test_a_step_backwards_is_a_surprise():
 
     assert expected(2).min() > 0 > expected(-2).max()
     assert precision(dance, second)[0] > 0.9
+
+
+def test_a_detector_of_format_3_finds_what_it_found():
+    model = offbeat.load(Path(__file__).parents[1] / "stored" / "models-3" / "blend.offbeat")
+    events = model.contexts(1).events
+    assert events.filter("change")["position"].to_list() == [7, 13, 19, 23, 25]
+    assert events["score"].sum() == pytest.approx(2.9939, abs=1e-3)

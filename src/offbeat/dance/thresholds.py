@@ -34,7 +34,8 @@ def threshold_for_share(rule: Rule, track: Track, log: Sequences, share: float) 
 def threshold_for_f1(rule: Rule, track: Track, log: Sequences, starts: Flags) -> float:
     """The one that finds the session starts with the highest F1.
 
-    Where the items say little, flagging nearly all events has the highest, so the flags are capped.
+    Where the items say little, flagging nearly all events has the highest, so the flags are capped,
+    and each needs twice the usual chance.
     """
     starts = starts & (log.positions() > 0)
     scores = np.sort(track.score)[::-1][: 1 + _FLAGS_PER_START * starts.sum()]
@@ -44,7 +45,7 @@ def threshold_for_f1(rule: Rule, track: Track, log: Sequences, starts: Flags) ->
         flags = _flags(rule, track, log, level)
         return float(2 * (flags & starts).sum() / (flags.sum() + starts.sum()))
 
-    return float(max(levels, key=f1))
+    return float(max(levels.clip(min(2 * starts.mean(), 0.5)), key=f1))
 
 
 def _flags(rule: Rule, track: Track, log: Sequences, threshold: float) -> Flags:

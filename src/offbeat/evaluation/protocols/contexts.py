@@ -92,13 +92,12 @@ def evaluate_contexts(
     truths, refusals = [], {}
     with progress("Detectors", len(tests) * len(contenders)) as advance:
         for test in tests:
-            training, unseen = events.take(~test), events.take(test)
+            # Test events hide their skips, so a detector must not learn to count on knowing them.
+            training, unseen = replace(events.take(~test), skipped=None), events.take(test)
             scored = np.diff(unseen.user, prepend=GUEST) == 0
             skipped = np.zeros_like(scored) if unseen.skipped is None else unseen.skipped
             truths.append((unseen.user[scored], starts[test][scored], skipped[scored]))
-            blind = Interactions(
-                unseen.users, unseen.items, unseen.user, unseen.item, skipped=unseen.skipped
-            )
+            blind = Interactions(unseen.users, unseen.items, unseen.user, unseen.item)
             for name, contender in contenders.items():
                 try:
                     score, flag = contender(training, blind, catalog)
@@ -127,8 +126,7 @@ def evaluate_contexts(
             f"{truth.start.sum():,} of the {len(truth.start):,} scored events follow a session end"
             + (f", and {truth.skipped.sum():,} were skipped" if truth.skipped.any() else "")
             + ". A user's first test event is not scored.",
-            "No detector sees the times or the sessions of the test events, only which were "
-            "skipped. Random flags are as "
+            "No detector sees the times or the sessions of the test events. Random flags are as "
             "many as the first detector's.",
             *refusals.values(),
         ),
