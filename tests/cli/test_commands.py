@@ -144,3 +144,15 @@ def test_a_model_never_replaces_a_table(run):
 def test_a_setting_may_start_with_a_point(run):
     run("fit", "log.csv", "--set", "decay=.5", "-o", "model")
     assert offbeat.load("model").weighting.decay == 0.5
+
+
+def test_together_audience_and_a_new_product(run, tmp_path):
+    model = offbeat.load("model")
+    lists = run("together", "model", "a1", "a2", "--user", "a-1", "--attribute", "price")
+    assert lists.columns == ["item", "title", "price", "rank", "score", "source"]
+    assert lists["item"].to_list() == model.together(["a1", "a2"], user="a-1").items
+    assert "no item x" in run("together", "model", "x", status=2)
+    assert run("audience", "model", "a1", "-n", "5")["user"].equals(model.audience("a1", 5)["user"])
+    (tmp_path / "new.csv").write_text("item,title\nx,Another A1\n")
+    assert run("similar", "model", "x", "--items", "new.csv", "-n", "1")["item"].item() == "a1"
+    assert run("audience", "model", "x", "--items", "new.csv", "-n", "1")["user"].item()[0] == "a"

@@ -164,3 +164,17 @@ def test_explained_shares_add_up_to_the_score(fitted):
     for score, reason in zip(result.scores, result.reasons, strict=True):
         assert sum(part.share for part in reason.because) == pytest.approx(score, abs=1e-4)
         assert all(part.item in history for part in reason.because if part.cause == "history")
+
+
+def test_a_product_added_later_is_as_one_that_the_fit_had(model):
+    names = sorted({*EVENTS["item"]})
+    items = pl.DataFrame({"item": [*names, "z"], "genre": [*(name[0] for name in names), "a"]})
+    early = Recommender(model, None).fit(EVENTS, items)
+    late = Recommender(model, None).fit(EVENTS, items.head(-1)).with_items(items.tail(1))
+    assert set(late.recommend("a-1", ["z"], n=4).items) <= {*early.recommend("a-1", ["z"], n=6)}
+    assert late.recommend("a-1", allow=["z"]).sources == early.recommend("a-1", allow=["z"]).sources
+    assert {item[0] for item in late.similar("z", 3)} == {"a"}
+    assert {item[0] for item in late.together(["z"], 3)} == {"a"}
+    assert {user[0] for user in late.audience("z", 20)["user"]} == {"a"}
+    pair = {"user": ["a-1"], "item": ["z"]}
+    assert_frame_equal(late.predict(pair), early.predict(pair), abs_tol=0.05)

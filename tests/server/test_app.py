@@ -242,3 +242,27 @@ def test_metrics_count_what_was_served(model, serving, library):
     assert values["offbeat_request_seconds_count", "/recommend"] == 3
     assert values["offbeat_events_total",] == 2
     assert values["offbeat_refusals_total", "400"] == 1
+
+
+def test_together_is_the_library_s_and_follows_live_events(server, library):
+    def together(**body):
+        return [
+            entry["item"] for entry in server.ask("/together", items=["t5", "t9"], **body)["items"]
+        ]
+
+    rules = {"at_most": {"artist": 1}}
+    assert together(rules=rules) == library.together(["t5", "t9"], rules=rules).items
+    before = together(user=41)
+    assert before == library.together(["t5", "t9"], user=41).items
+    server.record(41, before[0])
+    assert before[0] not in together(user=41)
+
+
+def test_an_audience_lacks_the_deleted_and_those_who_have_bought_since(serving, model, library):
+    wanted = library.audience("t7", 8)["user"].cast(pl.String).to_list()
+    with serving(model) as server:
+        server.delete(f"/users/{wanted[0]}")
+        server.record(wanted[1], "t7")
+        server.record(wanted[2], "t8")
+        found = server.ask("/audience", item="t7", n=6)["users"]
+    assert [entry["user"] for entry in found] == wanted[2:]

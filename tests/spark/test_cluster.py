@@ -68,6 +68,9 @@ def collected(frame, *order):
 
 
 def assert_same_model(on_spark, local):
+    item = local.items.values[3]
+    for name in "together", "similar":
+        assert getattr(on_spark, name)(item).items == getattr(local, name)(item).items
     ours, theirs = on_spark.fitted, local.fitted
     assert (ours.model, ours.weighting, ours.scale) == (
         theirs.model,
@@ -91,7 +94,7 @@ def test_the_default_fit_is_the_local_one(fitted):
 
 def test_lists_are_the_local_ones(spark, music, fitted):
     rules = offbeat.Rules(spacing={"artist": 1})
-    query = {"n": 5, "where": "price < 1.2", "rules": rules, "explain": True}
+    query = {"n": 5, "where": "price < 1.2", "rules": rules, "explain": True, "attributes": True}
     lists = offbeat.spark.recommend_all(
         fitted[0], spread(spark, music.plays).repartition(3), **query
     )

@@ -20,12 +20,11 @@ lazy from offbeat.io.atomic import PUBLIC, replacing
 lazy from offbeat.io.write import write_table
 lazy from offbeat.recommender import Recommender
 lazy from offbeat.synthetic.music import MusicData, generate
-lazy from offbeat.synthetic.shop import generate_clicks
+lazy from offbeat.synthetic.shop import generate_clicks, generate_products
 
 _LISTENERS, _LENGTH = (1, 2), 5
-_FILES = (
-    "plays.csv tracks.csv orders.csv clicks.csv music.offbeat report.html contexts.html".split()
-)
+_TABLES = "plays.csv", "tracks.csv", "orders.csv", "products.csv", "clicks.csv"
+_FILES = *_TABLES, "music.offbeat", "report.html", "contexts.html"
 _EXPERIMENT_FILES = (
     "experiment.toml experiment.html simulated.events simulated.events.impressions".split()
 )
@@ -88,10 +87,13 @@ def _claim(folder: Path) -> None:
 
 
 def _write(folder: Path, sample: MusicData, recommender: Recommender) -> None:
-    plays, tracks, orders, clicks, model, report, timeline = (folder / name for name in _FILES)
+    plays, tracks, orders, products, clicks, model, report, timeline = (
+        folder / name for name in _FILES
+    )
     write_table(sample.plays, plays, PUBLIC)
     write_table(sample.tracks.with_columns(pl.col("genres").list.join("|")), tracks, PUBLIC)
     write_table(sample.orders, orders, PUBLIC)
+    write_table(generate_products(sample.orders), products, PUBLIC)
     write_table(generate_clicks(sample.orders), clicks, PUBLIC)
     recommender.save(model)
     evaluation = evaluate(sample.plays, sample.tracks)

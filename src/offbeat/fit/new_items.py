@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offbeat.data.links import Links
 from offbeat.fit.blend import calibrated
 from offbeat.fit.validation import Fold
 from offbeat.kernels.grouping import evenly_spaced
@@ -21,6 +22,8 @@ _MOST_LISTS, _CANDIDATES = 1500, 96
 #: Lists in which a hidden item was used: at any time, and among the held-out events.
 _FEWEST_WITH_A_USE, _FEWEST_WITH_A_HIT = 50, 5
 _DECAY = 15
+#: The share of hidden items that keep only one view, as a new product may have a title alone.
+_BARE = 0.2
 #: A view that told nothing still serves an item that has no other.
 _LEAST_TRUST = 0.01
 
@@ -40,6 +43,7 @@ def train_new_items(
     hidden[drawn] = True
     neighbours = content.neighbours(drawn, fitted.popularity)
     trust = _trust(neighbours, drawn, scorer.statistics.factors)
+    neighbours = _with_gaps(neighbours, len(hidden))
     if (nearest := lenders(neighbours, trust)) is None:
         return trust, None
     new_items = NewItems(scorer.statistics.without(hidden), neighbours, nearest, tuple(neighbours))
@@ -68,7 +72,20 @@ def train_new_items(
     odds = np.where(hits.present, network(hits.features), -np.inf)
     user = slice(signals.user(evidence).shape[1])
     best = np.argsort(-odds, axis=1)[:, : _CANDIDATES // 4]
-    return trust, NewItemJudge(calibrated(network, hits, user, odds, best)[0], tuple(neighbours))
+    seen = uses.features.transpose(1, 0, 2)[:, uses.present]
+    bounds = np.stack([seen.min(axis=1), seen.max(axis=1)])
+    return trust, NewItemJudge(
+        calibrated(network, hits, user, odds, best)[0], tuple(neighbours), bounds
+    )
+
+
+def _with_gaps(neighbours: Neighbours, items: int) -> dict[str, Links]:
+    random = np.random.default_rng(0)
+    bare, kept = random.random(items) < _BARE, random.integers(len(neighbours) or 1, size=items)
+    return {
+        view: links.where(~(bare & (kept != at))[links.row_of_each()])
+        for at, (view, links) in enumerate(neighbours.items())
+    }
 
 
 def _trust(neighbours: Neighbours, hidden: Codes, factors: Floats) -> dict[str, float]:

@@ -32,18 +32,26 @@ class Baskets(NamedTuple):
     usual: Floats
     #: How much better each item sells lately than over the whole log.
     rise: Floats
+    #: How many baskets each item is in, and a few more.
+    evidence: Floats
 
     def widened(self, more: int) -> Baskets:
         """With further items that are in no basket."""
         usual, rise = np.pad(self.usual, (0, more)), np.pad(self.rise, (0, more), constant_values=1)
-        return Baskets(self.companions.with_rows(more), usual, rise)
+        return Baskets(
+            self.companions.with_rows(more), usual, rise, np.pad(self.evidence, (0, more))
+        )
 
     def to_arrays(self) -> Arrays:
-        return self.companions.to_arrays("companions") | {"usual": self.usual, "rise": self.rise}
+        return self.companions.to_arrays("companions") | {
+            name: getattr(self, name) for name in self._fields[1:]
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Baskets:
-        return cls(Links.from_arrays(arrays, "companions"), arrays["usual"], arrays["rise"])
+        return cls(
+            Links.from_arrays(arrays, "companions"), *(arrays[name] for name in cls._fields[1:])
+        )
 
 
 def learn_baskets(training: Training) -> Baskets:
@@ -58,12 +66,13 @@ def learn_baskets(training: Training) -> Baskets:
             break
     with training.cooccurrences(partial(_index, kind)) as counted:
         excess = counted.select(Significance("leverage", _COMPANIONS, 0))
-    smoothing = min(_SMOOTHING, _SMOOTHING_SHARE * baskets) * frequency.sum() / max(entries, 1)
-    share = excess.weight / (frequency + smoothing)[excess.row_of_each()]
+    unit = frequency.sum() / max(entries, 1) or 1  # a typical basket's weight
+    evidence = frequency / unit + min(_SMOOTHING, _SMOOTHING_SHARE * baskets)
+    share = excess.weight / (unit * evidence[excess.row_of_each()])
+    by_item = frequency / max(weight, 1), training.totals.rise, evidence
     return Baskets(
         excess._replace(weight=share.astype(np.float32)),
-        (frequency / max(weight, 1)).astype(np.float32),
-        training.totals.rise.astype(np.float32),
+        *(each.astype(np.float32) for each in by_item),
     )
 
 

@@ -19,6 +19,8 @@ _FEW_USERS = 5
 _CONTENT_GAIN, _CONTENT_ALONE = 2, 0.2
 #: How far an item's share of all baskets counts beside what the basket adds to that share.
 _USUAL = 0.2
+#: A lift counts so many more baskets as shared by chance, so that a rare item cannot lead by luck.
+_BY_CHANCE = 2
 _TREND = 0.2
 
 
@@ -51,12 +53,15 @@ class Related:
         if baskets is None or not len(basket):
             alike = sum(map(self._by_scorer, basket.tolist()), np.zeros(self._items, np.float32))
             return alike, alike.copy()
-        sources = [self.standing_for(item) for item in basket.tolist()]
+        sources, weights = map(
+            np.concatenate, zip(*map(self.standing_for, basket.tolist()), strict=True)
+        )
         # The items of one basket say much the same, so their evidence adds up less than fully.
-        excess = baskets.companions.mixed(*map(np.concatenate, zip(*sources, strict=True)))
+        excess = baskets.companions.mixed(sources, weights)
         excess /= len(basket) ** 0.5
         share = (excess + np.float32(_USUAL * excess.any()) * baskets.usual) * self._trend
-        return share, 1 + excess / (baskets.usual + np.float32(1e-30))
+        doubt = _BY_CHANCE / baskets.evidence[sources].max(initial=1)
+        return share, 1 + excess / (baskets.usual + doubt)
 
     def standing_for(self, item: int) -> tuple[Codes, Floats]:
         """The item itself or, if it is new, the used ones most like it; with their weights."""
@@ -82,7 +87,7 @@ class Related:
         )
         (others,), alike = np.nonzero(by_profiles + by_baskets), np.zeros(self._items, np.float32)
         both = (by_profiles[others] + _FLOORS[0]) * (by_baskets[others] + _FLOORS[1])
-        users = self._fitted.popularity[others]
+        users = self._fitted.popularity[others] + 1e-9
         # A staple is used with everything, and so is no alternative to a rarer item.
         rarer = np.minimum((self._fitted.popularity[item] + 1) / users, 1) ** 0.5
         alike[others] = np.sqrt(both * rarer * users / (users + _FEW_USERS)).clip(max=1)

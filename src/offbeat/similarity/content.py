@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.catalog import Catalog
+from offbeat.data.ids import Ids
 from offbeat.data.links import Links
 from offbeat.io.columns.attributes import holds_amounts, holds_codes
 from offbeat.io.columns.names import name_words
-from offbeat.kernels.grouping import offsets_of, row_of_each
+from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.similarity.nearest import nearest_dense, nearest_sparse
 
 #: The views of an item beside those of its vectors, which go by their columns' names.
-WORDS, LABELS, PRICED, NUMBERS = "(words)", "(labels)", "(price)", "(numbers)"
+TITLE, TEXT, LABELS, PRICED, NUMBERS = "(title)", "(text)", "(labels)", "(price)", "(numbers)"
 _NEIGHBOURS, _MOST_TERMS = 24, 32
 #: A lower cosine is a chance word in common, and makes no neighbour.
 _LEAST_COSINE = 0.1
@@ -23,8 +24,6 @@ _LEAST_COSINE = 0.1
 _SHRINKAGE = 0.5
 #: A term that a larger share of the items have says nothing about any of them.
 _COMMONEST = 2 / 3
-#: What a word of a description weighs beside one of the title.
-_DESCRIPTION = 0.5
 #: Fewer numbers than this, as a weight and a rating, do not tell what an item is.
 _FEWEST_NUMBERS = 4
 #: Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -34,7 +33,7 @@ _WORD = r"\p{Han}|[[\p{L}\p{N}]&&\P{Han}][[\p{L}\p{N}\p{M}]&&\P{Han}]*"
 class Content(NamedTuple):
     """A row for each item. One with nothing to go on has no terms, and vectors of zeros."""
 
-    #: TF-IDF weights at a little under unit length: of `WORDS`, and of categories and term lists.
+    #: TF-IDF weights at a little under unit length: of the title, other text, and labels.
     terms: dict[str, Links]
     #: Centred unit vectors: those of each such column, and `NUMBERS`, as of a track's sound.
     vectors: dict[str, Floats]
@@ -46,7 +45,15 @@ class Content(NamedTuple):
         """None if the catalogue describes no item."""
         if catalog is None:
             return None
-        views = {WORDS: _weights(catalog, "text"), LABELS: _weights(catalog, "category", "terms")}
+        columns: dict[str, list[str]] = {TITLE: [], TEXT: [], LABELS: []}
+        for name in describing_columns(catalog):
+            if name == catalog.title:
+                columns[TITLE].append(name)
+            elif view := {"text": TEXT, "category": LABELS, "terms": LABELS}.get(
+                catalog.kinds[name]
+            ):
+                columns[view].append(name)
+        views = {view: _weights(catalog, view, names) for view, names in columns.items() if names}
         terms, vectors = {k: v for k, v in views.items() if len(v.item)}, _vectors(catalog)
         return cls(terms, vectors, _log_price(catalog)) if terms or vectors else None
 
@@ -107,45 +114,43 @@ def describing_columns(catalog: Catalog) -> list[str]:
     ]
 
 
-def _weights(catalog: Catalog, *kinds: str) -> Links:
-    items = len(catalog)
-    parts = [
-        _terms(catalog, name, place)
-        for place, name in enumerate(describing_columns(catalog))
-        if catalog.kinds[name] in kinds
-    ]
-    if not parts:
-        return Links.empty(items)
-    pairs = pl.concat(parts).group_by("item", "term").max().sort("term", "item")
-    term = pairs["term"].rle_id().to_numpy().astype(np.int32)
-    holders = np.bincount(term)
-    weight = pairs["weight"].to_numpy() * np.log((items + 1) / holders)[term].astype(np.float32)
-    weight *= (holders <= _COMMONEST * items)[term]
-    by_term = Links(offsets_of(holders), pairs["item"].to_numpy(writable=True), weight)
-    words = by_term.transposed(items).best(_MOST_TERMS)
-    row = row_of_each(words.offsets)
-    length = np.sqrt(np.bincount(row, np.square(words.weight), items) + _SHRINKAGE**2)
-    words = words._replace(weight=(words.weight / length[row]).astype(np.float32))
-    # A word that one item has alone dilutes its others, but leads nowhere.
-    return words.where((holders[words.item] > 1) & (words.weight > 0))
+def _weights(catalog: Catalog, view: str, names: list[str]) -> Links:
+    items, columns = len(catalog), catalog.attributes[names].get_columns()
+    if view == LABELS:  # two attributes share no term, and two texts do
+        by_term = Links.stack([_holders([each]) for each in columns])
+    else:
+        by_term = _holders([_words(each, digits=view == TITLE) for each in columns])
+    holders = np.diff(by_term.offsets)
+    # The rarest words of a long text are codes and slips, and would crowd out the rest.
+    telling = (holders <= _COMMONEST * items) & (holders > (view == TEXT))
+    rarity = np.log((items + 1) / holders, dtype=np.float32) * telling
+    by_term = by_term._replace(weight=np.repeat(rarity, holders))
+    terms = by_term.transposed(items).best(_MOST_TERMS)
+    row = terms.row_of_each()
+    length = np.sqrt(np.bincount(row, np.square(terms.weight), items) + _SHRINKAGE**2)
+    terms = terms._replace(weight=(terms.weight / length[row]).astype(np.float32))
+    # A term that one item has alone dilutes its others, but leads nowhere.
+    return terms.where((holders[terms.item] > 1) & (terms.weight > 0))
 
 
-def _terms(catalog: Catalog, name: str, place: int) -> pl.DataFrame:
-    """Columns item, term and weight. Texts share their words, and other attributes do not."""
-    column, weight, term = catalog.attributes[name].alias("term"), 1.0, pl.col("term")
-    if is_text := catalog.kinds[name] == "text":
-        plain = column.str.normalize("NFKD").str.replace_all(r"[\x{300}-\x{36f}'’]", "")
-        column = plain.str.to_lowercase().str.extract_all(_WORD)
-    pairs = column.to_frame().select(item=pl.int_range(pl.len(), dtype=pl.Int32), term=term)
-    if column.dtype == pl.List:
+def _words(texts: pl.Series, digits: bool) -> pl.Series:
+    """In lower case, and without accents, apostrophes or a final s."""
+    plain = texts.str.normalize("NFKD").str.replace_all(r"[\x{300}-\x{36f}'’]", "")
+    plain = plain.str.to_lowercase().str.replace_all(r"(\w{3})s\b", "${1}")
+    return (plain if digits else plain.str.replace_all(r"\b\d+\b", "")).str.extract_all(_WORD)
+
+
+def _holders(columns: list[pl.Series]) -> Links:
+    """A row of items for each term, from columns with a term or a list of them for each item."""
+    items = len(columns[0])
+    pairs = pl.concat(pl.DataFrame({"item": np.arange(items), "term": each}) for each in columns)
+    if pairs["term"].dtype == pl.List:
         pairs = pairs.explode("term", empty_as_null=True)
-    pairs = pairs.drop_nulls()
-    if is_text and name != catalog.title:  # whose digits are mostly dates
-        pairs, weight = pairs.filter(term.str.contains(r"\p{L}")), _DESCRIPTION
-    term = (
-        term.str.replace(r"(...)s$", "${1}") if is_text else f"{place} " + term.str.to_lowercase()
-    )
-    return pairs.with_columns(term=term, weight=pl.lit(weight, pl.Float32))
+    terms, term = Ids.factorize(pairs["term"])
+    keys = pl.Series(term * np.int64(items) + pairs["item"].to_numpy()).filter(term >= 0)
+    term, item = np.divmod(keys.sort().unique(maintain_order=True).to_numpy(), items)
+    offsets = offsets_of(np.bincount(term, minlength=len(terms)))
+    return Links(offsets, item.astype(np.int32), np.ones(len(item), np.float32))
 
 
 def _vectors(catalog: Catalog) -> dict[str, Floats]:

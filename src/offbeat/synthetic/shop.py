@@ -56,6 +56,17 @@ def generate_orders(customers: int = 600, orders: int = 4_000, seed: int = 0) ->
     return export.sort("date", "invoice", maintain_order=True)
 
 
+def generate_products(orders: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    """The product table behind `generate_orders`, with today's margins and stock."""
+    rng = np.random.default_rng(seed)
+    sold = orders.select("product_code", "description", "price").unique("product_code")
+    products = sold.join(product_names(), "description").sort("product_code")
+    return products.with_columns(
+        margin=(pl.col("price") * rng.uniform(0.2, 0.6, len(products))).round(2),
+        stock=rng.integers(-5, 40, len(products)).clip(0),
+    )
+
+
 def generate_clicks(orders: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
     """The visits that led to `generate_orders`, a row for each action, oldest first.
 

@@ -34,16 +34,20 @@ class NewItemJudge(NamedTuple):
     network: Network
     #: The views of the items that it has weights for, in order.
     views: tuple[str, ...]
+    #: The least and the most of each feature in its training, beyond which it could only guess.
+    bounds: Floats
 
     def to_arrays(self) -> Arrays:
         views = {f"new_items.view.{name}": np.array([at]) for at, name in enumerate(self.views)}
-        return self.network.to_arrays("new_items") | views
+        return self.network.to_arrays("new_items") | views | {"new_items.bounds": self.bounds}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> NewItemJudge | None:
         keys = [key for key in arrays if key.startswith("new_items.view.")]
         views = tuple(key.split(".", 2)[2] for key in sorted(keys, key=lambda key: arrays[key][0]))
-        return cls(Network.from_arrays(arrays, "new_items"), views) if views else None
+        if not views:
+            return None
+        return cls(Network.from_arrays(arrays, "new_items"), views, arrays["new_items.bounds"])
 
 
 class NewItems:
@@ -96,7 +100,7 @@ class NewItems:
             [np.broadcast_to(each, (*each.shape[:2], item.shape[1])) for each in parts]
         )
 
-    def judge(self, network: Network, evidence: Evidence, odds: Floats) -> None:
+    def judge(self, judge: NewItemJudge, evidence: Evidence, odds: Floats) -> None:
         """Put their own log odds in the place of the new candidates'."""
         item, entry, sums = evidence.shortlists
         new = self.is_new[item] & (item >= 0)
@@ -106,7 +110,8 @@ class NewItems:
             few = Shortlists(
                 item[rows, place], entry[rows, place], np.take_along_axis(sums, place[:, None], 2)
             )
-            odds[new] = network(self.features(evidence._replace(shortlists=few)))[new[rows, place]]
+            features = self.features(evidence._replace(shortlists=few))
+            odds[new] = judge.network(features.clip(*judge.bounds[..., None]))[new[rows, place]]
 
 
 def directions(factors: Floats, shares: Links) -> Floats:

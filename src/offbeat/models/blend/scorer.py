@@ -171,7 +171,7 @@ class BlendScorer(TwoStageScorer):
 
     def _judge_new_items(self, evidence: Evidence, odds: Floats) -> None:
         if self._new_items and self._judge and self._judge.new_items:
-            self._new_items.judge(self._judge.new_items.network, evidence, odds)
+            self._new_items.judge(self._judge.new_items, evidence, odds)
 
     @cached_property
     def _plain(self) -> LearnedWeights:

@@ -1,0 +1,145 @@
+"""Products without events: what they are like, and how they join a fitted model."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import offbeat
+from offbeat import Recommender
+from offbeat.errors import InputError
+from offbeat.synthetic.shop import generate_orders
+
+KINDS, EACH = 20, 16
+ITEM = np.arange(KINDS * EACH)
+KIND, NEW = ITEM // EACH, ITEM % EACH == 0
+WORDS = [
+    f"{a}{b}" for a in ("tea", "jam", "tin", "oak") for b in ("pot", "jar", "box", "cup", "lid")
+]
+
+
+def described(by):
+    """A view that tells the kinds of product, beside one that is noise."""
+    random = np.random.default_rng(1)
+    true, noise = KIND, random.integers(KINDS, size=len(ITEM))
+    for_words, for_vectors = (true, noise) if by != "vector" else (noise, true)
+    vectors = random.normal(size=(KINDS, 8))[for_vectors] + random.normal(5, 0.1, (len(ITEM), 8))
+    words = [f"A {WORDS[kind]}, as new" for kind in for_words]
+    table = pl.DataFrame({"item": ITEM, "title": [f"Model x{item}" for item in ITEM]})
+    table = table.with_columns(embedding=pl.Series(vectors.tolist()))
+    if by == "description":
+        return table.with_columns(description=pl.Series(words) + " " + table["title"])
+    return table.with_columns(title=pl.Series(words))
+
+
+@pytest.fixture(scope="module")
+def log():
+    random, user = np.random.default_rng(0), np.arange(9000) % 900
+    kind = np.where(
+        random.random(len(user)) < 0.85, user % KINDS, random.integers(KINDS, size=len(user))
+    )
+    return pl.DataFrame({"user": user, "item": kind * EACH + random.integers(1, EACH, len(user))})
+
+
+@pytest.fixture(scope="module")
+def shop(log):
+    return Recommender().fit(log, described("title").filter(~NEW))
+
+
+@pytest.mark.parametrize("by", ["title", "description", "vector"])
+def test_the_blend_learns_which_view_to_trust(log, by):
+    table = described(by)
+    shop = Recommender().fit(log, table.filter(~NEW)).with_items(table.filter(NEW))
+    trust = shop.fitted.trust
+    assert (trust["embedding"] / trust["(text)" if by == "description" else "(title)"]) ** (
+        1 if by == "vector" else -1
+    ) > 10
+    first = shop.recommend_all(1, allow=ITEM[NEW])
+    assert (first["item"] // EACH == first["user"] % KINDS).mean() > 0.97
+    assert set(first["source"]) == {"new"}
+    # As good a chance as an older product of the kind has, and so a place in ordinary lists.
+    usual = shop.recommend_all(5, adventure=0, deny=ITEM[NEW])["score"].mean()
+    assert 0.5 < first["score"].mean() / usual < 2
+    assert shop.recommend_all(12).filter(source="new").height > 450
+    assert {item // EACH for item in shop.similar(3 * EACH, 5)} == {3}
+    assert {item // EACH for item in shop.together(3 * EACH, 5)} == {3}
+    assert {item // EACH for item in shop.recommend(history=[3 * EACH], n=5)} == {3}
+    assert set(shop.audience(3 * EACH, 20)["user"] % KINDS) == {3}
+
+
+def test_the_reasons_of_a_new_product_name_its_likes(shop):
+    result = shop.with_items(described("title").filter(NEW)).recommend(
+        history=[1, 2, 40], allow=[0], explain=True
+    )
+    shares = {part.item: part.share for part in result.reasons[0].because}
+    assert shares[1] + shares[2] == pytest.approx(result.scores[0], rel=0.1)
+
+
+@pytest.mark.parametrize("title", [None, "Qwerty", "A new one, as such"])
+def test_with_nothing_to_go_on_it_has_no_neighbours(shop, title):
+    priced = shop.with_items({"item": ITEM[~NEW], "price": 1 + KIND[~NEW], "title": None})
+    blank = priced.with_items(pl.DataFrame({"item": ["x"], "price": 3, "title": title}))
+    assert set(blank.similar("x").sources) == {"fallback"}
+    assert blank.recommend(1, allow=["x"]).sources == ["fallback"]
+
+
+def test_adding_products_changes_no_other_list_or_value(shop, tmp_path):
+    more = shop.with_items(described("title").filter(NEW))
+    assert_frame_equal(
+        more.recommend_all(5, deny=ITEM[NEW], attributes=["embedding"]).drop("score"),
+        shop.recommend_all(5, attributes=["embedding"]).drop("score"),
+    )
+    assert len(shop.items) == (~NEW).sum()
+    more.save(tmp_path / "model")
+    assert_frame_equal(offbeat.load(tmp_path / "model").recommend_all(), more.recommend_all())
+
+
+def test_a_table_with_old_and_new_products_is_all_that_there_is_in_stock(shop):
+    table = described("title")[[0, 1, 2]].with_columns(stock=pl.Series([3, 4, 0]))
+    result = shop.with_items(table).recommend(history=[5], where="stock > 0")
+    assert dict(zip(result.items, result.sources, strict=True)) == {0: "new", 1: "model"}
+
+
+def test_a_stock_table_of_other_ids_is_refused(shop):
+    with pytest.raises(InputError, match=r"share no id.*title or a category"):
+        shop.with_items({"item": ["x", "y"], "stock": [1, 2]})
+
+
+def test_a_fee_does_not_come_back_and_a_title_may_have_another_name(tmp_path):
+    orders = generate_orders(100, 600)
+    Recommender().fit(orders).save(tmp_path / "model")
+    table = orders.select("product_code", "description").unique("product_code", maintain_order=True)
+    twin = table.head(1).with_columns(product_code=pl.lit("twin"))
+    shop = offbeat.load(tmp_path / "model").with_items(pl.concat([table, twin]))
+    assert set(table["product_code"]) - set(shop.items.values) == {"POST"}
+    found = shop.similar("twin", 1).to_polars("title")
+    assert found.select("item", "title").row(0) == table.row(0)
+
+
+def test_vectors_are_read_from_a_csv_file_and_checked(shop, tmp_path):
+    (path := tmp_path / "items.csv").write_text(
+        'item,emb,sizes\na,"[0.5, -1e-3]","[36, 38]"\nb,,[40]\n'
+    )
+    catalog = offbeat.read_items(path)
+    assert catalog.kinds == {"emb": "vector", "sizes": "terms"}
+    assert catalog.attributes["emb"].to_list() == [pytest.approx([0.5, -0.001]), None]
+    with pytest.raises(InputError, match=r"2 numbers.*8"):
+        shop.with_items({"item": ["x"], "embedding": [[0.5, 0.1]]})
+    with pytest.raises(InputError, match="from 1 to 2 numbers"):
+        offbeat.read_items({"item": [1, 2], "v": [[0.5, 0.1], [0.5]]}, kinds={"v": "vector"})
+    with pytest.raises(InputError, match="holds vectors"):
+        shop.recommend(1, rules={"at_most": {"embedding": 1}})
+    with pytest.raises(InputError, match="only be tested"):
+        shop.recommend(1, where="embedding > 1")
+
+
+def test_a_product_with_only_some_attributes_gets_a_like_chance(default, music):
+    whole = music.tracks.filter(item="t17").with_columns(item=pl.lit("x"))
+
+    def chance(*columns):
+        lists = default.with_items(whole.select("item", *columns)).recommend_all(1, allow=["x"])
+        return lists["score"].mean()
+
+    usual = chance(*whole.drop("item").columns)
+    for columns in ["artist"], ["title", "artist"], ["genres", "price"]:
+        assert usual / 10 < chance(*columns) < usual * 3
