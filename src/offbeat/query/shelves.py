@@ -32,10 +32,12 @@ from offbeat.query.query import Query
 from offbeat.query.results import Recommendations
 from offbeat.stored.fitted import Fitted
 
-#: An item belongs on a shelf if it is at least this much as close to it as to any other context.
+#: An item belongs on a shelf if it is at least this much as close to it as to any other shelf.
 _NEARLY_CLOSEST = 0.5
 #: It must also be at least this much as close as the context's own items usually are.
 _TYPICAL = 0.4
+#: With fewer users, a model's vectors say whose an item is, and not what it goes with.
+_FEWEST_USERS = 100
 
 
 class Shelf(Recommendations):
@@ -120,7 +122,8 @@ def _true_times(fitted: Fitted, history: Histories) -> Longs:
 
 def grouper_of(fitted: Fitted, dance: Dance) -> Grouper:
     """A detector may have learned from a part of the log; the model's vectors know all of it."""
-    return Grouper(dance, fitted.items, fitted.catalog, fitted.scorer.vectors)
+    usage = fitted.scorer.vectors if len(fitted.users) >= _FEWEST_USERS else None
+    return Grouper(dance, fitted.items, fitted.catalog, usage)
 
 
 def recurring_in(
@@ -196,11 +199,11 @@ def _by_promise(
 def _members(
     affinities: Doubles, found: Recurrence, shown: list[int]
 ) -> Iterator[tuple[int, Flags]]:
-    """Each shown group, and the items that are closer to it than to the other shown ones."""
-    closest, least = affinities[shown].argmax(axis=0), _NEARLY_CLOSEST * affinities.max(axis=0)
-    for place, group in enumerate(shown):
+    """Each shown group, and the items that belong on its shelf."""
+    least = _NEARLY_CLOSEST * affinities[shown].max(axis=0)
+    for group in shown:
         usual = np.median(affinities[group, found.item[found.of_events == group]])
-        yield group, (closest == place) & (affinities[group] > np.maximum(least, _TYPICAL * usual))
+        yield group, affinities[group] >= np.maximum(least, _TYPICAL * usual)
 
 
 def _list_among(

@@ -10,9 +10,9 @@ from offbeat.kernels.compile import kernel, kernel_step
 from offbeat.kernels.grouping import group
 from offbeat.kernels.types import Codes, Doubles, Floats
 
-MOST_GROUPS = 6
+MOST_GROUPS = 5
 #: Groups whose centres have this cosine are one, however few there are.
-_SAME = 0.5
+_SAME = 0.65
 #: A context with less of a cosine to the rest of its group is like no other.
 _ALIKE = 0.1
 #: Merging takes the cube of this, so a longer history is sampled.
@@ -30,7 +30,7 @@ def cluster(vectors: Links, weight: Floats) -> Codes:
     sample = np.sort(np.random.default_rng(0).random(vectors.rows).argsort()[:_MOST_MERGED])
     some, label = rows_of(vectors, sample), np.full(vectors.rows, -1, np.int32)
     cosines = dense_product(some, some.transposed(columns), len(sample))
-    merged = _merge(cosines * np.outer(weight[sample], weight[sample]))
+    merged = _merge(cosines * np.outer(weight[sample], weight[sample]), MOST_GROUPS, _SAME)
     label[sample] = np.unique(merged, return_inverse=True)[1]
 
     def to_sums(label: Codes) -> tuple[Doubles, Doubles]:
@@ -60,7 +60,7 @@ def group_sums(vectors: Links, weight: Floats, label: Codes, groups: int, column
 
 
 @kernel
-def _merge(dots: Doubles) -> Codes:
+def _merge(dots: Doubles, most: int, same: float) -> Codes:
     """Merge the two groups that lose the least length by it, again and again.
 
     `dots` are the products of weighted vectors, and become those of the groups' sums. A group is
@@ -76,8 +76,8 @@ def _merge(dots: Doubles) -> Codes:
         for one in range(size):
             for other in range(one if label[one] == one else 0):
                 if losses[one, other] < least and (
-                    groups > MOST_GROUPS
-                    or dots[one, other] >= _SAME * math.sqrt(dots[one, one] * dots[other, other])
+                    groups > most
+                    or dots[one, other] >= same * math.sqrt(dots[one, one] * dots[other, other])
                 ):
                     least, kept, gone = losses[one, other], other, one
         if least == math.inf:
