@@ -11,8 +11,9 @@ from offbeat.kernels.grouping import group
 from offbeat.kernels.types import Codes, Doubles, Floats
 
 MOST_GROUPS = 5
-#: Groups whose centres have this cosine are one, however few there are.
-_SAME = 0.65
+#: Large groups whose centres have this cosine are one, however few groups there are. The centre of
+#: a small group is noisy, so less will do: for a single context, this share less.
+_SAME, _NOISE = 0.65, 0.35
 #: A context with less of a cosine to the rest of its group is like no other.
 _ALIKE = 0.1
 #: Merging takes the cube of this, so a longer history is sampled.
@@ -30,7 +31,7 @@ def cluster(vectors: Links, weight: Floats) -> Codes:
     sample = np.sort(np.random.default_rng(0).random(vectors.rows).argsort()[:_MOST_MERGED])
     some, label = rows_of(vectors, sample), np.full(vectors.rows, -1, np.int32)
     cosines = dense_product(some, some.transposed(columns), len(sample))
-    merged = _merge(cosines * np.outer(weight[sample], weight[sample]), MOST_GROUPS, _SAME)
+    merged = _merge(cosines * np.outer(weight[sample], weight[sample]))
     label[sample] = np.unique(merged, return_inverse=True)[1]
 
     def to_sums(label: Codes) -> tuple[Doubles, Doubles]:
@@ -60,7 +61,7 @@ def group_sums(vectors: Links, weight: Floats, label: Codes, groups: int, column
 
 
 @kernel
-def _merge(dots: Doubles, most: int, same: float) -> Codes:
+def _merge(dots: Doubles) -> Codes:
     """Merge the two groups that lose the least length by it, again and again.
 
     `dots` are the products of weighted vectors, and become those of the groups' sums. A group is
@@ -68,6 +69,7 @@ def _merge(dots: Doubles, most: int, same: float) -> Codes:
     """
     size = len(dots)
     label, losses = np.arange(size, dtype=np.int32), np.empty((size, size))
+    members = np.ones(size)
     for one in range(size):
         for other in range(one):
             losses[one, other] = _loss(dots, one, other)
@@ -76,12 +78,12 @@ def _merge(dots: Doubles, most: int, same: float) -> Codes:
         for one in range(size):
             for other in range(one if label[one] == one else 0):
                 if losses[one, other] < least and (
-                    groups > most
-                    or dots[one, other] >= same * math.sqrt(dots[one, one] * dots[other, other])
+                    groups > MOST_GROUPS or _same(dots, members, one, other)
                 ):
                     least, kept, gone = losses[one, other], other, one
         if least == math.inf:
             break
+        members[kept] += members[gone]
         for each in range(size):
             dots[kept, each] += dots[gone, each]
         for each in range(size):
@@ -92,6 +94,12 @@ def _merge(dots: Doubles, most: int, same: float) -> Codes:
             if label[each] == each:
                 losses[max(each, kept), min(each, kept)] = _loss(dots, each, kept)
     return label
+
+
+@kernel_step
+def _same(dots: Doubles, members: Doubles, one: int, other: int) -> bool:
+    least = _SAME * (1 - _NOISE / math.sqrt(min(members[one], members[other])))
+    return bool(dots[one, other] >= least * math.sqrt(dots[one, one] * dots[other, other]))
 
 
 @kernel_step

@@ -47,7 +47,7 @@ const when = (at) => (minute[at] ? dateOf(minute[at]) + (clocked ? `, ${clockOf(
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const joined = (parts) => parts.filter(Boolean).join(" · ");
 const lengthOf = (context) => contexts.at[context + 1] - contexts.at[context];
-// The report's last colours are too like its first to tell bands apart.
-const colourOf = (group) => [...colours.slice(0, 4), "#e6cf00", "#5b3fb5"][group] ?? "#b9b4aa";
+// The report's fifth colour is too like its first to tell bands apart.
+const colourOf = (group) => [...colours.slice(0, 4), "#e6cf00"][group] ?? "#b9b4aa";
 const cause = (context) => [...(contexts.pause[context] ? ["a long pause"] : []), ...(contexts.moved[context] ?? [])].join(", ");
 const narrow = () => plot.clientWidth < 600;
