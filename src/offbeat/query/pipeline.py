@@ -105,7 +105,7 @@ class Pipeline:
         changed = object.__new__(Pipeline)  # `copy` would follow `__reduce__`
         vars(changed).update(vars(self))
         changed.fitted = replace(self.fitted, catalog=catalog)
-        changed._candidates, changed.scoring = CandidateFilter(changed.fitted), self.scoring
+        changed._candidates = CandidateFilter(changed.fitted)
         vars(changed).pop("_ruling", None)
         return changed
 

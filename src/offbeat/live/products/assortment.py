@@ -26,8 +26,9 @@ class Assortment:
         """A copy with the values in `posted`, for the items that it has."""
         new = copy(self)
         if posted is not self._posted:
-            new.recommender, new._posted, new._position = self._unposted, posted, 0
-            new.waiting_from = None
+            # A copy, so that the tables that serving builds are freed along with it.
+            new.recommender = self._unposted._with()
+            new._posted, new._position, new.waiting_from = posted, 0, None
         changes, before = new._changes_since(new._position), new._catalog()
         waiting = [each.due or each.position for each in changes if self._describes(each, before)]
         new.waiting_from = min(filter(None, [new.waiting_from, *waiting]), default=None)
