@@ -104,7 +104,7 @@ def test_only_the_named_attributes_change_and_rules_follow_them(model, serving, 
 
 
 def test_a_new_attribute_keeps_its_first_kind_across_a_restart(model, serving):
-    new = {"left": 1, "sale": True, "tags": ["a", "b"], "colour": "red", "note": "5"}
+    new = {"left": 1, "sale": True, "tags": ["a", "b"], "colour": "red", "image url": "5"}
     with serving(model) as server:
         answer = post(server, {"item": "t1", "nothing": None, **new})
         assert answer["new_attributes"] == list(new)
@@ -140,6 +140,19 @@ def test_a_bad_product_is_named_and_none_of_its_request_is_kept(server, product,
     assert response.status_code == 400
     assert named in response.json()["error"]
     assert passing(server, "stock = 4321") == []
+
+
+def test_vectors_have_one_length_also_after_a_model_with_another(model, serving, library):
+    with serving(model) as server:
+        post(server, {"item": "t1", "look": [0.5] * 32}, {"item": "new", "look": [0.25] * 32})
+        assert server.get("/model").json()["attributes"]["look"] == "vector"
+        wrong = server.post("/items", json={"items": [{"item": "t2", "look": [0.5] * 31}]})
+        assert wrong.json()["error"] == "items[0].look: it takes 32 numbers, not 31"
+        looks = pl.DataFrame({"item": ["t2", "t3"], "look": [[0.5, 0.1], [0.1, 0.5]]})
+        with server.reloading():
+            library.with_items(looks).save(model)
+        assert server.get("/health").json()["status"] == "ok"
+        assert server.listed(history=[], allow=["new"]) == ["new"]
 
 
 def test_any_name_is_an_attribute_of_its_own(model, serving):

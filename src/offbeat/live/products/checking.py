@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import UNKNOWN, spellings
 from offbeat.errors import InputError, LimitError
-from offbeat.live.products.values import as_kind, column_name, is_title, kind_of, settled_kind
+from offbeat.live.products.values import as_kind, column_name, kind_of, settled_kind, vector_length
 from offbeat.live.store import Change
 
 #: A new attribute is a column for every item, so posts cannot widen a catalogue past this.
@@ -30,6 +28,7 @@ def checked(products: Iterable[tuple[str, Mapping[str, Any]]], catalog: Catalog)
     new_items: dict[str, str] = {}
     new_attributes: dict[str, str] = {}
     names: dict[str, str] = {}
+    lengths: dict[str, int] = {}
     kinds: dict[str, Kind | None] = {}
     for at, (item, attributes) in enumerate(products):
         if (code := catalog.ids.code(item)) == UNKNOWN:
@@ -42,11 +41,14 @@ def checked(products: Iterable[tuple[str, Mapping[str, Any]]], catalog: Catalog)
                 names[given] = _name(catalog, given, new_attributes, f"items[{at}]")
             name = names[given]
             known = kinds[name] = kinds.get(name) or settled_kind(catalog, name)
-            kind = known or ("text" if is_title(name) else kind_of(value))
+            kind = known or kind_of(name, value)
             try:
                 value = as_kind(value, kind)
                 if kind == "vector" and isinstance(value, list):
-                    _check_length(len(value), catalog.attributes[name])
+                    if name not in lengths:
+                        lengths[name] = vector_length(catalog, name) or len(value)
+                    if len(value) != lengths[name]:
+                        raise ValueError(f"it takes {lengths[name]} numbers, not {len(value)}")
             except ValueError as error:
                 raise InputError(f"items[{at}].{given}: {error}") from None
             if value is not None:
@@ -59,11 +61,6 @@ def checked(products: Iterable[tuple[str, Mapping[str, Any]]], catalog: Catalog)
             f"items: with {added[-1]!r} there would be over {MOST_ATTRIBUTES} attributes"
         )
     return Checked(changes, list(new_items.values()), added)
-
-
-def _check_length(given: int, vectors: pl.Series) -> None:
-    if given != (fitted := vectors.list.len().max()):
-        raise ValueError(f"it takes {fitted!s} numbers, not {given}")
 
 
 def _name(catalog: Catalog, given: str, new: dict[str, str], field: str) -> str:

@@ -10,8 +10,7 @@ import polars as pl
 
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import UNKNOWN, Id, Ids, id_text, spelled_alike, spellings
-from offbeat.io.columns.attributes import typed_attribute
-from offbeat.live.products.values import as_kind, column_name, is_title, settled_kind
+from offbeat.live.products.values import as_kind, column_name, is_title, settled_kind, vector_length
 from offbeat.live.store import Change, Value
 
 _TYPES: dict[Kind, Any] = {
@@ -57,15 +56,17 @@ def _with_column(catalog: Catalog, name: str, changes: list[Change]) -> Catalog:
     kind = settled or changes[-1].kind
     by_code = {catalog.ids.code(each.item): each for each in changes}
     by_code.pop(UNKNOWN, None)
-    values = _column(name, [_value(each, kind) for each in by_code.values()], kind)
+    posted = [_value(each, kind) for each in by_code.values()]
+    if kind == "vector":
+        posted = _of_length(posted, vector_length(catalog, name))
+    values = _column(name, posted, kind)
     rows = np.arange(size)
     rows[list(by_code)] = size + np.arange(len(values))
     old = catalog.attributes[name] if settled else values.clear(size)
     both = pl.concat([old.to_frame(), values.to_frame()], how="vertical_relaxed")
     column, title = both.to_series().gather(rows), catalog.title
-    if not settled and kind in ("text", "category"):
-        title = title or (name if is_title(name) else None)
-        kind = "category" if name != title and _is_category(column) else "text"
+    if not (settled or title) and is_title(name):
+        title = name
     kinds = catalog.kinds | {name: kind}
     columns = {each.name: each for each in catalog.attributes} | {name: column}
     return replace(catalog, attributes=pl.DataFrame(columns), kinds=kinds, title=title)
@@ -85,6 +86,7 @@ def _column(name: str, values: list[Value], kind: Kind) -> pl.Series:
     return pl.Series(name, values, _TYPES.get(kind, pl.String))
 
 
-def _is_category(texts: pl.Series) -> bool:
-    """By the rule for a file's column, in which nothing is read as a number."""
-    return typed_attribute(texts, lambda text: text.clear(len(text)))[1] != "text"
+def _of_length(vectors: list[Any], length: int) -> list[Value]:
+    """Drop those of another length than `length` or the last one's: an earlier model took them."""
+    length = length or next((len(each) for each in reversed(vectors) if each), 0)
+    return [each if each and len(each) == length else None for each in vectors]

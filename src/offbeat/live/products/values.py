@@ -5,12 +5,14 @@ from typing import Any
 
 from offbeat.data.catalog import Catalog, Kind
 from offbeat.data.ids import id_text
-from offbeat.io.columns.attributes import TRUTH
+from offbeat.io.columns.attributes import TRUTH, holds_codes
 from offbeat.io.columns.names import USUAL, matching
 from offbeat.live.store import Value
 
 #: Whole numbers up to this are exact, also in a column of fractions.
 LARGEST_NUMBER = 10**15
+#: Past these, a first value is prose and not a label; an embedding and not a list of sizes.
+_LONGEST_LABEL, _LONGEST_NUMBER_LIST = 60, 24
 _WANTED = {
     "number": "a number",
     "boolean": "true or false",
@@ -46,13 +48,18 @@ def as_kind(value: Any, kind: Kind) -> Value:
     raise ValueError(f"it takes {_WANTED[kind]}, not {value!r:.60}")
 
 
-def kind_of(value: Value) -> Kind:
+def kind_of(name: str, value: Value) -> Kind:
     """The kind that a first value gives to a new attribute."""
+    if is_title(name):
+        return "text"
     if isinstance(value, bool):
         return "boolean"
     if isinstance(value, int | float):
         return "number"
-    return "terms" if isinstance(value, list) else "text"
+    if isinstance(value, list):
+        fractions = any(isinstance(each, float) for each in value)
+        return "vector" if fractions and len(value) > _LONGEST_NUMBER_LIST else "terms"
+    return "text" if holds_codes(name) or len(value or "") > _LONGEST_LABEL else "category"
 
 
 def settled_kind(catalog: Catalog, name: str) -> Kind | None:
@@ -63,6 +70,13 @@ def settled_kind(catalog: Catalog, name: str) -> Kind | None:
         if kind in ("text", "category", "vector") and not catalog.attributes[name].count()
         else kind
     )
+
+
+def vector_length(catalog: Catalog, name: str) -> int:
+    """0 unless the attribute has vectors."""
+    if settled_kind(catalog, name) != "vector":
+        return 0
+    return len(catalog.attributes[name].drop_nulls()[0])
 
 
 def column_name(catalog: Catalog, attribute: str) -> str:

@@ -29,7 +29,7 @@ function shelf({ title, current, share, when, items }, add) {
 }
 
 /**
- * `request(asker, filters, shaping)` gives a path and a body, or nothing if there is nothing to ask.
+ * `request(asker, filters, shaping, wantedItems)` gives a path and a body, or nothing if there is nothing to ask.
  * `shaped` says whether the slider and the rules apply.
  */
 export const VIEWS = {
@@ -55,7 +55,10 @@ export const VIEWS = {
   together: {
     shaped: false,
     heading: (who) => `Goes with the basket of ${who}`,
-    request: ({ user }, filters, _, basket) => basket.length && ["together", { items: basket, user, ...filters }],
+    request({ user, history }, filters, _, items) {
+      const others = history.filter(({ item }) => !items.includes(item)); // such as dislikes
+      return items.length && ["together", { items, user, history: others, ...filters }];
+    },
     items: (answer) => answer.items,
     draw: (answer, add) => [ranked(answer.items, add)],
     summary: summaryOf,
