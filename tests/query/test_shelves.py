@@ -86,6 +86,12 @@ def test_filters_hold_and_a_context_with_nothing_left_gives_way(default, history
     assert default.shelves(1, allow=[]).to_polars().columns[:3] == ["shelf", "heading", "item"]
 
 
+@pytest.mark.parametrize(("barred", "other"), [("jazz", "metal"), ("metal", "jazz")])
+def test_a_scarce_shelf_goes_to_the_context_with_most_to_offer(default, history, barred, other):
+    shelves = default.shelves(history=history, shelves=2, where=f"not '{barred}' in genres")
+    assert other in shelves[1].title
+
+
 def test_rules_hold_on_each_shelf_even_where_its_context_has_nothing_to_promote(
     default, history, tracks
 ):
