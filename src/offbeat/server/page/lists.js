@@ -29,35 +29,35 @@ function shelf({ title, current, share, when, items }, add) {
 }
 
 /**
- * `request(asker, filters, shaping, wantedItems)` gives a path and a body, or nothing if there is nothing to ask.
- * `shaped` says whether the slider and the rules apply.
+ * `request(asker, options, wantedItems)` gives a path and a body, or nothing if there is nothing to ask.
+ * `boosted` says whether the slider applies.
  */
 export const VIEWS = {
   list: {
-    shaped: true,
+    boosted: true,
     heading: (who) => `Recommended for ${who}`,
-    request: (asker, filters, shaping) => ["recommend", { ...asker, ...filters, ...shaping, explain: true, experiment: false }],
+    request: (asker, options) => ["recommend", { ...asker, ...options, explain: true, experiment: false }],
     items: (answer) => answer.items,
     draw: (answer, add) => [ranked(answer.items, add, answer.context)],
     summary: summaryOf,
   },
   shelves: {
-    shaped: true,
+    boosted: true,
     heading: (who) => `Shelves for ${who}`,
-    request(asker, filters, shaping) {
+    request(asker, options) {
       const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-      return ["shelves", { ...asker, ...filters, ...shaping, n: SHELF_LENGTH, time_zone, explain: true }];
+      return ["shelves", { ...asker, ...options, n: SHELF_LENGTH, time_zone, explain: true }];
     },
     items: (answer) => answer.shelves.flatMap((each) => each.items),
     draw: (answer, add) => answer.shelves.map((each) => shelf(each, add)),
     summary: summaryOf,
   },
   together: {
-    shaped: false,
+    boosted: false,
     heading: (who) => `Goes with the basket of ${who}`,
-    request({ user, history }, filters, _, items) {
+    request({ user, history }, options, items) {
       const others = history.filter(({ item }) => !items.includes(item)); // such as dislikes
-      return items.length && ["together", { items, user, history: others, ...filters }];
+      return items.length && ["together", { items, user, history: others, ...options }];
     },
     items: (answer) => answer.items,
     draw: (answer, add) => [ranked(answer.items, add)],

@@ -63,15 +63,16 @@ const found = new Panel($("found"), {
 const recommended = new Panel($("list"), {
   load(signal) {
     const rules = rulesOf(state.rules), meanings = model.event_types;
-    const shaping = { adventure: state.adventure, rules: Object.keys(rules).length ? rules : null };
+    const options = { where: state.where || null, repeats: state.repeats, rules: Object.keys(rules).length ? rules : null };
+    if (VIEWS[state.view].boosted) options.adventure = state.adventure;
     const wanted = state.basket.filter(({ type }) => ["target", "interest"].includes(meanings[type] ?? "target"));
-    const request = VIEWS[state.view].request(asker(), { where: state.where || null, repeats: state.repeats }, shaping, wanted.map(({ item }) => item));
+    const request = VIEWS[state.view].request(asker(), options, wanted.map(({ item }) => item));
     return request ? ask(request[0], { body: request[1], signal }) : null;
   },
   draw(answer) {
     const view = VIEWS[state.view], items = answer ? view.items(answer) : [];
     $("summary").textContent = answer ? view.summary(items) : "";
-    $("no-history").hidden = !(view.shaped && items.length && items.every(({ source }) => source === "fallback"));
+    $("no-history").hidden = !(view.boosted && items.length && items.every(({ source }) => source === "fallback"));
     return answer ? view.draw(answer, add) : [element("p", { className: "note" }, view.empty)];
   },
 });
@@ -101,7 +102,7 @@ function showControls() {
   $("recent-heading").textContent = state.user ? `Recent items of ${who()}` : "Recent items";
   $("who").classList.toggle("guest", !state.user);
   $("views").elements.view.value = state.view;
-  for (const part of document.querySelectorAll(".shaping")) part.hidden = !view.shaped;
+  $("boosting").hidden = !view.boosted;
   Object.assign($("adventure"), { value: state.adventure ?? bought ?? 0, disabled: bought === null });
   $("repeats").checked = state.repeats ?? model.repeats;
   $("rule-count").textContent = rules ? `${rules} in force` : "";
