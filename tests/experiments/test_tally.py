@@ -9,17 +9,21 @@ from msgspec.structs import replace
 
 from offbeat.data.interactions import DAY
 from offbeat.errors import SettingsError
-from offbeat.experiments import buffer
+from offbeat.experiments import buffer, outbox
 from offbeat.experiments.definition import HOUR, METRICS, Experiment, Variant
 from offbeat.experiments.inference import Sample, mean_interval
 from offbeat.experiments.log import log_file, open_log
 from offbeat.experiments.records import Impression, Note, Outcome, list_id
 from offbeat.experiments.results import read_results
 from offbeat.experiments.tally import erase, tally
-from offbeat.live.store import StoreError, now
+from offbeat.live.addresses import open_store
+from offbeat.live.deletions import DeletionLog
+from offbeat.live.events import LiveEvents
+from offbeat.live.store import StoreError, Write, now
 
 ALONE = Experiment(name="x", variants={"only one": Variant(share=1)}, window_hours=2)
-START = now()
+#: Early in the day, so that the hours that a test adds stay within the day on which it writes.
+START = now() // DAY * DAY + HOUR
 
 
 @pytest.fixture
@@ -29,14 +33,25 @@ def log(address):
         yield log
 
 
+@pytest.fixture
+def events(address, tmp_path):
+    with closing(LiveEvents(open_store(address), DeletionLog(tmp_path / "deletions"))) as events:
+        yield events
+
+
+def posted(note):
+    return Write("anyone", "a", message=outbox.message(ALONE, note))
+
+
 def shown(user, hour, *items, id="list", fallbacks=0):
     time = START + round(hour * HOUR)
     return Note(*ALONE.assign(user), time, Impression(time, id, list(items), fallbacks, 0))
 
 
-def event(user, hour, item, kind="target", retry=False, **more):
+def event(user, hour, item, kind="target", guest=None, **more):
     time, roles = START + round(hour * HOUR), (kind == each for each in ("click", "target", "undo"))
-    return Note(*ALONE.assign(user), time, Outcome(time, item, *roles, **more), retry)
+    outcome, guest = Outcome(time, item, *roles, **more), guest and ALONE.assign(guest)[1]
+    return Note(*ALONE.assign(user), time, outcome, guest=guest)
 
 
 def counted(log, *batches):
@@ -97,11 +112,31 @@ def test_an_event_finds_its_list_or_its_purchase_days_later(log):
     assert (result.targets.total, result.items_taken, result.items_shown) == (2, 2, 2)
 
 
-def test_a_retry_counts_only_if_the_first_try_did_not(log):
-    first, again = (event("ada", 1, "a", retry=retry, receipt="r") for retry in (False, True))
-    lost = event("ada", 1, "a", retry=True, receipt="lost")
-    assert counted(log, [shown("ada", 0, "a"), again, first], [again]).targets.total == 1
-    assert counted(log, [lost], [lost]).targets.total == 2
+def test_an_event_stays_in_the_outbox_until_it_is_counted_and_counts_once(
+    log, events, address, monkeypatch
+):
+    def crash(*_):
+        raise StoreError("down")
+
+    counted(log, [shown("ada", 0, "a")])
+    write = posted(event("ada", 1, "a"))
+    with closing(open_store(address)) as store:
+        store.append([write] * 4 + [write._replace(receipts=[b"id"])] * 2)
+    monkeypatch.setattr(outbox, "MOST_NOTES", 2)
+    for owner, step in ((outbox, "tally"), (events, "dismiss")):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, step, crash)
+            with pytest.raises(StoreError):
+                outbox.deliver(events, log, ALONE, START)
+    monkeypatch.setattr(buffer, "now", lambda: START + DAY)
+    result = asyncio.run(buffer.Buffer(log, events, None).read(counted))
+    assert (result.targets.total, events.outbox(9)) == (5, [])
+
+
+def test_a_guests_purchase_is_not_lost_to_a_later_list_for_the_user(log):
+    lists = [shown("guest:s", 0, "a"), shown("ada", 1.001, "b")]
+    assert counted(log, lists, [event("ada", 1, "a", guest="guest:s")]).targets.total == 1
+    assert totals(counted(log, [event("ada", 2, "a", guest="guest:s")])) == [2, 0, 1, 2]
 
 
 def test_deleting_a_user_leaves_no_trace_and_a_late_note_brings_nothing_back(log, address):
@@ -142,14 +177,14 @@ def test_writers_at_the_same_time_lose_nothing(log, address):
     assert (counted(log).users, totals(counted(log))) == (1, [45, 0, 45, 45])
 
 
-def test_notes_wait_out_a_failure_and_count_once(log, address, monkeypatch):
+def test_notes_wait_out_a_failure_and_count_once(log, events, address, monkeypatch):
     def failing(*arguments):
         if "://" in address:  # It is written, and the answer gets lost.
             tally(*arguments)
         raise StoreError("down")
 
     async def serve():
-        waiting = buffer.Buffer(log, ALONE)
+        waiting = buffer.Buffer(log, events, ALONE)
         with monkeypatch.context() as patch:
             patch.setattr(buffer, "tally", failing)
             for user in ("ada", "bob"):
@@ -157,7 +192,7 @@ def test_notes_wait_out_a_failure_and_count_once(log, address, monkeypatch):
                 await waiting.flush()
         assert waiting.failing
         result = await waiting.read(counted)
-        assert (result.users, result.lists.total, waiting.failing) == (2, 2, False)
+        assert (result.users, result.lists.total, waiting.failing) == (2, 2, set())
 
     asyncio.run(serve())
 

@@ -1,3 +1,4 @@
+import sqlite3
 import time
 from contextlib import closing
 from itertools import count
@@ -9,9 +10,7 @@ from live_servers import offbeat_server, run, wait_for
 import offbeat
 from offbeat.experiments.definition import read_experiment
 from offbeat.experiments.log import log_file, open_log
-from offbeat.live.addresses import open_store
-from offbeat.live.events import receipts
-from offbeat.live.store import Write
+from offbeat.experiments.results import read_results
 
 ALONE = 'name = "measure"\n[variants.all]\n'
 FOUR = """name = "four"
@@ -120,6 +119,8 @@ def test_guests_count_by_session_and_lists_for_nobody_are_left_out(model, librar
             assert not server.ask("/recommend", **outside).keys() & {"id", "variant"}
         assert figures(server) == [1, 2, 0, 2, 2]
         assert server.get("/experiment").json()["warnings"][0].endswith("no session: 1.")
+        server.listed(session="next")
+        server.record("ada", first, session="next")  # and is still in the outbox
         server.delete("/users/ada").raise_for_status()
         assert figures(server) == [0, 0, 0, 0, 0]
         assert server.post("/events", json={"events": [{"item": "t1"}]}).status_code == 400
@@ -152,21 +153,26 @@ def test_a_deletion_reaches_an_ended_experiment_and_an_old_copy(model, serving, 
     assert file.stat().st_mode & 0o077 == 0
 
 
-def test_a_kill_loses_no_event_and_a_retry_makes_up_for_one_in_between(model, serving, toml):
+def test_a_kill_loses_no_event_even_if_the_log_was_down(model, serving, toml):
     store = str(model.with_suffix(".events"))
+    order = {"events": [{"user": user, "item": "t1", "id": "order"} for user in "12"]}
     with offbeat_server(model, "--experiment", toml(ALONE)) as server:
-        server.post("/recommend", json={"user": "1"}).raise_for_status()
-        with closing(open_log(store)) as log:  # The list is written with nothing to prompt that.
-            wait_for(lambda: log.size("measure", "shown all"), 10)
-        server.post("/events", json={"events": [{"user": "1", "item": "t1"}]}).raise_for_status()
-        server.process.kill()
-    with closing(open_store(store)) as opened:  # as if the kill had come after the store's write
-        opened.append([Write("1", "t2", receipts=receipts("1", "order"))])
-    with serving(model, experiment=toml(ALONE)) as server:
-        assert figures(server)[::4] == [1, 1]
-        for _ in range(2):
-            assert server.record("1", "t2", id="order")["duplicates"] == 1
-        assert figures(server)[::4] == [1, 2]
+        for user in "12":
+            server.post("/recommend", json={"user": user}).raise_for_status()
+        with closing(open_log(store)) as log:  # The lists are written with nothing to prompt that.
+            wait_for(lambda: read_results(log, log.find(None)).variants[0].users == 2, 10)
+            server.post("/events", json={"events": [{"user": "1", "item": "t2"}]})
+            wait_for(lambda: read_results(log, log.find(None)).variants[0].all_targets.total, 10)
+        with closing(sqlite3.connect(log_file(store))) as blocker:
+            blocker.execute("begin exclusive")
+            for _ in range(2):
+                server.post("/events", json=order).raise_for_status()
+            server.process.kill()
+            server.process.wait()
+    with serving(model):  # The experiment has ended meanwhile.
+        pass
+    with closing(open_log(store)) as log:
+        assert read_results(log, log.find(None)).variants[0].all_targets.total == 3
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,6 @@ class Outcome(Struct, array_like=True, tag=1, gc=False):
     unknown_item: bool = False
     #: The id of the list that the event names.
     list: str | None = None
-    #: From the event's `id`, so that a retry counts once.
-    receipt: str | None = None
 
 
 type Record = Impression | Outcome
@@ -47,10 +45,12 @@ class Note(NamedTuple):
     arrived: int
     #: None for a user who asked for a list, and was left to the shop's own system.
     record: Record | None
-    #: Whether the log may hold this record already.
+    #: Whether the log may hold this list already.
     retry: bool = False
     #: For an event with a user and a session: the key of that session's guest.
     guest: str | None = None
+    #: Of an event in the store.
+    position: int | None = None
 
     @property
     def time(self) -> int:

@@ -6,7 +6,7 @@ intervals rest. It changes the sums of its own hour, so earlier hours stay as th
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import batched
 
 import msgspec
@@ -28,6 +28,8 @@ from offbeat.experiments.records import (
 
 #: An event is matched against its user's latest chunks. A chunk is what one batch had of a user.
 MOST_CHUNKS = 1_000
+#: A server writes no larger batch, since the other workers wait for it.
+MOST_NOTES = 2_000
 _SQUARES = [f"{metric}_squared" for metric in METRICS]
 
 
@@ -47,6 +49,8 @@ class _User(Struct, array_like=True, gc=False):
     deleted: int = -1
     #: The guests that this user's events were counted for.
     guests: list[str] = field(default_factory=list)
+    #: The store's position of the last event that was counted.
+    position: int = 0
 
 
 _encode = msgspec.json.Encoder().encode
@@ -115,12 +119,16 @@ class _Batch:
     def add(self, notes: Sequence[Note]) -> None:
         self._load({note.key for note in notes} | {note.guest for note in notes if note.guest})
         by_user: dict[str, list[Note]] = defaultdict(list)
-        for note in sorted(notes, key=lambda note: note.guest is not None):
+        for note in notes:
             if (user := self._users.get(note.key)) is None:
                 user = self._users[note.key] = _User(note.variant)
+            if note.position:
+                if note.position <= user.position:
+                    continue
+                user.position = note.position
             if note.arrived > user.deleted:
                 user.first_seen = user.first_seen or note.arrived
-                by_user[self._owner(note, by_user) if note.guest else note.key].append(note)
+                by_user[self._owner(note) if note.guest else note.key].append(note)
         needs = {key: self._needed_since(key, own) for key, own in by_user.items()}
         held = self._records({key: at for key, at in needs.items() if at is not None}, MOST_CHUNKS)
         for key, own in by_user.items():
@@ -134,7 +142,7 @@ class _Batch:
             times |= dict.fromkeys([note.key, *user.guests], max(note.arrived, user.deleted))
         self._load(times.keys() - self._users.keys())
         times = {key: time for key, time in times.items() if key in self._users}
-        for key, (records, _) in self._records(dict.fromkeys(times, 0), None).items():
+        for key, records in self._records(dict.fromkeys(times, 0), None).items():
             user = self._users[key]
             sums, credit = self.sums[user.variant], attribute(records, user.enrolled, self._window)
             sums["users"] -= user.enrolled is not None
@@ -168,10 +176,8 @@ class _Batch:
         self._commit.read |= dict.fromkeys(keys, "") | found
         self._users |= {key: _decode_user(text) for key, text in found.items()}
 
-    def _records(
-        self, since: dict[str, int], limit: int | None
-    ) -> dict[str, tuple[list[Record], bool]]:
-        """Each user's records from the day of a time on, and whether the limit left none out."""
+    def _records(self, since: dict[str, int], limit: int | None) -> dict[str, list[Record]]:
+        """Each user's records from the day of a time on, in at most `limit` chunks."""
         kept = self._experiment.retention_days
         days = {
             key: [day for day in self._users[key].days if day - kept >= time // DAY]
@@ -179,23 +185,18 @@ class _Batch:
         }
         found = self._log.chunks(days, limit)
         return {
-            key: ([each for chunk in chunks for each in _decode_chunk(chunk)], len(chunks) != limit)
+            key: [each for chunk in chunks for each in _decode_chunk(chunk)]
             for key, chunks in found.items()
         }
 
-    def _owner(self, note: Note, batch: dict[str, list[Note]]) -> str:
+    def _owner(self, note: Note) -> str:
         """Whom an event with a user and a session counts for: the one who was given lists."""
-
-        def enrolled(key: str) -> bool:
-            return key in self._users and (
-                self._users[key].enrolled is not None
-                or any(not isinstance(each.record, Outcome) for each in batch.get(key, ()))
-            )
-
         assert note.guest
         assert isinstance(note.record, Outcome)
+        guest, enrolled = self._users.get(note.guest), self._users[note.key].enrolled
+        had_list = enrolled is not None and enrolled <= note.time
         names_guests_list = (note.record.list or "").startswith(GUESTS_LIST)
-        if not enrolled(note.guest) or (enrolled(note.key) and not names_guests_list):
+        if not guest or guest.enrolled is None or (had_list and not names_guests_list):
             return note.key
         if note.guest not in (guests := self._users[note.key].guests):
             guests.append(note.guest)
@@ -215,12 +216,12 @@ class _Batch:
                 return 0
         return min(times, default=None)
 
-    def _add(self, key: str, notes: list[Note], held: tuple[list[Record], bool] | None) -> None:
+    def _add(self, key: str, notes: list[Note], held: list[Record] | None) -> None:
         user = self._users[key]
         sums, was_enrolled = self.sums[user.variant], user.enrolled
         fresh: list[Record] = []
         lists = 0
-        for note in _unseen(notes, *held) if held else notes:
+        for note in notes if held is None else _unseen(notes, held):
             record = note.record
             if isinstance(record, Outcome):
                 user.last_event = max(user.last_event, record.time, note.arrived)
@@ -235,9 +236,9 @@ class _Batch:
                 fresh.append(record)
         if was_enrolled is None and user.enrolled is not None:
             sums["users"] += 1
-        if held:
-            before = attribute(held[0], was_enrolled, self._window)
-            counts, taken = attribute(held[0] + fresh, user.enrolled, self._window)
+        if held is not None:
+            before = attribute(held, was_enrolled, self._window)
+            counts, taken = attribute(held + fresh, user.enrolled, self._window)
             counts.subtract(before.counts)
             taken.subtract(before.taken)
             counts["lists"] = lists
@@ -267,18 +268,12 @@ def _count_slots(sums: Counter[str], shown: Impression, sign: int) -> None:
     sums["long_tail_shown"] += sign * shown.long_tail
 
 
-def _unseen(notes: list[Note], held: list[Record], complete: bool) -> list[Note]:
-    """Without the retries of what the log holds, or may hold beyond the records that were read."""
-    seen = {_identity(each) for each in held}
-    unseen = []
-    for note in sorted(notes, key=lambda note: note.retry):
-        identity = _identity(note.record) if note.record else None
-        doubtful = not complete and isinstance(note.record, Outcome)
-        if not (note.retry and (doubtful or identity in seen)):
-            seen.add(identity)
-            unseen.append(note)
-    return unseen
-
-
-def _identity(record: Record) -> str | None:
-    return record.id if isinstance(record, Impression) else record.receipt
+def _unseen(notes: list[Note], held: list[Record]) -> Iterator[Note]:
+    """Without the lists that are reported for a second time."""
+    seen = {each.id for each in held if isinstance(each, Impression)}
+    for note in notes:
+        if isinstance(note.record, Impression):
+            if note.retry and note.record.id in seen:
+                continue
+            seen.add(note.record.id)
+        yield note

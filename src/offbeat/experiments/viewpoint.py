@@ -29,8 +29,6 @@ class Viewpoint:
         self, time: int, item: str, word: str | None, quantity: float | None = None
     ) -> Outcome | None:
         """None for an event that is no click and no target, and undoes no target."""
-        if not self._types.knows(word):  # The model that took it has just been replaced.
-            return None
         types = self._types.including([word])
         code, item = types.code(word), self.spelled(item)
         assert code is not None

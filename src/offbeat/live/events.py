@@ -25,6 +25,7 @@ class LiveEvents:
     def __init__(self, store: Store, deletions: DeletionLog) -> None:
         self._store, self._deletions, self._writer = store, deletions, Writer(store)
         self.write, self.change = self._writer.write, self._writer.change
+        self.outbox, self.dismiss = self._writer.outbox, self._writer.dismiss
         # Apart from the threads of slow queries, which must not hold up every list.
         self._readers = ThreadPoolExecutor(_READERS, "offbeat-reader")
 

@@ -1,7 +1,7 @@
 """Live events and products in Redis or Valkey, which replicas share.
 
 Each user has a sorted set of entries. A hash has the last change of each attribute of each product,
-and a sorted set has their positions.
+and a sorted set has their positions. The outbox is a sorted set too.
 """
 
 import logging
@@ -38,6 +38,7 @@ _STORE, _USERS, _RECEIPTS, _USER = (
     f"offbeat:{name}" for name in ("store", "users", "receipts", "user:")
 )
 _CHANGES, _POSITIONS = "offbeat:changes", "offbeat:change-positions"
+_OUTBOX = "offbeat:outbox"
 _AT_ONCE = 1000
 _SECONDS_TO_ANSWER = 3
 _SECONDS_BETWEEN_REWRITES = 600
@@ -52,12 +53,13 @@ if not stamp[1] or stamp[1] .. (stamp[2] or '') ~= ARGV[1] then return nil end
 """
 # A script runs alone, and a full Redis refuses it at its first write or not at all.
 _APPEND = """
-local store, users, receipts = KEYS[1], KEYS[2], KEYS[3]
+local store, users, receipts, outbox = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 redis.call('HSETNX', store, 'position', 0)
 local position = math.max(redis.call('HGET', store, 'position'), ARGV[2] - 1)
 local fresh = {}
 for at, write in ipairs(cjson.decode(ARGV[3])) do
-    local key, user, item, rating, time, kind, quantity, session, own = KEYS[3 + at], unpack(write)
+    local key = KEYS[4 + at]
+    local user, item, rating, time, kind, quantity, session, own, message = unpack(write)
     fresh[at] = (#own == 0 or redis.call('SADD', receipts, unpack(own)) == #own) and 1 or 0
     if fresh[at] == 1 then
         position = position + 1
@@ -67,6 +69,7 @@ for at, write in ipairs(cjson.decode(ARGV[3])) do
         if item == 'null' then redis.call('DEL', key) end
         redis.call('ZADD', key, digits, '[' .. entry .. ']')
         redis.call('SADD', users, user)
+        if message ~= '' then redis.call('ZADD', outbox, digits, digits .. ' ' .. message) end
     end
 end
 redis.call('HSET', store, 'position', string.format('%.0f', position))
@@ -156,11 +159,11 @@ class RedisStore(Store):
         return PRIVATE
 
     def append(self, writes: Sequence[Write]) -> list[bool]:
-        keys = [_USERS, _RECEIPTS, *(_USER + write.user for write in writes)]
+        keys = [_USERS, _RECEIPTS, _OUTBOX, *(_USER + write.user for write in writes)]
         # Values travel as JSON text, since Lua would round a number to 14 digits.
         rows = [
-            [user, *(msgspec.json.encode(v).decode() for v in values), [*map(bytes.hex, own)]]
-            for user, *values, own in writes
+            [user, *map(_json, values), [*map(bytes.hex, own)], message or ""]
+            for user, *values, own, message in writes
         ]
         fresh = self._run(self._append, keys, now(), msgspec.json.encode(rows))
         if any(write.item is None for write in writes):
@@ -199,6 +202,15 @@ class RedisStore(Store):
                 changes.append(msgspec.structs.replace(_decode_change(change), position=after))
             if len(found) < 2 * _AT_ONCE:
                 return changes
+
+    def outbox(self, limit: int) -> list[tuple[int, str]]:
+        with reporting(self._name):
+            found = [each.split(b" ", 1) for each in self._redis.zrange(_OUTBOX, 0, limit - 1)]
+        return [(int(position), message.decode()) for position, message in found]
+
+    def dismiss(self, position: int) -> None:
+        with reporting(self._name):
+            self._redis.zremrangebyscore(_OUTBOX, 0, position)
 
     def edition(self) -> bytes:
         return bytes(self._edition)
@@ -321,8 +333,11 @@ def client_of(address: str, connected: Callable[[Any], None] | None = None) -> A
 
 def _field(change: Change) -> tuple[str, str]:
     """A change's name in the hash, and its value there."""
-    name = msgspec.json.encode([change.item, change.attribute])
-    return name.decode(), msgspec.json.encode(change).decode()
+    return _json([change.item, change.attribute]), _json(change)
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def name_of(address: str) -> str:

@@ -53,11 +53,17 @@ _DELETION = f"select * from ({_OF_USER} order by position limit 1) where item is
 _INSERT = "insert into entries values (?, ?, ?, ?, ?, ?, ?, ?)"
 _CHANGE = "insert or replace into changes values (?, ?, ?, ?, ?)"
 _CHANGES = "select * from changes where position > ? order by position"
+#: Each server adds it, since a backup has none.
+_MAKE_OUTBOX = "create table if not exists outbox (position integer primary key, message text)"
+# One row, since Python would wait for its lock behind the requests for each of many.
+_OUTBOX = """select json_group_array(json_array(position, message))
+    from (select * from outbox order by position limit ?)"""
 _KEEP_RECEIPT = "insert or ignore into receipts values (?)"
 #: What follows the store's name in the names of the files that belong to it.
 _WAL, _SHM, _LOCK = "-wal", "-shm", "-lock"
 _SPARE_BYTES = 1 << 16
 _decode_value = msgspec.json.Decoder(Value).decode
+_decode_outbox = msgspec.json.Decoder(list[tuple[int, str]]).decode
 
 
 class SqliteStore(Store):
@@ -86,6 +92,9 @@ class SqliteStore(Store):
                 with self._locked(), self._writer as database:
                     database.execute("begin immediate")
                     _migrate(database)
+            if create:
+                with self._locked():
+                    self._writer.execute(_MAKE_OUTBOX)
         self._purged = False  # an earlier run may have ended before it could purge
 
     @classmethod
@@ -159,6 +168,15 @@ class SqliteStore(Store):
                 for item, attribute, value, *rest in self._follower.execute(_CHANGES, [after])
             ]
 
+    def outbox(self, limit: int) -> list[tuple[int, str]]:
+        with _reporting(self._path):
+            [(found,)] = self._writer.execute(_OUTBOX, [limit])
+        return sorted(_decode_outbox(found))
+
+    def dismiss(self, position: int) -> None:
+        with self._committing(0):
+            self._writer.execute("delete from outbox where position <= ?", [position])
+
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         with _reporting(self._path), self._reader as database:
@@ -193,7 +211,7 @@ class SqliteStore(Store):
 
     def _insert(self, write: Write, position: int) -> bool:
         execute = self._writer.execute
-        user, item, rating, time, *details, receipts = write
+        user, item, rating, time, *details, receipts, message = write
         if receipts and self._writer.executemany(_KEEP_RECEIPT, zip(receipts)).rowcount < len(
             receipts
         ):
@@ -203,6 +221,8 @@ class SqliteStore(Store):
         execute(
             _INSERT, (user, position, item, rating, position if time is None else time, *details)
         )
+        if message:
+            execute("insert into outbox values (?, ?)", (position, message))
         return True
 
     @contextmanager

@@ -6,6 +6,9 @@ from a backup never hands out a position again.
 
 Of a product it keeps only the last change of each attribute, so it grows with the catalogue and
 not with the number of updates.
+
+Its outbox holds a message for each event that an experiment has yet to count. The message is
+written in the event's own commit, so a crash keeps both or neither. No backup or export has it.
 """
 
 import time
@@ -45,6 +48,8 @@ class Write(NamedTuple):
     session: str | None = None
     #: A write is a retry if the store has seen any of these. They outlast a deletion.
     receipts: Sequence[bytes] = ()
+    #: For the outbox, unless the write is a retry.
+    message: str | None = None
 
 
 class Entry(NamedTuple):
@@ -131,6 +136,14 @@ class Store(ABC):
     @abstractmethod
     def changes(self, after: int = 0) -> list[Change]:
         """The changes past a position, in order. A later one replaces an earlier one."""
+
+    @abstractmethod
+    def outbox(self, limit: int) -> list[tuple[int, str]]:
+        """The oldest messages, each with its event's position. For the thread that writes."""
+
+    @abstractmethod
+    def dismiss(self, position: int) -> None:
+        """Drop the outbox's messages up to and including a position."""
 
     def edition(self) -> bytes:
         """Differs once the store is seen to have been restored under a running server."""

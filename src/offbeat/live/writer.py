@@ -30,6 +30,14 @@ class Writer:
         """`Store.purge`, between two commits."""
         await asyncio.wrap_future(self._thread.submit(self._store.purge))
 
+    def outbox(self, limit: int) -> list[tuple[int, str]]:
+        """`Store.outbox`, between two commits. It blocks its caller's thread."""
+        return self._thread.submit(self._store.outbox, limit).result()
+
+    def dismiss(self, position: int) -> None:
+        """`Store.dismiss`, between two commits. It blocks its caller's thread."""
+        self._thread.submit(self._store.dismiss, position).result()
+
     def close(self) -> None:
         self._thread.shutdown()
 

@@ -1,7 +1,7 @@
 """A running experiment: what it does to lists and events, and the handlers of its own routes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import cache
 from pathlib import Path
 from random import getrandbits
@@ -16,6 +16,7 @@ from offbeat.experiments import page
 from offbeat.experiments.buffer import Buffer
 from offbeat.experiments.definition import Experiment
 from offbeat.experiments.log.base import ImpressionLog
+from offbeat.experiments.outbox import deliver, message
 from offbeat.experiments.records import LIST_ID, Note, list_id, time_of
 from offbeat.experiments.results import Results, read_results
 from offbeat.experiments.tally import erase, still_held
@@ -66,7 +67,10 @@ class Experiments:
         follow: Callable[[Path], Reloader],
     ) -> None:
         """`follow` keeps a further model file in service."""
-        self.running, self._events, self._main = experiment, events, main
+        self.running, self._main = experiment, main
+        started = now()
+        while deliver(events, log, None, started):  # what a crash left, before deletions apply
+            pass
         if runs := log.runs():  # The log may be older than the deletions, after a restore.
             deleted = deletions.users()
             for run in runs.values():
@@ -74,7 +78,7 @@ class Experiments:
                     erase(log, run.experiment, missed, now())
         if experiment:
             log.start(experiment, now())
-        self._buffer, follow = Buffer(log, experiment), cache(follow)
+        self._buffer, follow = Buffer(log, events, experiment), cache(follow)
         self.erase, self.close = self._buffer.erase, self._buffer.close
         self._variants = {
             name: ServedVariant(name, each, follow(Path(each.model)) if each.model else main)
@@ -83,8 +87,10 @@ class Experiments:
         self._viewpoint: Viewpoint | None = None
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
-        flushing = [self._buffer.keep_flushing()] if self.running else []
-        return [self._buffer.keep_expiring(), *flushing]
+        buffer = self._buffer
+        # Apart, so that a backlog of events keeps no list in memory.
+        writing = [buffer.flush, buffer.count] if self.running else []
+        return [buffer.keep_expiring(), *map(buffer.keep, writing)]
 
     @property
     def problem(self) -> str | None:
@@ -115,32 +121,22 @@ class Experiments:
         answer.id, answer.variant = id, name
         return answer
 
-    async def count(
-        self,
-        events: Sequence[messages.UserEvent],
-        writes: Sequence[Write],
-        fresh: Sequence[bool],
-        arrived: int,
-    ) -> None:
-        """Count events that the store has taken. They are on disk when this returns."""
+    def with_message(self, event: messages.UserEvent, write: Write) -> Write:
+        """An event's `write`, with what the store's outbox is to tell the impression log of it."""
         assert self.running
-        viewpoint = self._view()
-        for event, write, is_fresh in zip(events, writes, fresh, strict=True):
-            first = arrived if is_fresh else await self._first_arrival(write, arrived - DAY)
-            if first is None:
-                continue
-            time = first if write.time is None else _latest_instant(write.time, first)
-            if outcome := viewpoint.outcome(time, str(write.item), write.type, write.quantity):
-                name, key = self.running.assign(write.user)
-                outcome.list = None if event.list is None else str(event.list)
-                outcome.receipt = min(write.receipts).hex()[:16] if write.receipts else None
-                if (own := self._variants[name].reloader) is not self._main and not outcome.undo:
-                    outcome.unknown_item = own.model.recommender.items.code(write.item) == UNKNOWN
-                guest = None
-                if event.user is not None and event.session is not None:
-                    guest = self.running.assign(messages.guest(event.session))[1]
-                self._buffer.add(Note(name, key, first, outcome, not is_fresh, guest))
-        await self._buffer.flush()
+        arrived = now()
+        time = arrived if write.time is None else _latest_instant(write.time, arrived)
+        if not (outcome := self._view().outcome(time, str(write.item), write.type, write.quantity)):
+            return write
+        name, key = self.running.assign(write.user)
+        outcome.list = None if event.list is None else str(event.list)
+        if (own := self._variants[name].reloader) is not self._main and not outcome.undo:
+            outcome.unknown_item = own.model.recommender.items.code(write.item) == UNKNOWN
+        guest = None
+        if event.user is not None and event.session is not None:
+            guest = self.running.assign(messages.guest(event.session))[1]
+        note = Note(name, key, arrived, outcome, guest=guest)
+        return write._replace(message=message(self.running, note))
 
     async def record_impression(self, request: ImpressionRequest) -> ImpressionResponse:
         """Record a list of your own system, for a user of an external variant."""
@@ -188,17 +184,6 @@ class Experiments:
         if not (self._viewpoint and self._viewpoint.items is recommender.items):
             self._viewpoint = Viewpoint(recommender)
         return self._viewpoint
-
-    async def _first_arrival(self, write: Write, since: int) -> int | None:
-        """When the store took an event that is now sent again, unless that is long ago or erased.
-
-        A crash may have come between the store's write and the log's.
-        """
-        for entry in reversed(await self._events.read(write.user, since)):
-            same = (entry.item, entry.type) == (write.item, write.type)
-            if same and write.time in (None, entry.time):
-                return entry.position
-        return None
 
 
 def _latest_instant(time: int, arrived: int) -> int:

@@ -143,9 +143,9 @@ class Service:
         """Keep all of the events or none. A user's `id` that was seen before is a duplicate."""
         types = self.reloader.model.recommender.fitted.types
         writes = [_write(at, event, types) for at, event in enumerate(request.events)]
-        arrived, fresh = now(), await self.events.write(writes)
         if self.experiments.running:
-            await self.experiments.count(request.events, writes, fresh, arrived)
+            writes = list(map(self.experiments.with_message, request.events, writes, strict=True))
+        fresh = await self.events.write(writes)
         self.monitor.events.inc(accepted := sum(fresh))
         return messages.EventsResponse(accepted, len(fresh) - accepted)
 
