@@ -7,6 +7,7 @@ Those after `FITTING` use the recommender that it fitted.
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 import offbeat
 from offbeat.cooccurrence.measures import MEASURES
@@ -17,6 +18,7 @@ from offbeat.models import MODELS
 
 READING, FITTING = "Read CSV", "Default fit"
 WHERE = "stock > 0"
+RULES = {"at_most": {"artist": 1}, "promote": {WHERE: 2}, "most_repeats": 3}
 
 
 def read(suffix, case):
@@ -54,6 +56,16 @@ def one_list(case, **options):
     return partial(case.recommender.recommend, case.user, **options)
 
 
+def warm(method, *arguments):
+    method(*arguments)
+    return partial(method, *arguments)
+
+
+def add_product(case):
+    twin = case.table.head(1).with_columns(item=pl.lit("new"))
+    return lambda: case.recommender.with_items(twin).recommend(case.user)
+
+
 def detect(detector, case):
     dance = offbeat.Dance(detector=detector)
     return lambda: dance.fit(case.events, case.items).detect(case.events)
@@ -87,10 +99,17 @@ PYTHON = {
     "One list, `where`": partial(one_list, where=WHERE),
     "One list, `deny`": lambda case: one_list(case, deny=[case.item]),
     "One list, explained": partial(one_list, explain=True),
-    "Similar items": lambda case: partial(case.recommender.similar, case.item),
+    "One list, three rules": partial(one_list, rules=RULES),
+    "Similar items": lambda case: warm(case.recommender.similar, case.item),
+    "Together": lambda case: warm(case.recommender.together, case.item),
+    "Audience": lambda case: warm(case.recommender.audience, case.item),
+    "Shelves": lambda case: warm(case.recommender.shelves, case.user),
+    "A new product, one list": add_product,
     "All lists": lists,
     "All lists, `where`": partial(lists, where=WHERE),
     "All lists, `allow`": lambda case: lists(case, allow=case.table["item"].head(100)),
+    "All lists, three rules": partial(lists, rules=RULES),
+    "All lists, attributes": partial(lists, attributes=True),
     "All lists, repeats": partial(lists, repeats=True),
     "A tenth, explained": lambda case: lists(case, users=case.some_users, explain=True),
     **{f"All lists, {name}": partial(lists, rerank=each()) for name, each in RERANKERS.items()},
@@ -99,6 +118,7 @@ PYTHON = {
     "Write lists": lambda case: partial(write_table, case.lists, case.folder / "written.csv"),
     **{f"Detect: {name}": partial(detect, name) for name in ("paper", "learned")},
     "Describe contexts": lambda case: partial(case.dance.contexts, case.events),
+    "Recurring contexts": lambda case: partial(offbeat.recurring, case.dance, case.events),
     "Stream 1% of events": stream,
     **{f"Evaluate, report: {name}": partial(report, name) for name in PROTOCOLS},
 }
@@ -110,9 +130,14 @@ COMMANDS = [
     "recommend model.offbeat --user USER --explain",
     "recommend model.offbeat -o all.csv",
     "similar model.offbeat ITEM",
+    "together model.offbeat ITEM",
+    "audience model.offbeat ITEM",
+    "shelves model.offbeat --user USER",
     "predict model.offbeat pairs.csv",
     "rerank lists.csv",
     "contexts log.csv --items table.csv --report timeline.html",
+    "contexts log.csv --items table.csv -o contexts.csv",
+    "recurring log.csv --items table.csv -o recurring.csv",
     "evaluate log.csv --against popular --report report.html",
 ]
 
@@ -124,11 +149,16 @@ def requests(user, item):
         "`/recommend`, history": ("/recommend", {"history": [item]}),
         "`/recommend`, `where`": ("/recommend", {"user": user, "where": WHERE}),
         "`/recommend`, `deny`": ("/recommend", {"user": user, "deny": [item]}),
+        "`/recommend`, rules": ("/recommend", {"user": user, "rules": RULES}),
         "`/recommend`, explained": ("/recommend", {"user": user, "explain": True}),
         "`/similar`": ("/similar", {"item": item}),
+        "`/together`": ("/together", {"items": [item], "user": user}),
+        "`/audience`": ("/audience", {"item": item}),
+        "`/shelves`": ("/shelves", {"user": user}),
         "`/predict`": ("/predict", {"pairs": [{"user": user, "item": item}]}),
         "`/contexts`": ("/contexts", {"user": user}),
         "`/events`": ("/events", {"events": [{"user": "new", "item": item}]}),
+        "`POST /items`, stock": ("/items", {"items": [{"item": item, "stock": 3}]}),
         "`/items`": ("/items?search=1", None),
         "`/users`": ("/users?search=1", None),
         "`/metrics`": ("/metrics", None),
