@@ -89,7 +89,7 @@ def learning(monkeypatch):
         assert state.done.wait(60)
         return learn_detector(fitted)
 
-    monkeypatch.setattr("offbeat.recommender.learn_detector", learn_slowly)
+    monkeypatch.setattr("offbeat.recommender.contexts.learn_detector", learn_slowly)
     yield state
     state.done.set()
 
