@@ -20,7 +20,7 @@ from offbeat.parallel import run_blocks
 from offbeat.similarity import USAGE, Similarity
 from offbeat.similarity.equations import Packed
 
-_COMPARISONS_PER_BLOCK = 2e6
+_COMPARISONS_PER_BLOCK = 1e6
 #: So many events are compared at a time, which fits the processor's cache.
 _TILE = 256
 _NOTHING: Floats = np.empty((0, 0), np.float32)
