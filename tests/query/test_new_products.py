@@ -101,8 +101,87 @@ def test_a_table_with_old_and_new_products_is_all_that_there_is_in_stock(shop):
 
 
 def test_a_stock_table_of_other_ids_is_refused(shop):
-    with pytest.raises(InputError, match=r"share no id.*title or a category"):
+    with pytest.raises(InputError, match=r"share no id.*a title, or one of the columns embedding"):
         shop.with_items({"item": ["x", "y"], "stock": [1, 2]})
+
+
+def test_a_stray_line_in_a_stock_file_leaves_integer_ids_as_they_are(shop):
+    today = shop.with_items({"item": ["1", "2", "9999", "GIFT"], "stock": [1, 1, 1, 1]})
+    assert sorted(today.recommend(history=[3], where="stock > 0")) == [1, 2, 9999]
+    titled = shop.with_items({"item": ["GIFT"], "title": ["A teapot"]})
+    assert "GIFT" in titled.similar(1, 20).items
+
+
+def test_a_stock_file_says_nothing_of_what_a_product_is(shop):
+    random = np.random.default_rng(0)
+    stock = {
+        name: random.integers(50, size=len(ITEM))
+        for name in ("qty", "on_hand", "margin", "units_sold")
+    }
+    states = {
+        name: random.choice(["in", "low", "out"], len(ITEM)) for name in ("status", "Availability")
+    }
+    today = shop.with_items({"item": ITEM} | stock | states)
+    assert set(today.similar(0).sources) == {"fallback"}
+    assert today.similar(1).scores == pytest.approx(shop.similar(1).scores, rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def priced(shop):
+    types = [WORDS[kind] for kind in KIND[~NEW]]
+    return shop.with_items({"item": ITEM[~NEW], "price": 1 + KIND[~NEW], "product_type": types})
+
+
+@pytest.mark.parametrize("items", [[0], [0, 1]])
+def test_a_new_products_columns_may_be_spelled_otherwise(priced, items):
+    other = {"Product Name": "Zed", "UnitPrice": "2.50", "Product Type": WORDS[7]}
+    table = pl.DataFrame({"SKU": 0, **other})
+    today = priced.with_items(pl.DataFrame({"SKU": items}).join(table, "SKU", how="left"))
+    found = today.recommend(1, allow=[0], where="price < 3").to_polars(True)
+    assert found.select("title", "price", "product_type").rows() == [("Zed", 2.5, WORDS[7])]
+    if items == [0]:
+        assert today.catalog.kinds == priced.catalog.kinds
+    assert {item // EACH for item in today.similar(0, 5)} == {7}
+
+
+def test_a_price_in_another_currency_is_another_column(shop):
+    euros = shop.with_items({"item": [1], "price (EUR)": [3]})
+    today = euros.with_items({"item": [0], "title": ["Zed"], "price (USD)": [4]})
+    assert today.catalog.attributes["price (EUR)"].count() == 1
+
+
+def test_a_table_of_new_products_can_be_given_again(priced):
+    table = pl.DataFrame({"item": [0, EACH], "product_type": WORDS[3]})
+    again = priced.with_items(table[:1].with_columns(product_type=pl.lit(WORDS[5]))).with_items(
+        table
+    )
+    assert again.catalog.attributes.equals(priced.with_items(table).catalog.attributes)
+    assert {item // EACH for item in again.similar(0, 5, deny=[EACH])} == {3}
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "written"),
+    [
+        ("embedding", 3, lambda v: ",".join(map(str, v))),
+        ("embedding", 3, lambda v: str(tuple(v.tolist()))),
+        ("x", 30, lambda v: " ".join(map(str, v))),
+        ("x", 30, lambda v: "{" + ",".join(map(str, v)) + "}"),
+        ("x", 30, str),
+        ("x", 3, lambda v: str(list(v))),
+    ],
+)
+def test_vectors_as_programs_write_them(name, size, written):
+    vector = np.arange(size, dtype=np.float32) / 4 - 1
+    catalog = offbeat.read_items({"item": [1, 2], name: ["NA", written(vector)]})
+    assert catalog.attributes[name].to_list() == [None, vector.tolist()]
+
+
+def test_other_lists_of_numbers_are_no_vectors():
+    table = {"item": [1], "size": ["10.5, 20.5"], "related": [list(range(30))], "vec": [[3, -7]]}
+    kinds = offbeat.read_items(table).kinds
+    assert [name for name in kinds if kinds[name] == "vector"] == ["vec"]
+    with pytest.raises(InputError, match="'x' were cut short"):
+        offbeat.read_items({"item": [1], "x": [str(np.linspace(-1, 1, 1536))]})
 
 
 def test_a_fee_does_not_come_back_and_a_title_may_have_another_name(tmp_path):

@@ -128,6 +128,11 @@ def test_unknown_items_and_other_mistakes(shop):
         shop.audience("milk", 0)
 
 
+def test_a_log_without_users_has_no_audience():
+    with pytest.raises(InputError, match="baskets but no users"):
+        Recommender().fit(orders(15).drop("user")).audience("milk")
+
+
 def test_an_audience_wants_the_item(shop):
     found = shop.audience("pasta-B", 50)
     assert found["rank"].to_list() == list(range(1, 51))
@@ -169,6 +174,8 @@ def test_frames_carry_titles_and_attributes(default, music):
     assert set(default.recommend(1).to_polars(True).columns) >= set(music.tracks.columns)
     with pytest.raises(InputError, match=r"no attribute 'colour'.*artist"):
         default.recommend_all(attributes="colour")
+    with pytest.raises(InputError, match="attributes must be"):
+        default.recommend(1).to_polars(3)
     scored = default.with_items({"item": ["t1"], "score": [7.5]}).recommend(
         1, allow=["t1"], repeats=True
     )

@@ -55,6 +55,14 @@ def test_a_new_product_is_shown_at_once_and_events_for_it_count(
         assert server.ask("/recommend", user="early") == answer
 
 
+def test_a_text_id_joins_integer_ones_without_any_description(serving, tmp_path):
+    log = {"user": [1, 1, 2], "item": [1, 2, 3]}
+    offbeat.Recommender(offbeat.Popular(), None).fit(log).save(tmp_path / "bare.offbeat")
+    with serving(tmp_path / "bare.offbeat") as server:
+        post(server, {"item": "gift", "stock": 1})
+        assert passing(server, "stock > 0") == ["gift"]
+
+
 def test_lists_go_on_and_obey_stock_while_a_new_product_is_taken_in(model, serving, monkeypatch):
     begun, done, grown = threading.Event(), threading.Event(), Assortment.grown
 

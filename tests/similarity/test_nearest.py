@@ -49,6 +49,8 @@ def test_a_large_search_comes_close():
         ("CRÈME brûlée dishes", "creme brulee dishe"),
         ("Baker's tins", "BAKERS TIN"),
         ("緑茶 碗", "碗緑茶"),
+        ("マグカップのセット", "セット の マグカップ"),
+        ('<p class="x">Oak&nbsp;tray</p>', "oak tray"),
     ],
 )
 def test_spellings_of_a_word_are_one(title, twin):

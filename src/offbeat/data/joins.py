@@ -1,6 +1,7 @@
 """Joining a catalogue to a log, and fresh attributes to a catalogue."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,23 @@ def _completed(items: Catalog, logged: Catalog | None) -> Catalog:
     )
 
 
+def renamed(catalog: Catalog, names: Mapping[str, str]) -> Catalog:
+    """`catalog`, with new names for some columns."""
+    return replace(
+        catalog,
+        attributes=catalog.attributes.rename(dict(names)),
+        kinds={names.get(name, name): kind for name, kind in catalog.kinds.items()},
+        title=catalog.title and names.get(catalog.title, catalog.title),
+    )
+
+
+def gaps_filled(catalog: Catalog, sources: Mapping[str, str]) -> Catalog:
+    """`catalog`, where each column in `sources` gives the one named there what it lacks."""
+    table = catalog.attributes
+    filled = (_filled(table[own], table[source]) for source, own in sources.items())
+    return replace(catalog, attributes=table.with_columns(filled))
+
+
 def refreshed(catalog: Catalog | None, fresh: Catalog, keep: bool = False) -> Catalog:
     """`catalog`, with the columns of `fresh` in place of its own. Both have the same items.
 
@@ -56,9 +74,8 @@ def refreshed(catalog: Catalog | None, fresh: Catalog, keep: bool = False) -> Ca
     if catalog is None:
         return fresh
     spelling = {name.casefold(): name for name in catalog.kinds}
-    names = {name: spelling.get(name.casefold(), name) for name in fresh.kinds}
-    kinds = catalog.kinds | {names[name]: kind for name, kind in fresh.kinds.items()}
-    columns = fresh.attributes.rename(names).get_columns()
+    fresh = renamed(fresh, {name: spelling.get(name.casefold(), name) for name in fresh.kinds})
+    kinds, columns = catalog.kinds | fresh.kinds, fresh.attributes.get_columns()
     for at, column in enumerate(columns):
         name = column.name
         if (keep or name == catalog.title) and catalog.kinds.get(name) == kinds[name]:
@@ -66,7 +83,7 @@ def refreshed(catalog: Catalog | None, fresh: Catalog, keep: bool = False) -> Ca
     attributes = catalog.attributes.with_columns(columns)
     if catalog.title and fresh.titles is not None:  # which may be in a column of another name
         attributes = attributes.with_columns(attributes[catalog.title].fill_null(fresh.titles))
-    return Catalog(fresh.ids, attributes, kinds, catalog.title or names.get(fresh.title or ""))
+    return Catalog(fresh.ids, attributes, kinds, catalog.title or fresh.title)
 
 
 def _filled(fresh: pl.Series, fitted: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ from offbeat.data.ids import Ids
 from offbeat.data.joins import lent_attributes
 from offbeat.errors import InputError
 from offbeat.io.columns.attributes import commonest_by_item, median_by_item, typed_attribute
+from offbeat.io.columns.counterparts import counterparts
 from offbeat.io.columns.ids import read_id_column
 from offbeat.io.columns.names import ITEM_NOUNS, USUAL, matching, name_key
 from offbeat.io.columns.numbers import as_numbers, is_blank, numbers_among
@@ -86,9 +87,15 @@ def read_fresh_items(source: Any, fitted: Catalog | None) -> Catalog:
         for name, kind in (fitted.kinds.items() if fitted else ())
         if fitted and (kind != "text" or fitted.attributes[name].count())  # else nothing told it
     }
+    if isinstance(source, Catalog):
+        table = Table(source.attributes, "the items", Hints())
+    else:
+        table = read_table(source, Hints(), "items")
+    for name, own in counterparts(table.frame.columns, fitted).items():
+        if kind := known.get(own.casefold()):
+            known[name.casefold()] = kind
     if not isinstance(source, Catalog):
-        return _listed(read_table(source, Hints(), "items"), None, None, known)
-    table = Table(source.attributes, "the items", Hints())
+        return _listed(table, None, None, known)
     known = {name.casefold(): kind for name, kind in source.kinds.items()} | known
     return _catalog(table, source.ids, table.frame.get_columns(), source.title, None, known)
 

@@ -16,10 +16,12 @@ def attribute_columns(catalog: Catalog | None, wanted: Attributes) -> dict[str, 
     kinds = catalog.kinds if catalog else {}
     known = {name: name for name in kinds}
     if catalog and catalog.title:
-        del known[catalog.title]
-        known = {"title": catalog.title} | known | {"title": catalog.title}
+        others = {name: name for name in kinds if name not in (catalog.title, "title")}
+        known = {"title": catalog.title} | others
     if isinstance(wanted, bool | None):
         return {name: own for name, own in known.items() if wanted and kinds[own] != "vector"}
+    if not isinstance(wanted, Iterable):
+        raise InputError(f"attributes must be True, or names as in ['title'], not {wanted!r}")
     known |= {name: name for name in kinds if name not in known}
     folded, columns = {name.casefold(): name for name in known}, {}
     for name in [wanted] if isinstance(wanted, str) else wanted:

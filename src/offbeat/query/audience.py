@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from offbeat.data.event_types import TARGET
+from offbeat.data.event_types import DISLIKE, TARGET
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
+from offbeat.errors import InputError
 from offbeat.kernels.types import Floats, Longs
 from offbeat.query.pipeline import Pipeline
 
@@ -19,6 +20,8 @@ _GRACE = 0.1
 def audience(pipeline: Pipeline, item: int, n: int, repeats: bool) -> tuple[Longs, Floats]:
     """Up to `n` users, best first, and their scores: the links from what they like to `item`."""
     fitted, profiles = pipeline.fitted, pipeline.profiles()
+    if not len(fitted.users):
+        raise InputError("the log had baskets but no users, so no item has an audience")
     weight_of = np.full(len(fitted.items), _ANY, np.float32)
     for source, share in zip(*pipeline.related.standing_for(item), strict=True):
         others, weights = fitted.scorer.leading_to(int(source))
@@ -30,7 +33,7 @@ def audience(pipeline: Pipeline, item: int, n: int, repeats: bool) -> tuple[Long
     own = np.flatnonzero(profiles.item == item)
     holders = profiles.offsets.searchsorted(own, "right") - 1
     score[holders] += _OWN * profiles.total_weight[own]
-    score[holders[profiles.role[own] >= TARGET + repeats]] = 0
+    score[holders[profiles.role[own] >= (DISLIKE if repeats else TARGET)]] = 0
     score *= _presence(fitted.histories)
     least = np.partition(score, -n)[-n] if n < len(score) else 0
     best = np.flatnonzero((score >= least) & (score > 0))
@@ -43,10 +46,10 @@ def _presence(histories: Histories) -> Floats:
     presence, seen = np.ones(histories.rows, np.float32), np.flatnonzero(np.diff(histories.offsets))
     if len(histories.time):
         first, last = (
-            each.reduceat(histories.time, histories.offsets[seen]) / 1
+            each.reduceat(histories.time, histories.offsets[seen]).astype(np.float64)
             for each in (np.minimum, np.maximum)
         )
-        now = np.quantile(last, 0.99)  # and not a misdated event
+        now = np.quantile(last, 0.99)  # the very latest may be misdated
         stay = last - first + _GRACE * max(now - np.median(first), 0) + 1
         presence[seen] = stay / (stay + np.maximum(now - last, 0))
     return presence

@@ -9,7 +9,7 @@ import polars as pl
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.links import Links
-from offbeat.io.columns.attributes import holds_amounts, holds_codes
+from offbeat.io.columns.attributes import holds_amounts, holds_codes, holds_states
 from offbeat.io.columns.names import name_words
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Floats, Longs
@@ -26,8 +26,11 @@ _SHRINKAGE = 0.5
 _COMMONEST = 2 / 3
 #: Fewer numbers than this, as a weight and a rating, do not tell what an item is.
 _FEWEST_NUMBERS = 4
-#: Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = r"\p{Han}|[[\p{L}\p{N}]&&\P{Han}][[\p{L}\p{N}\p{M}]&&\P{Han}]*"
+#: Chinese and Japanese have no spaces, so each Han character and each run of katakana is a word.
+_LETTER = r"[[\p{L}\p{N}]--[\p{Han}\p{Katakana}]]"
+_WORD = rf"\p{{Han}}|\p{{Katakana}}[\p{{Katakana}}\p{{M}}ー]*|{_LETTER}[{_LETTER}\p{{M}}]*"
+#: Shops export their descriptions as HTML.
+_MARKUP = r"</?[A-Za-z][^<>]*>|&(nbsp|amp|quot|lt|gt|#\w+);"
 
 
 class Content(NamedTuple):
@@ -108,9 +111,11 @@ def describing_columns(catalog: Catalog) -> list[str]:
     return [
         name
         for name, kind in catalog.kinds.items()
-        if kind in ("category", "terms", "vector")
-        or (kind == "text" and (name == catalog.title or not holds_codes(name)))
+        if name == catalog.title
         or name in numbers
+        or kind == "vector"
+        or (kind in ("category", "terms") and not holds_states(name))
+        or (kind == "text" and not (holds_states(name) or holds_codes(name)))
     ]
 
 
@@ -134,8 +139,9 @@ def _weights(catalog: Catalog, view: str, names: list[str]) -> Links:
 
 
 def _words(texts: pl.Series, digits: bool) -> pl.Series:
-    """In lower case, and without accents, apostrophes or a final s."""
-    plain = texts.str.normalize("NFKD").str.replace_all(r"[\x{300}-\x{36f}'’]", "")
+    """In lower case, and without markup, accents, apostrophes or a final s."""
+    plain = texts.str.replace_all(_MARKUP, " ").str.normalize("NFKD")
+    plain = plain.str.replace_all(r"[\x{300}-\x{36f}'’]", "")
     plain = plain.str.to_lowercase().str.replace_all(r"(\w{3})s\b", "${1}")
     return (plain if digits else plain.str.replace_all(r"\b\d+\b", "")).str.extract_all(_WORD)
 

@@ -4,11 +4,13 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import UNKNOWN
-from offbeat.data.joins import check_overlap, refreshed
+from offbeat.data.ids import UNKNOWN, Ids, some_of
+from offbeat.data.joins import check_overlap, gaps_filled, refreshed, renamed
 from offbeat.errors import InputError
+from offbeat.io.columns.counterparts import counterparts
 from offbeat.models.base import with_more_rows
 from offbeat.similarity.content import Content, describing_columns
 from offbeat.stored.fitted import Fitted
@@ -17,17 +19,23 @@ lazy from offbeat.dance import Dance
 
 def with_fresh_items(fitted: Fitted, fresh: Catalog) -> Fitted:
     """New items get the next codes, so nothing that was learned has to be numbered anew."""
-    items, before = fitted.items.followed_by(fresh.ids.without(fitted.left_out)), fitted.catalog
-    only_adds = not (fitted.items.encode(fresh.ids.labels) != UNKNOWN).any()
-    if only_adds and not _describes(fresh, before):
-        try:
-            check_overlap(fitted.items, fresh.ids, "the model and the items")
-        except InputError as error:
-            raise InputError(f"{error}. New products need a title or a category") from None
-    before = before and before.aligned(items)
+    before, codes = fitted.catalog, fitted.items.encode(fresh.ids.labels)
+    other_names = {
+        name: own
+        for name, own in counterparts(fresh.kinds, before).items()
+        if before and before.kinds[own] == fresh.kinds[name]
+    }
+    describes = _describes(renamed(fresh, other_names), before)
+    only_adds = describes and not fitted.popularity[codes[codes != UNKNOWN]].any()
+    if only_adds:
+        fresh, other_names = renamed(fresh, other_names), {}
+    elif not describes:
+        _check_overlap(fitted, fresh)
+    items = _with_new_ids(fitted, fresh, describes)
+    before, fresh = before and before.aligned(items), fresh.aligned(items)
     # What an item is does not end when today's table lacks it.
-    whole = refreshed(before, fresh.aligned(items), keep=True)
-    catalog = whole if only_adds else refreshed(before, fresh.aligned(items))
+    whole = gaps_filled(refreshed(before, fresh, keep=True), other_names)
+    catalog = whole if only_adds else gaps_filled(refreshed(before, fresh), other_names)
     if more := len(items) - len(fitted.items):
         logging.getLogger("offbeat").info(f"Items that the model had never met: {more:,}.")
         fitted = _widened(fitted, whole, more)
@@ -54,6 +62,29 @@ def _describes(fresh: Catalog, fitted: Catalog | None) -> bool:
         return bool(fresh.title)
     known = {name.casefold() for name in describing_columns(fitted)}
     return bool(fresh.title) or any(name.casefold() in known for name in fresh.kinds)
+
+
+def _check_overlap(fitted: Fitted, fresh: Catalog) -> None:
+    try:
+        check_overlap(fitted.items, fresh.ids, "the model and the items")
+    except InputError as error:
+        catalog = fitted.catalog
+        known = (
+            [name for name in describing_columns(catalog) if name != catalog.title]
+            if catalog
+            else []
+        )
+        others = f", or one of the columns {some_of(known)}" if known else ""
+        raise InputError(f"{error}. New products need a title{others}") from None
+
+
+def _with_new_ids(fitted: Fitted, fresh: Catalog, describes: bool) -> Ids:
+    """A stray line in a stock file, such as `GIFT`, must not turn integer ids into text."""
+    new, id_type = fresh.ids.without(fitted.left_out).labels, fitted.items.labels.dtype
+    if not describes:
+        text = new.cast(pl.String)
+        new = new.filter(text.cast(id_type, strict=False).cast(pl.String) == text)
+    return fitted.items.followed_by(Ids(new))
 
 
 def _same(before: Catalog, after: Catalog, name: str) -> bool:

@@ -27,6 +27,9 @@ _LABELS = set(
 )
 _LISTS = set("genre genres tags tag keywords categories labels styles moods actors cast".split())
 _AMOUNTS = set("stock price cost quantity count inventory".split())
+#: These change with the shop's day. A number's name may have any of them, a label's ends in one.
+_STATES = set("stock inventory status availability available warehouse".split())
+_TRADE = set("qty units hand reorder reserved sold sales revenue margin discount vat tax".split())
 #: A few stray words, such as "unknown", do not stop a column from being numbers.
 _SHARE_OF_NUMBERS = 0.9
 
@@ -77,7 +80,12 @@ def holds_codes(name: str) -> bool:
 
 def holds_amounts(name: str) -> bool:
     """Whether a column's name says that its numbers are the shop's, and not the item's nature."""
-    return not _AMOUNTS.isdisjoint(name_words(name))
+    return not (_AMOUNTS | _STATES | _TRADE).isdisjoint(name_words(name))
+
+
+def holds_states(name: str) -> bool:
+    """Whether a column's name says that its words tell if an item is to be had, not what it is."""
+    return not _STATES.isdisjoint(name_words(name)[-1:])
 
 
 def commonest_by_item(item: pl.Series, column: pl.Series, items: int) -> pl.Series:

@@ -3,7 +3,7 @@
 from copy import copy
 
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import UNKNOWN
+from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.live.fresh_items import FreshItems
 from offbeat.live.products.overlay import catalog_of, overlaid, with_new_items, without_items
 from offbeat.live.products.posted import Posted
@@ -45,8 +45,10 @@ class Assortment:
         new, before = copy(self), self._catalog()
         changes, new.waiting_from = new._changes_since(self.waiting_from - 1), None
         catalog = overlaid(before.aligned(with_new_items(before.ids, changes)), changes)
-        # From the fit, so that the result does not depend on how the posts were grouped.
-        new.recommender = self._fit.with_items(catalog)
+        # From the fit, so that the result does not depend on how the posts were grouped. Its ids
+        # take the catalogue's type, or a text id that is posted without a title would be left out.
+        ids = Ids(self._fit.items.labels.cast(catalog.ids.labels.dtype))
+        new.recommender = self._fit._with(items=ids).with_items(catalog)
         if catalog.kinds:
             catalog = catalog.aligned(new.recommender.items)
             new.recommender = new.recommender._with_catalog(catalog)
