@@ -13,6 +13,7 @@ from offbeat.experiments import buffer, outbox
 from offbeat.experiments.definition import HOUR, METRICS, Experiment, Variant
 from offbeat.experiments.inference import Sample, mean_interval
 from offbeat.experiments.log import log_file, open_log
+from offbeat.experiments.page import _progress
 from offbeat.experiments.records import Impression, Note, Outcome, list_id
 from offbeat.experiments.results import read_results
 from offbeat.experiments.tally import erase, tally
@@ -139,12 +140,20 @@ def test_a_guests_purchase_is_not_lost_to_a_later_list_for_the_user(log):
     assert totals(counted(log, [event("ada", 2, "a", guest="guest:s")])) == [2, 0, 1, 2]
 
 
+def test_a_refund_without_a_session_finds_the_guest_who_bought(log):
+    lists = [shown("guest:s", 0, "a", "b"), shown("ada", 2, "c")]
+    bought = [*(event("ada", 1, item, guest="guest:s") for item in "ab"), event("ada", 3, "b")]
+    assert totals(counted(log, lists, [*bought, event("ada", 4, "a", "undo")])) == [2, 0, 1, 2]
+    assert totals(counted(log, [event("ada", 5, "b", "undo")])) == [2, 0, 1, 1]
+
+
 def test_deleting_a_user_leaves_no_trace_and_a_late_note_brings_nothing_back(log, address):
     others = counted(log, [shown("bob", 0, "a"), event("bob", 1, "a")])
     counted(log, [shown("ada", 0, "a", "SECRET", fallbacks=1)], [event("ada", 1, "SECRET")])
     assert b"SECRET" in everything_in(address)
     erase(log, ALONE, {"ada": START + 2 * HOUR}, START)
-    assert counted(log, [shown("ada", 1.9, "SECRET")]) == others
+    late = shown("ada", 1.9, "SECRET")
+    assert counted(log, [late], [late._replace(arrived=START + 3 * HOUR)]) == others
     assert b"SECRET" not in everything_in(address)
     assert counted(log, [shown("ada", 3, "a")]).users == 2
 
@@ -206,6 +215,16 @@ def test_the_timeline_adds_up_and_shows_each_days_staleness(log):
     points = [(p.users, p.fallback_share, p.unknown_item_share) for p in results.timeline]
     assert points == [(1, 0, 0), (2, 0, 0), (3, 0, 0), (4, 0.5, 0), (5, 0.5, 1)]
     assert "100% of the latest events" in results.warnings[0]
+
+
+def test_a_wide_early_interval_does_not_flatten_the_chart(log):
+    pair = Experiment(name="x", variants={name: Variant(share=0.5) for name in "ab"})
+    notes = [shown(str(n), 0, "a") for n in range(80)] + [event("0", 1, "a")]
+    notes += [event(str(n), 1, "a") for n in range(1, 26)]
+    tally(log, pair, [note._replace(variant="ab"[int(note.key, 16) % 2]) for note in notes], START)
+    results = read_results(log, pair)
+    estimate = results.variants[1].all_targets
+    assert estimate.lift < _progress(results).layout["yaxis"]["range"][1] < estimate.lift_high
 
 
 def test_an_experiment_cannot_change_once_it_has_users(log):

@@ -11,6 +11,8 @@ import offbeat
 from offbeat.experiments.definition import read_experiment
 from offbeat.experiments.log import log_file, open_log
 from offbeat.experiments.results import read_results
+from offbeat.live.addresses import open_store
+from offbeat.server.variants import check_variants
 
 ALONE = 'name = "measure"\n[variants.all]\n'
 FOUR = """name = "four"
@@ -126,6 +128,34 @@ def test_guests_count_by_session_and_lists_for_nobody_are_left_out(model, librar
         assert server.post("/events", json={"events": [{"item": "t1"}]}).status_code == 400
 
 
+def test_deleting_a_user_deletes_the_guest_of_each_session(model, serving, toml, address):
+    with serving(model, address, experiment=toml(ALONE)) as server:
+        server.listed(user="ada")
+        for session in ("hers", "only looked", "another's"):
+            server.listed(session=session)
+        server.ask("/events", events=[{"session": s, "item": "t1"} for s in ("hers", "another's")])
+        for session in ("hers", "only looked"):
+            server.record("ada", "t2", session=session)
+        server.delete("/users/ada").raise_for_status()
+        assert figures(server)[::4] == [1, 1]
+    with closing(open_store(address)) as store:
+        left = {user: entry.item for user, entry in store.entries()}
+        assert (left, store.outbox(1)) == (
+            {"ada": None, "guest:hers": None, "guest:another's": "t1"},
+            [],
+        )
+
+
+def test_a_variants_model_that_lacks_attributes_is_named_at_start(model, music, toml, caplog):
+    offbeat.Recommender(offbeat.Popular(), None).fit(music.plays).save(model.with_name("bare"))
+    experiment = read_experiment(toml(f'{ALONE}[variants.bare]\nmodel = "bare"'))
+    with closing(open_store(str(model.with_suffix(".events")))) as store:
+        check_variants(experiment, model, None, store)
+    (warning,) = (text for text in caplog.messages if "lacks" in text)
+    assert "variants.bare.model" in warning
+    assert "price" in warning
+
+
 def test_nothing_is_recorded_without_an_experiment(model, serving):
     with serving(model) as server:
         assert "id" not in server.ask("/recommend", user="1", session="s")
@@ -184,6 +214,9 @@ def test_a_kill_loses_no_event_even_if_the_log_was_down(model, serving, toml):
         ('rerank = "best"', "variants.all.rerank"),
         ("rules = {at_most = {colour = 1}}", "variants.all.rules"),
         ('model = "missing.offbeat"', "variants.all.model"),
+        ('model = "~nobody9/shop.offbeat"', "variants.all.model"),
+        (r'model = "models\new.offbeat"', "variants.all.model: it has a line break"),
+        (r'[variants."a\u0000"]', r"variants.a\x00: it has a line break"),
     ],
 )
 def test_a_variant_that_cannot_be_served_is_refused_at_start(model, toml, capsys, line, named):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -60,10 +60,10 @@ class Buffer:
             await self.count()
             return await self._run(reader, self._log)
 
-    async def erase(self, user: str) -> None:
-        """Take a user out of every experiment."""
-        await self._count()  # The outbox may hold the user's events, and name the user's guests.
-        deleted = {user: now()}
+    async def erase(self, users: Iterable[str]) -> None:
+        """Take users out of every experiment."""
+        await self._count()  # The outbox may hold their events.
+        deleted = dict.fromkeys(users, now())
         for run in (await self._run(self._log.runs)).values():
             await self._run(erase, self._log, run.experiment, deleted, now())
 

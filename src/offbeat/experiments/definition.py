@@ -1,6 +1,7 @@
 """The experiment file, and the split of users that follows from it."""
 
 import hashlib
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,13 +19,14 @@ MAX_VARIANTS, MAX_FILE_BYTES = 10, 50_000
 #: What is counted for each user.
 type Metric = Literal["lists", "clicks", "targets", "all_targets"]
 METRICS: tuple[Metric, ...] = ("lists", "clicks", "targets", "all_targets")
-_Name = Annotated[str, Meta(min_length=1, max_length=100)]
+_ONE_LINE = r"^[^\x00-\x1f]*\Z"
+_Name = Annotated[str, Meta(min_length=1, max_length=100, pattern=_ONE_LINE)]
 
 
 class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     share: Annotated[float, Meta(ge=0.001, le=1)]
     #: A model file, in place of the server's own.
-    model: Annotated[str, Meta(min_length=1)] | None = None
+    model: Annotated[str, Meta(min_length=1, pattern=_ONE_LINE)] | None = None
     bestsellers: bool = False
     #: The shop's own system makes the lists, and reports them.
     external: bool = False
@@ -100,6 +102,8 @@ def checked[Kind](given: Any, kind: type[Kind], within: str = "") -> Kind:
         key = f"{within}{path.removesuffix('`')}".removeprefix(".")
         if key == "metric":
             text = f"choose from {', '.join(METRICS)}"
+        elif repr(_ONE_LINE) in text:
+            text = "it has a line break or another control character; write a backslash as \\\\"
         raise SettingsError(f"{key}: {text}") from None
 
 
@@ -141,9 +145,8 @@ def _variant(name: str, table: Any, share: float | None, folder: Path) -> Varian
     if variant.bestsellers and "adventure" in options:
         raise SettingsError(f"{key}.adventure: best-sellers have no boosts")
     if variant.model:
-        return msgspec.structs.replace(
-            variant, model=str(folder / Path(variant.model).expanduser())
-        )
+        path = folder / os.path.expanduser(variant.model)
+        return msgspec.structs.replace(variant, model=str(path))
     return variant
 
 

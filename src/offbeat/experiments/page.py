@@ -1,5 +1,6 @@
 """The page of an experiment's results: a report by itself, or kept fresh by the server."""
 
+import math
 import re
 from base64 import b64encode
 from collections.abc import Callable
@@ -140,7 +141,10 @@ def _progress(results: Results) -> Chart:
         look = {"fill": "toself", "fillcolor": colour, "opacity": 0.15, "mode": "lines"}
         line = {"color": colour, "width": 1 if len(bounded) > 1 else 12}
         bands.append(outline | look | {"line": line, "hoverinfo": "skip", "showlegend": False})
-        latest += [each for each in (*values[-1:], *lows[-1:], *highs[-1:]) if each is not None]
+        # A lift's upper bound can be thousands of percent while users are few.
+        ceiling = 1 + 2 * max([0, *values[-1:]]) if compared else math.inf
+        ends = (*values[-1:], *lows[-1:], *highs[-1:])
+        latest += [min(each, ceiling) for each in ends if each is not None]
     phrase = PHRASES[results.metric]
     if compared:
         low, high = min(latest), max(latest)
@@ -194,7 +198,7 @@ def _layout(results: Results, axis: dict[str, Any]) -> dict[str, Any]:
     ends = times[0] - step / 2, max(times[-1] + step / 2, times[0] + 2.5 * step)
     limits = [datetime.fromtimestamp(end, UTC) for end in ends]
     ticks = "%H:%M<br>%-d %b" if results.period == "hour" else "%-d %b"
-    time = {"type": "date", "range": limits, "tickformat": ticks, "nticks": 6, "tickangle": 0}
+    time = {"type": "date", "range": limits, "tickformat": ticks, "nticks": 5, "tickangle": 0}
     return {"xaxis": time, "yaxis": axis, "showlegend": True}
 
 

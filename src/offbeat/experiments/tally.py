@@ -126,8 +126,13 @@ class _Batch:
                 if note.position <= user.position:
                     continue
                 user.position = note.position
-            if note.arrived > user.deleted:
-                user.first_seen = user.first_seen or note.arrived
+            # A list may be reported after a deletion, and yet have been shown before it.
+            if (note.time if isinstance(note.record, Impression) else note.arrived) <= user.deleted:
+                continue
+            user.first_seen = user.first_seen or note.arrived
+            if isinstance(note.record, Outcome) and note.record.undo and user.guests:
+                by_user[self._last_buyer(note.key, note.record.item, by_user)].append(note)
+            else:
                 by_user[self._owner(note) if note.guest else note.key].append(note)
         needs = {key: self._needed_since(key, own) for key, own in by_user.items()}
         held = self._records({key: at for key, at in needs.items() if at is not None}, MOST_CHUNKS)
@@ -201,6 +206,19 @@ class _Batch:
         if note.guest not in (guests := self._users[note.key].guests):
             guests.append(note.guest)
         return note.guest
+
+    def _last_buyer(self, key: str, item: str, batch: dict[str, list[Note]]) -> str:
+        """Whom a refund counts against: the user, or the guest that the purchase counted for."""
+        keys = [key, *self._users[key].guests]
+        self._load(set(keys) - self._users.keys())
+        held = self._records({each: 0 for each in keys if each in self._users}, MOST_CHUNKS)
+        targets = [
+            (record.time, each)
+            for each, records in held.items()
+            for record in (*records, *(note.record for note in batch.get(each, ())))
+            if isinstance(record, Outcome) and record.target and record.item == item
+        ]
+        return max(targets, default=(0, key))[1]
 
     def _needed_since(self, key: str, notes: list[Note]) -> int | None:
         """How far back a user's records bear on these notes. Those of a list usually do not."""

@@ -44,9 +44,9 @@ class LiveEvents:
     async def read_each(self, users: Iterable[str], after: int) -> dict[str, list[Entry]]:
         return {user: await self.read(user, after) for user in users}
 
-    async def delete(self, user: str) -> None:
-        """Erase a user's events, and record the deletion in the store and outside it."""
-        names = spellings(user)
+    async def delete(self, *users: str) -> None:
+        """Erase users' events, and record the deletions in the store and outside it."""
+        names = [name for user in users for name in spellings(user)]
         await self.write(list(map(Write, names)))
         positions = {name: (await self._read(name, 0, 1))[0].position for name in names}
         await asyncio.to_thread(self._deletions.add, positions)

@@ -151,10 +151,15 @@ class Service:
 
     async def delete(self, request: messages.UserPath) -> None:
         """Erase a user's live events and impressions, and mask the fitted history for good."""
+        # The user was a guest in these sessions, before signing in.
+        sessions = {entry.session for entry in await self.events.read(request.user, 0)}
+        guests = {messages.guest(each) for each in sessions if each is not None} - {request.user}
+        live = await self.events.read_each(guests, 0)
+        with_events = [guest for guest in guests if any(entry.item for entry in live[guest])]
         try:  # first, since the store then rewrites the journal that both share in Redis
-            await self.experiments.erase(request.user)
+            await self.experiments.erase([request.user, *guests])
         finally:
-            await self.events.delete(request.user)
+            await self.events.delete(request.user, *with_events)
 
     async def read_user(self, request: messages.UserPath) -> messages.ContextsResponse:
         """A user's latest events, changes of context and current context."""

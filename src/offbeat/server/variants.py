@@ -1,5 +1,6 @@
 """A variant of an experiment as the server answers for it: its model and its options."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -18,6 +19,8 @@ from offbeat.recommender import Recommender, load
 from offbeat.server import messages
 from offbeat.server.model import ServedModel
 from offbeat.server.reloading import Reloader
+
+logger = logging.getLogger("offbeat")
 
 
 class ServedVariant:
@@ -57,16 +60,27 @@ def check_variants(experiment: Experiment, model: Path, items: Path | None, stor
             Assortment(fit, FreshItems(items, fit) if items else None).updated(posted).recommender
         )
 
+    usual = _attributes(served(model))
     for name, variant in experiment.variants.items():
         key, options = f"variants.{name}", _options_of(name, variant.options)
         with _blaming(f"{key}.model"):
             recommender = served(Path(variant.model or model))
+        if lacking := sorted(usual - _attributes(recommender)):
+            logger.warning(
+                f"Warning: {key}.model lacks the attributes {', '.join(lacking)}, so a request "
+                "that uses one will fail for this variant's users. Fit it with the same --items."
+            )
         if options.get("adventure") and recommender.fitted.boosts is None:
             raise SettingsError(f"{key}.adventure: the model has no boosts; fit it with a budget")
         recommender = best_sellers(recommender) if variant.bestsellers else recommender
         for option, value in options.items():
             with _blaming(f"{key}.{option}"):
                 recommender.recommend(history=recommender.items.values[:1], **{option: value})
+
+
+def _attributes(recommender: Recommender) -> set[str]:
+    catalog = recommender.catalog
+    return set(catalog.attributes.columns) if catalog else set()
 
 
 def _options_of(name: str, given: dict[str, Any]) -> dict[str, Any]:
