@@ -16,13 +16,13 @@ from offbeat.data.splits import spans_time
 from offbeat.fit.blend import Trained, train_blend
 from offbeat.fit.budget import Trial
 from offbeat.fit.calibration import Calibration
-from offbeat.fit.new_items import train_new_items
+from offbeat.fit.new_items import train_new_items, with_unsold
 from offbeat.fit.validation import FEWEST_LISTS, Fold, Validation
 from offbeat.kernels.types import Codes, Floats
 from offbeat.models.base import Model, Scorer
 from offbeat.models.baskets import learn_baskets
 from offbeat.models.blend import Blend
-from offbeat.models.blend.scorer import BlendScorer
+from offbeat.models.blend.scorer import BlendScorer, Judge
 from offbeat.models.blend.statistics import attribute_terms, learn_statistics
 from offbeat.models.buy_again import BuyAgain
 from offbeat.models.goal import Goal
@@ -108,11 +108,21 @@ class Learner:
         pipelines = self._fitted_to(folds)
         self._blend = train_blend(folds, pipelines, self._depth)
         if self._blend and self._content:
-            self._trust, new_items = train_new_items(folds[0], pipelines[0], self._content)
-            self._blend = self._blend._replace(
-                judge=self._blend.judge._replace(new_items=new_items)
-            )
+            judge = self._with_new_items(self._blend.judge, self._content, folds[0], pipelines[0])
+            self._blend = self._blend._replace(judge=judge)
         return self._blend.trials if self._blend else []
+
+    def _with_new_items(
+        self, judge: Judge, content: Content, fold: Fold, pipeline: Pipeline
+    ) -> Judge:
+        self._trust, new_items = train_new_items(fold, pipeline, content)
+        if new_items is None:
+            return judge
+        fitted = pipeline.fitted
+        assert isinstance(fitted.scorer, BlendScorer)
+        scorer = fitted.scorer.judged_by(judge._replace(new_items=new_items))
+        fitted = replace(fitted, scorer=scorer, trust=self._trust)
+        return judge._replace(new_items=with_unsold(fold, fitted, content, new_items))
 
     def _calibrate(self, folds: list[Fold]) -> list[Trial]:
         pipelines, n = self._fitted_to(folds), self._goal.n

@@ -1,5 +1,7 @@
 """Learning how far to trust what items are said to be, by hiding some and ranking them as new."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from offbeat.data.links import Links
@@ -14,8 +16,11 @@ from offbeat.models.blend.new_items import NewItemJudge, NewItems, directions
 from offbeat.models.blend.scorer import BlendScorer
 from offbeat.models.cold_start import Neighbours, lenders
 from offbeat.network import Examples, train
+from offbeat.query.lists import NEW
 from offbeat.query.pipeline import Pipeline
+from offbeat.query.query import Query
 from offbeat.similarity.content import Content
+from offbeat.stored.fitted import Fitted
 
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.1, 5000
 _MOST_LISTS, _CANDIDATES = 1500, 96
@@ -100,3 +105,24 @@ def _trust(neighbours: Neighbours, hidden: Codes, factors: Floats) -> dict[str, 
         )
     best = max(gains.values(), default=0) or 1
     return {view: max((gain / best) ** 2, _LEAST_TRUST) for view, gain in gains.items()}
+
+
+def with_unsold(fold: Fold, fitted: Fitted, content: Content, judge: NewItemJudge) -> NewItemJudge:
+    """`judge`, which the fold's blend `fitted` has, once it has met the items that lack events.
+
+    Hidden items are on sale, and these may be dead stock; their hits tell how much less they sell.
+    """
+    unsold = np.flatnonzero(fitted.popularity == 0)
+    if not len(unsold):
+        return judge
+    neighbours = content.neighbours(unsold.astype(np.int32), fitted.popularity)
+    pipeline, rows = (
+        Pipeline(replace(fitted, content_neighbours=neighbours)),
+        evenly_spaced(len(fold.holdout), _MOST_LISTS),
+    )
+    lists = pipeline.lists(pipeline.batch(fold.histories.take(rows)), Query())
+    new, hit = lists.source == NEW, fold.holdout.take(rows).are_hits(lists.item)
+    share = min((hit[new].sum() + 1) / (lists.score[new].sum() + 1), 1)
+    return judge._replace(
+        unsold=np.append(np.full(len(fitted.items), np.log(share)), 0).astype(np.float32)
+    )

@@ -247,3 +247,23 @@ def test_the_order_of_a_shops_rows_plays_no_part(music, next_item):
         for rows in (orders, orders.sample(fraction=1, shuffle=True, seed=1))
     )
     assert_frame_equal(first, second, check_exact=True)
+
+
+def test_a_new_item_that_the_user_plays_is_judged_by_that_use(music):
+    radio = Recommender(repeats=True, next_item=True).fit(music.plays, music.tracks)
+    twin = music.tracks.filter(item="t17").with_columns(item=pl.lit("x"))
+    today, history = radio.with_items(twin), ["t5", "t9"]
+    fresh, looped = (
+        today.recommend(history=each, allow=["x"]) for each in (history, [*history, "x"] * 4)
+    )
+    assert looped.scores[0] > 20 * fresh.scores[0]
+
+
+def test_stock_that_never_sold_has_less_chance_than_a_launch(music):
+    dead = music.tracks.with_columns(item="dead-" + pl.col("item"))
+    shop = Recommender().fit(music.plays, pl.concat([music.tracks, dead]))
+    shop = shop.with_items(music.tracks.filter(item="t17").with_columns(item=pl.lit("x")))
+    listed, launched = (
+        shop.recommend_all(1, allow=[item])["score"].mean() for item in ("dead-t17", "x")
+    )
+    assert listed < launched / 5

@@ -36,10 +36,14 @@ class NewItemJudge(NamedTuple):
     views: tuple[str, ...]
     #: The least and the most of each feature in its training, beyond which it could only guess.
     bounds: Floats
+    #: By item, what to add to its log odds: less for one that is listed but has never sold. The
+    #: last entry, a zero, stands for all that are added after the fit.
+    unsold: Floats = np.zeros(1, np.float32)
 
     def to_arrays(self) -> Arrays:
         views = {f"new_items.view.{name}": np.array([at]) for at, name in enumerate(self.views)}
-        return self.network.to_arrays("new_items") | views | {"new_items.bounds": self.bounds}
+        rest = {"new_items.bounds": self.bounds, "new_items.unsold": self.unsold}
+        return self.network.to_arrays("new_items") | views | rest
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> NewItemJudge | None:
@@ -47,7 +51,8 @@ class NewItemJudge(NamedTuple):
         views = tuple(key.split(".", 2)[2] for key in sorted(keys, key=lambda key: arrays[key][0]))
         if not views:
             return None
-        return cls(Network.from_arrays(arrays, "new_items"), views, arrays["new_items.bounds"])
+        network = Network.from_arrays(arrays, "new_items")
+        return cls(network, views, arrays["new_items.bounds"], arrays["new_items.unsold"])
 
 
 class NewItems:
@@ -100,10 +105,13 @@ class NewItems:
             [np.broadcast_to(each, (*each.shape[:2], item.shape[1])) for each in parts]
         )
 
-    def judge(self, judge: NewItemJudge, evidence: Evidence, odds: Floats) -> None:
-        """Put their own log odds in the place of the new candidates'."""
+    def judge(self, judge: NewItemJudge, evidence: Evidence, odds: Floats) -> Flags:
+        """Put their own log odds in the place of the new candidates', and tell which those are.
+
+        One that the history holds is no longer new to it, and is judged by that use.
+        """
         item, entry, sums = evidence.shortlists
-        new = self.is_new[item] & (item >= 0)
+        new = self.is_new[item] & (item >= 0) & (entry < 0)
         if width := int(new.sum(axis=1).max()):
             place = np.argsort(~new, axis=1, kind="stable")[:, :width]
             rows = np.arange(len(item))[:, None]
@@ -112,6 +120,8 @@ class NewItems:
             )
             features = self.features(evidence._replace(shortlists=few))
             odds[new] = judge.network(features.clip(*judge.bounds[..., None]))[new[rows, place]]
+            odds[new] += judge.unsold.take(item[new], mode="clip")
+        return new
 
 
 def directions(factors: Floats, shares: Links) -> Floats:

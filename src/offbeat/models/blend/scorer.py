@@ -10,7 +10,7 @@ from offbeat.data.event_types import TARGET
 from offbeat.data.histories import Histories, Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import row_of_each, spans
-from offbeat.kernels.types import Codes, Floats
+from offbeat.kernels.types import Codes, Flags, Floats
 from offbeat.metrics.hits import ItemSets
 from offbeat.models.base import NO_SETS, Arrays, Candidates, Causes, TwoStageScorer
 from offbeat.models.blend import signals
@@ -74,6 +74,9 @@ class BlendScorer(TwoStageScorer):
         borrowing, (links,) = copy(self), with_borrowed_links(self.hops, lenders)
         borrowing.hops = (links.best(int(np.diff(links.offsets).max())),)
         return borrowing
+
+    def judged_by(self, judge: Judge) -> Self:
+        return type(self)(self.statistics, judge, self._depth)
 
     def borrowing(self, new_items: NewItems) -> Self:
         """A copy that retrieves the `new_items` too."""
@@ -154,10 +157,8 @@ class BlendScorer(TwoStageScorer):
         odds, *without, floor = (network(x) for x in (values, no_history, no_trend, neither))
         falls = np.maximum(odds - np.stack(without), 0)
         shares = np.maximum(chances(odds) - chances(floor), 0) * falls / (falls.sum(axis=0) + 1e-9)
-        if self._new_items:  # all that is known of one comes from the history
-            new = self._new_items.is_new[evidence.shortlists.item]
-            self._judge_new_items(evidence, odds)
-            shares[0, new], shares[1, new] = chances(odds[new]), 0
+        if (new := self._judge_new_items(evidence, odds)) is not None:
+            shares[0, new], shares[1, new] = chances(odds[new]), 0  # all comes from the history
         by_history, by_trend = np.zeros((2, *items.shape), np.float32)
         for row, found in enumerate(evidence.shortlists.item):
             _, shown_at, found_at = np.intersect1d(items[row], found, return_indices=True)
@@ -169,9 +170,10 @@ class BlendScorer(TwoStageScorer):
             self.statistics.widely_liked[items],
         )
 
-    def _judge_new_items(self, evidence: Evidence, odds: Floats) -> None:
+    def _judge_new_items(self, evidence: Evidence, odds: Floats) -> Flags | None:
         if self._new_items and self._judge and self._judge.new_items:
-            self._new_items.judge(self._judge.new_items, evidence, odds)
+            return self._new_items.judge(self._judge.new_items, evidence, odds)
+        return None
 
     @cached_property
     def _plain(self) -> LearnedWeights:
