@@ -186,14 +186,27 @@ def throughput(recommender, model, kind, quick):
     ):
         for user in recommender.users.values[::10]:
             serving.post(plain, "/events", events=[serving.event(recommender, user)] * 3)
-        urls, runs = [each.base_url.join("/recommend") for each in (plain, server)], []
-        for _ in range(2 if quick else 5):  # taking turns, so that a slow spell falls on both
-            runs.append([serving.load(url, bodies, 2) for url in urls])
-            recorded = lists_in(server.get("/experiment").json())
-    assert recorded >= sum(totals["requests"] for _, totals in runs)
+        runs = taking_turns(plain, server, "/recommend", bodies, quick)
+        recorded = lists_in(server.get("/experiment").json())
+        assert recorded >= sum(totals["requests"] for _, totals in runs)
+        yield "`/recommend` on ml-1m, during an experiment", compared(runs)
+        events = [{"events": [serving.event(recommender, u)]} for u in recommender.users.values]
+        runs = taking_turns(plain, server, "/events", serving.write_bodies(model, events), quick)
+        yield "`/events`, one in a request, during an experiment", compared(runs)
+
+
+def taking_turns(plain, server, path, bodies, quick):
+    """Load on each server by turns, so that a slow spell falls on both."""
+    runs = []
+    for _ in range(2 if quick else 5):
+        runs.append([serving.load(each.base_url.join(path), bodies, 2) for each in (plain, server)])
+        server.get("/experiment").raise_for_status()  # waits until everything is counted
+    return runs
+
+
+def compared(runs):
     without, during = serving.medians(runs, "rate")
-    text = f"{during:,.0f} a second; without {without:,.0f} ({during / without:.0%})"
-    yield "`/recommend` on ml-1m, during an experiment", text
+    return f"{during:,.0f} a second; without {without:,.0f} ({during / without:.0%})"
 
 
 def large_logs(recommender, model, kind, quick):

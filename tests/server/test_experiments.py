@@ -137,13 +137,11 @@ def test_deleting_a_user_deletes_the_guest_of_each_session(model, serving, toml,
         for session in ("hers", "only looked"):
             server.record("ada", "t2", session=session)
         server.delete("/users/ada").raise_for_status()
+        with closing(open_store(address)) as store:
+            assert not store.outbox(1)
+            left = {user: entry.item for user, entry in store.entries()}
+        assert left == {"ada": None, "guest:hers": None, "guest:another's": "t1"}
         assert figures(server)[::4] == [1, 1]
-    with closing(open_store(address)) as store:
-        left = {user: entry.item for user, entry in store.entries()}
-        assert (left, store.outbox(1)) == (
-            {"ada": None, "guest:hers": None, "guest:another's": "t1"},
-            [],
-        )
 
 
 def test_a_variants_model_that_lacks_attributes_is_named_at_start(model, music, toml, caplog):
