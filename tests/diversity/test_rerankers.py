@@ -149,6 +149,17 @@ def test_cover_is_near_the_best_whichever_side_bids_for_scarce_slots(most_bids, 
     assert shown(ranked, chosen).sum(dtype=float) == pytest.approx(best.sum(dtype=float), rel=4e-3)
 
 
+def test_cover_is_near_the_best_where_some_lists_crowd_on_a_few_items(monkeypatch):
+    rng = np.random.default_rng(0)
+    items = np.array([rng.permutation(size)[:40] for size in [3_000] * 200 + [50] * 30])
+    scores = np.sort(rng.random(items.shape, np.float32))[:, ::-1]
+    by_slots = Cover().rerank(items, scores, 4)
+    monkeypatch.setattr(item_auction, "_MOST_BIDS", 0)
+    by_items = Cover().rerank(items, scores, 4)
+    assert len(set(shown(items, by_slots))) == len(set(shown(items, by_items)))
+    assert shown(scores, by_slots).sum() == pytest.approx(shown(scores, by_items).sum(), rel=1e-3)
+
+
 @pytest.mark.parametrize("max_loss", [0.05, 0.1, 0.3])
 def test_equal_items_do_not_outbid_each_other_for_ever(max_loss):
     items, scores = [[0, -1, -1], [0, 1, 2]], [[1, 0, 0], [0.71, 0.7, 0.7]]

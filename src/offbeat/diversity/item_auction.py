@@ -74,7 +74,9 @@ def _bid(market: _Market, wanted: Longs, worth: float, bids: int) -> int:
                 held[slots[row, place]] = False
             won, slots[row, slot % n] = item[row, best], best
             price = max(score[row, best] - max(second, unwatched[row]), prices[won])
-            prices[won] = min(price + _RAISE * (price + worth / 1000), worth)
+            # Small raises near 0, and near `worth`, which the items that are scarce all reach.
+            step = _RAISE * (abs(min(price, worth - price)) + worth / 1000)
+            prices[won] = min(price + step, worth)
             holder[won], slot = slot if prices[won] < worth else -1, holder[won]
             if slot >= 0:
                 slots[slot // n, slot % n] = -1
