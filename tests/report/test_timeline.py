@@ -177,10 +177,13 @@ def test_it_works_by_keyboard(show, diary):
         ("ArrowLeft", "#about", "· 26 Apr"),
         ("+", "#range", "Positions 220 to 259"),
         ("PageUp", "#range", "Positions 188 to 227"),
+        ("ArrowRight", "#about", "· 6 Apr"),
         ("Home", "#about", "· 1 Mar"),
+        ("ArrowRight", "#about", "· 3 Mar"),
     ):
         page.keyboard.press(key)
         expect(page.locator(part)).to_contain_text(text)
+    expect(page.locator("#day")).to_have_value("2025-03-03")
     page.locator("#contexts button").nth(2).press("Enter")
     expect(page.locator("#plot")).to_be_focused()
     expect(page.locator("#about")).to_contain_text("· 5 Mar")
@@ -188,6 +191,7 @@ def test_it_works_by_keyboard(show, diary):
 
 def test_it_works_by_touch(show, diary):
     page = show(*diary, width=390)
+    expect(page.locator(".by-touch")).to_be_visible()
     page.touchscreen.tap(*point_at(page, 30))
     expect(page.locator("#about")).to_contain_text("· 7 Mar")
     (x, y), (to, _), screen = (

@@ -104,8 +104,8 @@ function layout() {
   const band = 32, curve = 190, rows = 20 * strips.length, inner = band + curve + rows + 20;
   const fixed = { fixedrange: true, showgrid: false, automargin: false };
   return {
-    template: { layout: look }, height: inner + 86, hovermode: "closest", barmode: "overlay",
-    margin: { l: narrow() ? 84 : 124, r: 6, t: narrow() ? 46 : 34, b: 46, autoexpand: false },
+    template: { layout: look }, height: inner + 92, hovermode: "closest", barmode: "overlay",
+    margin: { l: narrow() ? 84 : 124, r: 6, t: narrow() ? 46 : 34, b: 52, autoexpand: false },
     shapes: [{
       type: "rect", yref: "paper", y0: 0, y1: 1, line: { color: "#22201c", width: 1.5 },
       x0: position(contexts.at[chosen]) - 0.5, x1: position(contexts.at[chosen + 1]) - 0.5,

@@ -22,14 +22,21 @@ function show(start, size, note = "") {
 
 function choose(context) {
   chosen = clamp(context, contextOf[user.at], contextOf[user.end - 1]);
+  element("day").value = iso(minute[contexts.at[chosen]] || (user.dated[0] ?? 0)).slice(0, 10);
   describeChosen();
 }
 
 /** Choose a context, and move the view only if it lacks a part of that. */
-function select(context, size = to - from, note = "") {
+function select(context, size = to - from) {
   choose(context);
   const start = contexts.at[chosen], spare = Math.max(size - lengthOf(chosen), 0);
-  show(size === to - from && from <= start && start + size - spare <= to ? from : start - spare / 2, size, note);
+  show(size === to - from && from <= start && start + size - spare <= to ? from : start - spare / 2, size);
+}
+
+/** Choose the next context or the one before; if the view has left the chosen one, one in view. */
+function stepBy(by) {
+  const first = contextOf[from], last = contextOf[to - 1];
+  select(first <= chosen && chosen <= last ? chosen + by : by > 0 ? first : last);
 }
 
 // The browser's history holds the view, so that Back, Forward and a reload all restore it.
@@ -51,7 +58,7 @@ function restore(state) {
   const [min, max] = [user.dated[0] ?? 0, user.dated.at(-1) ?? 0].map((each) => iso(each).slice(0, 10));
   listRecurring(visitNext);
   choose(contextOf[event(state?.chosen ?? 0)]);
-  Object.assign(element("day"), { min, max, value: iso(minute[contexts.at[chosen]] || (user.dated[0] ?? 0)).slice(0, 10) });
+  Object.assign(element("day"), { min, max });
   return show(event(state?.from ?? 0), state?.size ?? usualSize());
 }
 
@@ -74,6 +81,7 @@ function jumpTo(day) {
   const at = user.at + (place < 0 ? events.findLastIndex(Boolean) : place);
   const missed = place < 0 || minute[at] >= day + MINUTES_A_DAY;
   choose(contextOf[at]);
+  element("day").valueAsNumber = minute[at] * 60000;
   show(at, Math.min(to - from, usualSize()), missed ? `Nothing on ${dateOf(day)}, so this is ${dateOf(minute[at])}` : "");
   record();
 }
@@ -82,7 +90,7 @@ const zoom = (factor) => show(from + ((to - from) * (1 - factor)) / 2, (to - fro
 const pan = (share) => show(from + (to - from) * share, to - from);
 const MOVES = {
   in: () => zoom(1 / 3), out: () => zoom(3), all: () => show(0, Infinity), earlier: () => pan(-0.8), later: () => pan(0.8),
-  previous: () => select(chosen - 1), next: () => select(chosen + 1),
+  previous: () => stepBy(-1), next: () => stepBy(1),
 };
 const KEYS = {
   "+": MOVES.in, "=": MOVES.in, "-": MOVES.out, PageUp: MOVES.earlier, PageDown: MOVES.later,
