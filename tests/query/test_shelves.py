@@ -72,6 +72,40 @@ def test_a_disliked_context_gets_no_shelf(default, history, tracks):
 def test_events_without_times_are_not_dated(default, history):
     (shelf,) = default.shelves(history=[offbeat.Event(history[0].item, 5)], shelves=1)
     assert (shelf.current, shelf.when) == (True, None)
+    assert default.shelves(history=["unknown", offbeat.Event(history[0].item, 5)])[0].when is None
+
+
+def test_a_log_without_times_dates_only_the_events_that_bring_one(music, history):
+    plays = music.plays.filter(pl.col("user") <= 60).select("user", "item")
+    recommender = offbeat.Recommender(offbeat.Popular(), None).fit(plays, music.tracks)
+    assert recommender.shelves(history=history)[0].when.endswith("Feb 2026")
+    shelves = recommender.shelves(plays["user"].mode()[0], [history[0].item], shelves=6)
+    assert {shelf.when for shelf in shelves} == {None}
+    shelves = recommender.shelves(plays["user"][0], history[:1], shelves=6)
+    assert {shelf.when for shelf in shelves} <= {None, "2 Feb 2026"}
+
+
+def test_a_narrow_context_still_fills_its_shelf(default, history, tracks):
+    for event in history[::9]:
+        (shelf,) = default.shelves(history=[event.item], shelves=1, n=20)
+        own = tracks[event.item]["genres"][0]
+        assert len(shelf.items) == 20
+        assert sum(own in tracks[item]["genres"] for item in shelf.items) > 10
+
+
+def test_a_model_without_histories_has_shelves_for_a_given_one(music, history, tracks):
+    baskets = music.plays.select("item", basket=pl.col("user"))
+    recommender = offbeat.Recommender(offbeat.UsageContext(), None).fit(baskets, music.tracks)
+    shelves = recommender.shelves(history=history)
+    genres = [{tracks[item]["genres"][0] for item in shelf.items} for shelf in shelves]
+    assert (genres[0], sorted(map(sorted, genres[1:]))) == ({"folk"}, [["jazz"], ["metal"]])
+    assert shelves[0].when.endswith("Feb 2026")
+    untimed = recommender.shelves(history=[event.item for event in history])
+    assert all(shelf.share for shelf in untimed)
+    with pytest.raises(offbeat.OffbeatError, match="fitted on Spark"):
+        recommender._with(knows_users=False).shelves(1)
+    with pytest.raises(offbeat.OffbeatError, match="neither histories nor links"):
+        offbeat.Recommender(offbeat.Popular(), None).fit(baskets).shelves(history=history)
 
 
 def test_filters_hold_and_a_context_with_nothing_left_gives_way(default, history, tracks):
@@ -90,6 +124,11 @@ def test_filters_hold_and_a_context_with_nothing_left_gives_way(default, history
 def test_a_scarce_shelf_goes_to_the_context_with_most_to_offer(default, history, barred, other):
     shelves = default.shelves(history=history, shelves=2, where=f"not '{barred}' in genres")
     assert other in shelves[1].title
+
+
+def test_the_next_context_takes_the_place_of_one_with_nothing_left(default, history):
+    shelves = default.shelves(history=history, shelves=2, where="not 'folk' in genres")
+    assert [(shelf.current, shelf.share is None) for shelf in shelves] == [(False, False)] * 2
 
 
 def test_rules_hold_on_each_shelf_even_where_its_context_has_nothing_to_promote(

@@ -22,7 +22,7 @@ from offbeat.data.interactions import NO_TIME
 from offbeat.errors import InputError, LimitError
 from offbeat.io.write import arrow_table
 from offbeat.kernels.types import Doubles, Flags, Longs
-from offbeat.limits import MAX_SHELVES
+from offbeat.limits import MAX_HISTORY_LENGTH, MAX_SHELVES
 from offbeat.query.attributes import Attributes
 from offbeat.query.explanation import explain
 from offbeat.query.history import History, encode_history
@@ -36,6 +36,8 @@ from offbeat.stored.fitted import Fitted
 _NEARLY_CLOSEST = 0.5
 #: It must also be at least this much as close as the context's own items usually are.
 _TYPICAL = 0.4
+#: A narrow context is widened until it has this many new items for each place on its shelf.
+_CHOICE = 2
 #: With fewer users, a model's vectors say whose an item is, and not what it goes with.
 _FEWEST_USERS = 100
 
@@ -98,6 +100,8 @@ class _Asked(NamedTuple):
             raise InputError("give a user or a history")
         if isinstance(user, list | tuple | set):
             raise InputError("user is one id; ask for each user by itself")
+        if history is None and not fitted.knows_users:
+            raise InputError("this model was fitted on Spark and holds no user's history; give one")
         code = UNKNOWN if user is None else fitted.users.code(user)
         events, unknown = encode_history([] if history is None else history, fitted, code)
         ordered, profile = events.in_time_order(), events.profiles(fitted.scale, fitted.types)
@@ -112,17 +116,21 @@ class _Asked(NamedTuple):
 
 
 def _true_times(fitted: Fitted, history: Histories) -> Longs:
-    """An event without a time was put a microsecond after another, or after the log's end."""
-    time = history.time
-    if not (len(time) and len(fitted.histories.time)):
+    """Each event's time, without those that `encode_history` made up to keep the order.
+
+    These lie a microsecond after another event, or just after the log's end, or just before 1970.
+    """
+    time, now = history.time, fitted.scorer.now
+    if not len(time):
         return np.full(len(history.item), NO_TIME)
-    made_up = np.isin(time - 1, time) | (time == fitted.scorer.now + 1)
+    made_up = np.isin(time - 1, time) | (now < time) & (time <= now + MAX_HISTORY_LENGTH)
+    made_up |= (-len(time) <= time) & (time < 0)
     return np.where(made_up, NO_TIME, time)
 
 
 def grouper_of(fitted: Fitted, dance: Dance) -> Grouper:
     """A detector may have learned from a part of the log; the model's vectors know all of it."""
-    usage = fitted.scorer.vectors if len(fitted.users) >= _FEWEST_USERS else None
+    usage = None if 0 < len(fitted.users) < _FEWEST_USERS else fitted.scorer.vectors
     return Grouper(dance, fitted.items, fitted.catalog, usage)
 
 
@@ -154,7 +162,7 @@ def shelves_for(
     result._blank = Recommendations(Lists.unwritten(1, 0), fitted.items, fitted.catalog)
 
     def add(title: str, among: Flags, group: int | None = None) -> None:
-        within, lists = _list_among(pipeline, batch, query, among & free, free)
+        within, lists = _list_among(pipeline, batch, query, among, free)
         if not (shelf := Shelf(lists, fitted.items, fitted.catalog)):
             return
         shelf.title, shelf.current = title, group is not None and group == current
@@ -167,11 +175,15 @@ def shelves_for(
 
     if contexts:
         current, affinities = int(asked.found.group[-1]), grouper.affinities(asked.found)
-        order = _by_promise(pipeline, batch, query, shelves, affinities, current)
-        for group, among in _members(affinities, asked.found, order[:shelves]):
-            add(contexts[group].name, among, group)
+        n = query.n or fitted.goal.n
+        order = _by_promise(pipeline, batch, query, shelves * n, affinities, current)
+        rivals = affinities[order[:shelves]].max(axis=0)
+        for group in order:  # one that the filters leave empty gives way to the next
+            if len(result) < shelves:
+                among = free & (affinities[group] >= _NEARLY_CLOSEST * rivals)
+                add(contexts[group].name, _close(affinities, asked.found, group, among, n), group)
     for title in islice(_general_titles(bool(contexts)), shelves - len(result)):
-        add(title, free)
+        add(title, free.copy())
     return result
 
 
@@ -183,10 +195,9 @@ def _check_count(shelves: Any) -> None:
 
 
 def _by_promise(
-    pipeline: Pipeline, batch: Batch, query: Query, shelves: int, affinities: Doubles, current: int
+    pipeline: Pipeline, batch: Batch, query: Query, n: int, affinities: Doubles, current: int
 ) -> list[int]:
-    """The current group, then the others by how much of one long list is closest to each."""
-    n = shelves * (query.n or pipeline.fitted.goal.n)
+    """The current group, then the others by how much of one list of `n` is closest to each."""
     plain = replace(query, n=min(n, 1_000), rerank=None, rules=None)
     (item,) = pipeline.lists(batch, plain).item
     closest = affinities[:, item[item >= 0]]
@@ -196,14 +207,14 @@ def _by_promise(
     return np.argsort(-promise, kind="stable").tolist()
 
 
-def _members(
-    affinities: Doubles, found: Recurrence, shown: list[int]
-) -> Iterator[tuple[int, Flags]]:
-    """Each shown group, and the items that belong on its shelf."""
-    least = _NEARLY_CLOSEST * affinities[shown].max(axis=0)
-    for group in shown:
-        usual = np.median(affinities[group, found.item[found.of_events == group]])
-        yield group, affinities[group] >= np.maximum(least, _TYPICAL * usual)
+def _close(affinities: Doubles, found: Recurrence, group: int, among: Flags, n: int) -> Flags:
+    """Those of `among` that are close enough to a group for its shelf of `n`."""
+    affinity = affinities[group]
+    usual = float(np.median(affinity[found.item[found.of_events == group]]))
+    related: Flags = among & (affinity > 0)
+    new = np.delete(np.where(related, affinity, 0), found.item)
+    enough = float(np.sort(new)[-_CHOICE * n :].min(initial=np.inf))
+    return related & (affinity >= min(_TYPICAL * usual, enough))
 
 
 def _list_among(

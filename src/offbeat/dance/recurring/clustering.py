@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from offbeat.dance.recurring.vectors import dense_product, product, rows_of
+from offbeat.dance.recurring.vectors import dense_product, product
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel, kernel_step
 from offbeat.kernels.grouping import group
@@ -29,7 +29,7 @@ def cluster(vectors: Links, weight: Floats) -> Codes:
     vectors, columns = vectors._replace(item=column.astype(np.int32)), len(used)
     # Even steps would miss every other context, and these draws stay put as a history grows.
     sample = np.sort(np.random.default_rng(0).random(vectors.rows).argsort()[:_MOST_MERGED])
-    some, label = rows_of(vectors, sample), np.full(vectors.rows, -1, np.int32)
+    some, label = vectors.take(sample), np.full(vectors.rows, -1, np.int32)
     cosines = dense_product(some, some.transposed(columns), len(sample))
     merged = _merge(cosines * np.outer(weight[sample], weight[sample]))
     label[sample] = np.unique(merged, return_inverse=True)[1]

@@ -11,7 +11,7 @@ from offbeat.dance.coding import blank_catalog
 from offbeat.dance.dance import Dance
 from offbeat.dance.description import MIXED, Describer
 from offbeat.dance.recurring.clustering import MOST_GROUPS, cluster, group_sums
-from offbeat.dance.recurring.vectors import context_vectors, dense_product, item_vectors, rows_of
+from offbeat.dance.recurring.vectors import context_vectors, dense_product, item_vectors
 from offbeat.dance.recurring.when import when
 from offbeat.dance.traits import traits_of
 from offbeat.data.catalog import Catalog
@@ -72,7 +72,7 @@ class Grouper:
         self._catalog = catalog = blank_catalog(items) if catalog is None else catalog
         self._in_dance = fitted.catalog.ids.encode(items.labels)
         vectors = fitted.detector.vectors
-        own = vectors and rows_of(vectors, self._in_dance)
+        own = vectors and vectors.take(self._in_dance)
         names = tuple(dance.weights)
         traits = traits_of(catalog, names)
         self._vectors = item_vectors(len(items), traits, [each for each in (own, usage) if each])

@@ -7,7 +7,7 @@ import numpy as np
 from offbeat.dance.traits import Traits
 from offbeat.data.links import Links
 from offbeat.kernels.compile import kernel
-from offbeat.kernels.grouping import group, offsets_of, row_of_each, spans
+from offbeat.kernels.grouping import group, offsets_of, row_of_each
 from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 
 #: The length of each part of an item's vector, if what it holds is rare.
@@ -40,12 +40,6 @@ def context_vectors(items: Links, columns: int, context: Longs, item: Codes) -> 
     weight = np.sqrt(plays, dtype=np.float32)
     holdings = Links(offsets_of(np.bincount(holder)), held.astype(np.int32), weight)
     return product(holdings, items, columns).normalized()
-
-
-def rows_of(vectors: Links, rows: Codes | Longs) -> Links:
-    """Some of the rows. A negative row is empty."""
-    offsets, entries = spans(vectors.offsets, rows)
-    return Links(offsets, vectors.item[entries], vectors.weight[entries])
 
 
 def product(left: Links, right: Links, columns: int) -> Links:
