@@ -39,7 +39,8 @@ def with_attributes(
     if not (columns := attribute_columns(catalog, wanted)):
         return frame
     assert catalog
-    codes, frame = catalog.ids.encode(frame["item"]), frame.clone()
+    # `encode` is a join, which would hang in a forked worker.
+    codes, frame = catalog.ids.codes(frame["item"]), frame.clone()
     for at, (name, own) in enumerate(columns.items(), frame.get_column_index("item") + 1):
         while name in frame.columns:
             name = f"item_{name}"
