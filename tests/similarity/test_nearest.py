@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 import offbeat
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import offsets_of
+from offbeat.models.cold_start import lenders
 from offbeat.similarity.content import TITLE, Content
 from offbeat.similarity.nearest import nearest_dense, nearest_sparse
 
@@ -41,6 +43,23 @@ def test_a_large_search_comes_close():
     for found in searches(vectors, new, among, 5):
         assert found.weight[: found.offsets[200]].sum() > 0.96 * exact
         assert all(len(set(found.row(row)[0])) == len(found.row(row)[0]) for row in range(3000))
+
+
+@pytest.mark.parametrize("genres", [["a|b", "a|b|c"], [[1, 0.1, 0], [1, 0.1, 0.5]]])
+def test_one_that_is_alike_in_two_views_beats_many_twins_in_one(genres):
+    """Item 0 is new, item 1 is its sequel, and the next forty have exactly its genres."""
+    own, near = genres
+    other = "x|y" if isinstance(own, str) else [0, 1.5, 0]
+    table = {
+        "item": range(120),
+        "title": ["Moon Pirates Return", "Moon Pirates", *(f"film{each}" for each in range(118))],
+        "genres": [own, near, *[own] * 40, *[other] * 78],
+    }
+    content = Content.of(offbeat.read_items(pl.DataFrame(table, strict=False)))
+    popularity = np.arange(120)
+    items, cosines = lenders(content.neighbours(np.zeros(1, np.int32), popularity), {}).row(0)
+    assert items[0] == 1
+    assert cosines == pytest.approx(content.likeness(0, {})[items])
 
 
 @pytest.mark.parametrize(

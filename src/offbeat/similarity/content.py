@@ -13,7 +13,7 @@ from offbeat.io.columns.attributes import holds_amounts, holds_codes, holds_stat
 from offbeat.io.columns.names import name_words
 from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Floats, Longs
-from offbeat.similarity.nearest import nearest_dense, nearest_sparse
+from offbeat.similarity.nearest import extended, nearest_dense, nearest_sparse
 
 #: The views of an item beside those of its vectors, which go by their columns' names.
 TITLE, TEXT, LABELS, PRICED, NUMBERS = "(title)", "(text)", "(labels)", "(price)", "(numbers)"
@@ -63,7 +63,8 @@ class Content(NamedTuple):
     def neighbours(self, new: Codes, popularity: Longs) -> dict[str, Links]:
         """For each view, a row for every item: the used items most like each `new` one.
 
-        `new` is in ascending order. Of equally similar items the most used come first.
+        Each view also rates the other views' nearest. `new` is in ascending order. Of equally
+        similar items the most used are found first.
         """
         if not len(new):
             return {}
@@ -75,13 +76,16 @@ class Content(NamedTuple):
         found |= {
             name: nearest_dense(each, new, used, _NEIGHBOURS) for name, each in self.vectors.items()
         }
+        if len(found) > 1:  # or a sequel would lose to any film with exactly the same genres
+            nearest, views = list(found.values()), self.terms | self.vectors
+            found = {name: extended(found[name], nearest, views[name], new) for name in found}
         if not np.isnan(self.log_price).all():  # variants of one product cost the same
             alike = next(iter(found.values()))
             gap = abs(self.log_price[new][alike.row_of_each()] - self.log_price[alike.item])
             found[PRICED] = alike._replace(weight=alike.weight * np.exp(-np.nan_to_num(gap)))
         lengths = np.zeros(len(popularity), np.int64)
         for name, links in found.items():
-            links = links.where(links.weight >= _LEAST_COSINE)
+            links = links.where(links.weight >= _LEAST_COSINE).best(2 * _NEIGHBOURS)
             lengths[new] = np.diff(links.offsets)
             found[name] = links._replace(offsets=offsets_of(lengths))
         return {name: links for name, links in found.items() if len(links.item)}

@@ -67,6 +67,21 @@ def nearest_dense(vectors: Floats, items: Codes, among: Codes, k: int) -> Links:
     return _as_links(among[found] if len(among) else found, alike)
 
 
+def extended(found: Links, proposed: list[Links], vectors: Links | Floats, items: Codes) -> Links:
+    """A search's rows for `items`, each followed by the further items in its `proposed` rows."""
+    most = max(int(each.item.max(initial=0)) for each in (found, *proposed)) + 1
+    own, *others = (each.row_of_each() * np.int64(most) + each.item for each in (found, *proposed))
+    row, item = np.divmod(np.setdiff1d(np.concatenate(others), own), most)
+    item, alike = item.astype(np.int32), np.zeros(len(row), np.float32)
+    if isinstance(vectors, Links):
+        _sparse_cosines(vectors, items[row], item, alike)
+    else:
+        _dense_cosines(vectors, items[row], item, alike)
+    row = np.append(found.row_of_each(), row)
+    order, offsets = np.argsort(row, kind="stable"), offsets_of(np.bincount(row, None, len(items)))
+    return Links(offsets, np.append(found.item, item)[order], np.append(found.weight, alike)[order])
+
+
 def _as_links(found: Codes, alike: Floats) -> Links:
     kept = alike > 0
     return Links(offsets_of(kept.sum(axis=1)), found[kept], alike[kept])
@@ -122,3 +137,22 @@ def _keep_best(cosines: Floats, rows: Longs, others: Codes, found: Codes, alike:
         sort_best(keys, size, best)
         for at in range(size):
             found[row, at], alike[row, at] = item_of(best[at]), score_of(best[at])
+
+
+@kernel
+def _sparse_cosines(vectors: Links, first: Codes, second: Codes, alike: Floats) -> None:
+    offsets, term, weight = vectors
+    for pair in range(len(alike)):
+        for one in range(offsets[first[pair]], offsets[first[pair] + 1]):
+            for other in range(offsets[second[pair]], offsets[second[pair] + 1]):
+                if term[one] == term[other]:
+                    alike[pair] += weight[one] * weight[other]
+
+
+@kernel
+def _dense_cosines(vectors: Floats, first: Codes, second: Codes, alike: Floats) -> None:
+    for pair in range(len(alike)):
+        total = np.float32(0)
+        for dimension in range(vectors.shape[1]):
+            total += vectors[first[pair], dimension] * vectors[second[pair], dimension]
+        alike[pair] = total

@@ -11,6 +11,7 @@ _LONGEST_TERM_LIST = 24
 _NAMES = {"embedding", "embeddings", "emb", "vector", "vec"}
 _BRACKETED = r"^\[[^\[]*\]$"
 _CELL = r"[^\s,;\[\](){}]+"
+_TWO_NUMBERS = r"[0-9][.)]?[ \t\n,;].*[0-9]"
 _NUMPY_TYPE = r"np\.\w+"
 #: NumPy prints only the ends of an array of over 1,000 numbers.
 _CUT_SHORT = r"^\[[-+\d\s.,e]+\s\.\.\.,?\s[-+\d\s.,e]+\]$"
@@ -23,6 +24,8 @@ def holds_vectors(column: pl.Series) -> bool:
     there too, and around long lists.
     """
     sample = column.drop_nulls().head(200)
+    if is_text(sample) and not sample.cast(pl.String).str.contains(_TWO_NUMBERS).any():
+        return False
     if (lists := _lists(sample)) is None:
         return False
     lengths = lists.list.len()
