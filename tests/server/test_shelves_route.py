@@ -27,6 +27,16 @@ def test_the_first_shelf_follows_live_events_until_the_user_is_deleted(server, m
     assert (answer["unknown_user"], answer["shelves"][0]["title"]) == (True, "Popular")
 
 
+@pytest.mark.parametrize("path", ["/recommend", "/shelves", "/together", "/history", "/contexts"])
+def test_a_session_stands_for_its_guest_in_every_route(server, path):
+    events = [{"session": path, "item": item} for item in ("t3", "t4", "t5")]
+    server.ask("/events", events=events)
+    more = {"items": ["t6"], "n": 1000} if path == "/together" else {}
+    answer = server.ask(path, session=path, **more)
+    assert answer == server.ask(path, user=f"guest:{path}", **more)
+    assert answer != server.ask(path, session="another", **more)
+
+
 @pytest.mark.parametrize(
     "body", [{}, {"shelves": 0}, {"shelves": 3, "n": 1000}, {"time_zone": "Mars"}]
 )

@@ -68,6 +68,7 @@ class HistoryRequest(Body, kw_only=True):
 
     user: Id | None = None
     history: Annotated[list[Id | HistoryEvent], Meta(max_length=MAX_HISTORY)] | None = None
+    session: Annotated[Id | None, Meta(description="Stands for a guest, who has no `user`.")] = None
 
 
 def _reranker_body(name: str) -> type:
@@ -101,10 +102,13 @@ def _with_options(base: type, names: Iterable[str]) -> Any:
     return defstruct("Options", fields, bases=(base,), kw_only=True)
 
 
-class RecommendRequest(_with_options(HistoryRequest, OPTIONS)):  # type: ignore[misc]
+class ListRequest(_with_options(HistoryRequest, OPTIONS)):  # type: ignore[misc]
+    pass
+
+
+class RecommendRequest(ListRequest):
     """A user, a history (oldest first) or both, and what shapes the list."""
 
-    session: Annotated[Id | None, Meta(description="Stands for a guest, who has no `user`.")] = None
     experiment: Annotated[bool, Meta(description="False keeps it out of any experiment.")] = True
 
 
@@ -124,7 +128,7 @@ class AudienceRequest(Body, kw_only=True):
     repeats: Annotated[bool | None, Meta(description="Whether those who have it count.")] = None
 
 
-def query_options(request: RecommendRequest | SimilarRequest | TogetherRequest) -> dict[str, Any]:
+def query_options(request: ListRequest | SimilarRequest | TogetherRequest) -> dict[str, Any]:
     """The options that a request sets, as the library takes them."""
     options = {
         name: value

@@ -208,7 +208,7 @@ class ServedModel:
         """The `user` and `history` to hand to the library."""
         history: list[Any] | None = request.history
         if history is None and request.user is None:
-            raise InputError("give a `user` or a `history`")
+            raise InputError("give a `user` or a `history`, or a guest's `session`")
         if history and messages.HistoryEvent in map(type, history):
             history = [
                 Event(each.item, each.rating, each.time, each.type, each.quantity)

@@ -14,7 +14,7 @@ from offbeat.experiments.definition import Experiment
 from offbeat.experiments.log.base import ImpressionLog
 from offbeat.live.deletions import DeletionLog
 from offbeat.live.events import LiveEvents, receipts
-from offbeat.live.store import Store, Write, is_deleted, now
+from offbeat.live.store import Entry, Store, Write, is_deleted, now
 from offbeat.server import browsing, messages
 from offbeat.server.experiments import Experiments
 from offbeat.server.metrics import Monitor
@@ -82,9 +82,7 @@ class Service:
     async def _list(
         self, model: ServedModel, request: messages.RecommendRequest, options: dict[str, Any]
     ) -> messages.RecommendResponse:
-        if request.session is not None and request.user is None and request.history is None:
-            request = replace(request, user=messages.guest(request.session), history=[])
-        live = await self.events.read(request.user, model.position)
+        request, live = await self._with_live_events(request, model)
         size = len(live) + len(request.history or ()) + options.get("n", 0)
         size += len(options.get("allow", ())) + len(options.get("deny", ()))
         if size <= _LIGHT_SIZE and options.keys() <= _LIGHT_OPTIONS:
@@ -94,6 +92,14 @@ class Service:
         self.monitor.record(model, answer)
         return answer
 
+    async def _with_live_events[Request: messages.HistoryRequest](
+        self, request: Request, model: ServedModel
+    ) -> tuple[Request, list[Entry]]:
+        """A `session` stands for its guest, unless the request brings a user or a history."""
+        if request.session is not None and request.user is None and request.history is None:
+            request = replace(request, user=messages.guest(request.session), history=[])
+        return request, await self.events.read(request.user, model.position)
+
     async def similar(self, request: messages.SimilarRequest) -> messages.RecommendResponse:
         """Alternatives to one item."""
         return await asyncio.to_thread(self.reloader.model.similar, request)
@@ -101,7 +107,7 @@ class Service:
     async def together(self, request: messages.TogetherRequest) -> messages.RecommendResponse:
         """What goes in the same basket as some items."""
         model = self.reloader.model
-        live = await self.events.read(request.user, model.position)
+        request, live = await self._with_live_events(request, model)
         return await asyncio.to_thread(model.together, request, live)
 
     async def audience(self, request: messages.AudienceRequest) -> messages.AudienceResponse:
@@ -118,7 +124,7 @@ class Service:
     async def shelves(self, request: ShelvesRequest) -> ShelvesResponse:
         """A titled list for each of a user's recurring contexts, the current one first."""
         model = await self.reloader.model_with_detector()
-        live = await self.events.read(request.user, model.position)
+        request, live = await self._with_live_events(request, model)
         return await asyncio.to_thread(model.shelves, request, live)
 
     async def predict(self, request: messages.PredictRequest) -> messages.PredictResponse:
@@ -130,13 +136,13 @@ class Service:
     async def contexts(self, request: messages.ContextsRequest) -> messages.ContextsResponse:
         """The diversity curve of a user or a history, its changes and its current context."""
         model = await self.reloader.model_with_detector()
-        live = await self.events.read(request.user, model.position)
+        request, live = await self._with_live_events(request, model)
         return await asyncio.to_thread(model.contexts, request, live)
 
     async def history(self, request: messages.ContextsRequest) -> messages.History:
         """The latest events that a user's lists rest on, fitted and live."""
         model = self.reloader.model
-        live = await self.events.read(request.user, model.position)
+        request, live = await self._with_live_events(request, model)
         return await asyncio.to_thread(model.history, request, live)
 
     async def record(self, request: messages.EventsRequest) -> messages.EventsResponse:

@@ -9,7 +9,7 @@ from offbeat.limits import MAX_SHELVES
 from offbeat.server import messages
 
 
-class ShelvesRequest(messages.RecommendRequest, kw_only=True):  # type: ignore[call-arg]
+class ShelvesRequest(messages.ListRequest, kw_only=True):  # type: ignore[call-arg]
     """A user, a history (oldest first) or both, and what shapes each shelf."""
 
     shelves: Annotated[int, Meta(ge=1, le=MAX_SHELVES)] = 3
