@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -189,6 +190,24 @@ def test_posts_outlast_a_new_model_and_the_later_of_post_and_file_wins(
     with serving(model, items=stock) as server:
         assert passing(server, "stock > 0") == ["new", "t1", "t4"]
         assert passing(server, "price = 99") == ["t1"]
+
+
+@pytest.mark.parametrize("with_export", [False, True])
+def test_the_later_of_a_post_and_the_next_fit_s_items_file_wins(log_file, serving, with_export):
+    tracks, export = log_file.with_name("tracks.csv"), log_file.with_name("live.parquet")
+    tracks.write_text("item,stock\nt1,3\nt2,3\nt3,3\n")
+    with serving(model := fit(log_file, "--items", tracks)) as server:
+        post(server, *({"item": item, "stock": 7, "sale": True} for item in ("t1", "t4", "a", "b")))
+        tracks.write_text("item,Stock\nt1,0\nt2,3\nt3,3\na,0\n")
+        os.utime(tracks, ns=(time.time_ns(),) * 2)
+        post(server, {"item": "t2", "stock": 7})
+        assert run("export-events", model.with_suffix(".events"), "-o", export) == 0
+        with server.reloading():
+            fit(log_file, "--items", tracks, *(("--events", export) if with_export else ()))
+        assert passing(server, "stock = 7") == ["b", "t2", "t4"]
+        assert passing(server, "stock = 0 and sale") == ["a", "t1"]
+    fitted = offbeat.load(model).recommend(history=[], where="stock = 7").items
+    assert sorted(fitted) == (["b", "t2", "t4"] if with_export else [])
 
 
 def test_no_post_is_lost_while_models_are_swapped(model, serving, library):

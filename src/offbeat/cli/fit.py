@@ -13,6 +13,7 @@ from offbeat.errors import SettingsError
 lazy from offbeat.io.atomic import check_output
 lazy from offbeat.io.tables.files import find_files, is_table_name
 lazy from offbeat.live.export import HELD, with_exports
+lazy from offbeat.live.products.listing import LISTED, listing_of, written_at
 lazy from offbeat.models import model_named
 lazy from offbeat.models.learned_context import LearnedContext
 lazy from offbeat.models.vectors import Vectors
@@ -88,10 +89,13 @@ def fit(
     )
     if is_table_name(output):
         raise SettingsError(f"fit writes a model, not a table like {output}; try -o model.offbeat")
+    written = written_at(find_files(source.items_file)) if source.items_file else 0
     if spark:
         _fit_on_spark(recommender, source, spark, exports)
     else:
-        _fit_here(recommender, source, exports)
+        _fit_here(recommender, source, exports, written)
+    if listed := source.listed:
+        recommender.metadata[LISTED] = listing_of(listed, written, recommender.items)
     recommender.save(output)
     for line in recommender.fitted.summary():
         say(line)
@@ -101,12 +105,14 @@ def fit(
     say(f"Fitted {recommender.fitted.model.name} for {size} in {seconds:.1f} s: {output}")
 
 
-def _fit_here(recommender: Recommender, source: LogSource, exports: list[Path] | None) -> None:
+def _fit_here(
+    recommender: Recommender, source: LogSource, exports: list[Path] | None, written: int
+) -> None:
     events, listed = source.events(), source.listed
     metadata: dict[str, Any] = {}
     if exports:
         events, metadata[HELD] = with_exports(
-            events, exports, events.left_out, recommender.model.scale, listed
+            events, exports, events.left_out, recommender.model.scale, listed, written
         )
         listed = None  # It is in the log's catalogue now, under the posted products.
     recommender.fit(events, listed).metadata = metadata

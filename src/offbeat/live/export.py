@@ -28,6 +28,7 @@ from offbeat.io.atomic import PRIVATE, StrPath, access_of
 from offbeat.io.write import write_table
 from offbeat.live.joining import continued
 from offbeat.live.merge import Merger
+from offbeat.live.products.listing import outlasting
 from offbeat.live.products.overlay import catalog_of, overlaid, with_new_items, without_items
 from offbeat.live.store import Change, Entry, Store
 
@@ -81,10 +82,12 @@ def with_exports(
     left_out: Iterable[Id] = (),
     scale: tuple[float, float] | None = None,
     listed: Catalog | None = None,
+    written: int = 0,
 ) -> tuple[Interactions, dict[str, int]]:
     """The log without deleted users and with the exported events, and the value for `HELD`.
 
-    Its catalogue is that of the log and the items file, `listed`, with the posted products.
+    Its catalogue is that of the log and the items file, `listed`, with the posted products. Where
+    that file was `written` after a post, its own value counts.
     Events and products in `left_out` are dropped, as the log's own were.
     """
     table = _newest_of_each_store([_read_export(path) for path in paths])
@@ -99,7 +102,15 @@ def with_exports(
         _without_users(log, deleted), file_mode=(log.file_mode or PRIVATE) & access_of(paths)
     )
     log = continued(log, live, Scale(*scale) if scale else Scale.of(log.rating))
-    return _with_products(*with_catalog(log, listed), changes), held
+    log, catalog = with_catalog(log, listed)
+    if listed and catalog:
+        ids, posted = listed.ids, len(changes)
+        changes = outlasting(
+            changes, catalog, written, listed.kinds, lambda item: ids.code(item) >= 0
+        )
+        if older := posted - len(changes):
+            logger.info(f"Posted values that the newer items file replaces: {older:,}.")
+    return _with_products(log, catalog, changes), held
 
 
 def _changes(table: pl.DataFrame) -> list[Change]:
@@ -117,10 +128,7 @@ def _with_products(
         items = with_new_items(log.items, changes)
         catalog = overlaid(catalog_of(log.items, catalog).aligned(items), changes)
         log = log.with_items(items)
-        logger.info(
-            f"Posted products: {len({change.item for change in changes}):,}. "
-            "Their posted values replace those of the log and the items file."
-        )
+        logger.info(f"Posted products applied: {len({change.item for change in changes}):,}.")
     return replace(log, catalog=catalog if catalog and catalog.kinds else None)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from offbeat.data.catalog import Catalog
 from offbeat.errors import InputError
 from offbeat.io.items import read_fresh_items
-from offbeat.live.products.values import column_name
+from offbeat.io.tables.files import find_files
+from offbeat.live.products.listing import outlasting, written_at
 from offbeat.live.store import Change
 from offbeat.recommender import Recommender
 
@@ -23,17 +24,13 @@ class FreshItems:
     def __init__(
         self, path: Path, recommender: Recommender, before: FreshItems | None = None
     ) -> None:
-        known = recommender.catalog
+        known, self._written = recommender.catalog, written_at(find_files(path))
         if before:  # Else a new column of counts becomes a flag on a day when all are 0 or 1.
             numbers = {
                 name: kind for name, kind in before.catalog.kinds.items() if kind == "number"
             }
             known = replace(known or before.catalog, kinds=numbers | (known.kinds if known else {}))
         self.catalog: Catalog = read_fresh_items(path, known)
-        status = path.stat()
-        #: In microseconds, as positions are. A file that is dated in the future must not outlast
-        #: every post, so it counts from when it was put in place.
-        self._written = min(status.st_mtime_ns, status.st_ctime_ns) // 1000
         self._ends_a_line = _last_byte(path) == b"\n"
         if before:
             self._check_whole(before, recommender)
@@ -48,16 +45,11 @@ class FreshItems:
         A product that a post added keeps its values until the file has a row for it.
         """
         added = {change.item for change in changes if not change.attribute}
-        columns = {column_name(served, name) for name in self.catalog.kinds}
-        names = {change.attribute for change in changes}
-        replaced = {name for name in names if column_name(served, name) in columns}
-        return [
-            change
-            for change in changes
-            if change.position > self._written
-            or change.attribute not in replaced
-            or (change.item in added and self.catalog.ids.code(change.item) < 0)
-        ]
+
+        def speaks_of(item: str) -> bool:
+            return item not in added or self.catalog.ids.code(item) >= 0
+
+        return outlasting(changes, served, self._written, self.catalog.kinds, speaks_of)
 
     def _check_whole(self, before: FreshItems, recommender: Recommender) -> None:
         """Refuse a file that lost many rows, or lost some and now stops within a line."""

@@ -5,6 +5,7 @@ from copy import copy
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import UNKNOWN, Ids
 from offbeat.live.fresh_items import FreshItems
+from offbeat.live.products.listing import LISTED, outlasting
 from offbeat.live.products.overlay import catalog_of, overlaid, with_new_items, without_items
 from offbeat.live.products.posted import Posted
 from offbeat.live.products.values import column_name
@@ -18,6 +19,8 @@ class Assortment:
     def __init__(self, fit: Recommender, file: FreshItems | None) -> None:
         self._fit, self._file = fit, file
         self.recommender = self._unposted = fit.with_items(file.catalog) if file else fit
+        self._listing = fit.metadata.get(LISTED)
+        self._unlisted = set(fit.items.codes(self._listing["lacking"] if self._listing else ()))
         self._posted, self._position = Posted(), 0
         #: The position of the first change that waits for `grown`.
         self.waiting_from: int | None = None
@@ -67,7 +70,14 @@ class Assortment:
         if changes := self._posted.since(position):
             self._position = changes[-1].position
         changes = without_items(changes, self._fit.fitted.left_out)
+        if listing := self._listing:
+            written, columns = listing["written"], listing["columns"]
+            changes = outlasting(changes, self._catalog(), written, columns, self._was_listed)
         return self._file.still_valid(changes, self._catalog()) if self._file else changes
+
+    def _was_listed(self, item: str) -> bool:
+        """Whether the items file of the fit had a row for it."""
+        return (code := self._fit.items.code(item)) != UNKNOWN and code not in self._unlisted
 
     def _describes(self, change: Change, before: Catalog) -> bool:
         """Whether it adds a product, or says more of what a new one is and so of whom it suits.
