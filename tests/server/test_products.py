@@ -246,7 +246,8 @@ def test_the_next_fit_gets_the_products_through_the_export(log_file, serving, mu
     options = "--items", tracks, "--exclude", "t2"
     with serving(model := fit(log_file, *options)) as server:
         new = {"item": "=new", "title": '=1,"\n2', "genres": ["jazz"], "margin": 0.25}
-        post(server, new, {"item": "t1", "stock": 1234}, {"item": "t2", "stock": 1234})
+        answer = post(server, new, {"item": "t1", "stock": 1234}, {"item": "t2", "stock": 1234})
+        assert (answer["new_items"], answer["left_out"]) == (["=new"], ["t2"])
         server.record(1, "=new")
         assert passing(server, "stock = 1234") == ["t1"]
         assert run("export-events", model.with_suffix(".events"), "-o", export) == 0

@@ -19,7 +19,7 @@ import polars as pl
 
 from offbeat.data.catalog import Catalog
 from offbeat.data.histories import Histories
-from offbeat.data.ids import Id, id_text, spelled_alike, spellings
+from offbeat.data.ids import Id, spelled_alike
 from offbeat.data.interactions import GUEST, Interactions
 from offbeat.data.joins import with_catalog
 from offbeat.data.scale import Scale
@@ -29,7 +29,13 @@ from offbeat.io.write import write_table
 from offbeat.live.joining import continued
 from offbeat.live.merge import Merger
 from offbeat.live.products.listing import outlasting
-from offbeat.live.products.overlay import catalog_of, overlaid, with_new_items, without_items
+from offbeat.live.products.overlay import (
+    catalog_of,
+    overlaid,
+    spellings_of,
+    with_new_items,
+    without_items,
+)
 from offbeat.live.store import Change, Entry, Store
 
 #: The key of `Recommender.metadata` that maps each store's identity to the last position held.
@@ -94,7 +100,7 @@ def with_exports(
     held = dict(table.group_by("store").agg(pl.col("position").max()).rows())
     changes = without_items(_changes(table), left_out)
     table = table.filter(pl.col("posted").is_null())
-    unwanted = [name for item in left_out for name in spellings(id_text(item))]
+    unwanted = list(spellings_of(left_out))
     deleted, live = _merged(log, table.filter(~pl.col("item").is_in(unwanted).fill_null(False)))
     logger.info(f"Live events added: {live.height:,}. Deleted users left out: {len(deleted):,}.")
     # A log from an unknown source makes private files.
@@ -187,7 +193,7 @@ def _newest_of_each_store(tables: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _without_users(log: Interactions, users: list[str]) -> Interactions:
-    names = [name for user in users for name in spellings(user)]  # the log may hold both
+    names = list(spellings_of(users))  # the log may hold both
     codes = log.users.encode(pl.Series(names, dtype=pl.String))
     gone = np.isin(log.user, codes[codes != GUEST])
     if not gone.any():

@@ -19,7 +19,7 @@ from msgspec import Meta, Struct
 from offbeat.errors import InputError
 from offbeat.live.events import LiveEvents
 from offbeat.live.products.checking import MOST_ATTRIBUTES, checked
-from offbeat.live.products.overlay import catalog_of
+from offbeat.live.products.overlay import catalog_of, spellings_of
 from offbeat.live.products.posted import Posted
 from offbeat.live.products.values import LARGEST_NUMBER
 from offbeat.live.store import Change, Store, StoreError
@@ -57,11 +57,13 @@ class ItemsRequest(messages.Body, kw_only=True):
     items: Annotated[list[_Product], Meta(max_length=messages.MAX_BATCH)]
 
 
-class ItemsResponse(Struct):
+class ItemsResponse(Struct, omit_defaults=True):
     accepted: int
     #: What the server did not know before, so that a slip in an id or a name shows.
     new_items: list[str]
     new_attributes: list[str]
+    #: Those that the fit left out, as fees or exclusions. They are kept, but not served.
+    left_out: list[str] = []
 
 
 class Products:
@@ -81,13 +83,16 @@ class Products:
         catalog = catalog_of(recommender.items, recommender.catalog)
         products = (_product(at, each) for at, each in enumerate(request.items))
         changes, items, attributes = await asyncio.to_thread(checked, products, catalog)
+        unwanted = spellings_of(recommender.fitted.left_out)
         await self._publish(changes)
         position, posted = self.posted.position, {change.item for change in changes}
         if not all(follower.was_fitted_with(posted) for follower in self.followers):
             await self._grow_to(position)
         if items:
             await self._publish([Change(item, value=position) for item in items])
-        return ItemsResponse(len(request.items), items, attributes)
+        served = [item for item in items if item not in unwanted]
+        left_out = [item for item in items if item in unwanted]
+        return ItemsResponse(len(request.items), served, attributes, left_out)
 
     async def catch_up(self) -> None:
         """Take in every post that has been answered. A store that is down holds up no list."""

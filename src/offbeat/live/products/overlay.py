@@ -31,8 +31,12 @@ def with_new_items(items: Ids, changes: Iterable[Change]) -> Ids:
     return items.union(Ids.of(spelled_alike(pl.Series(new)))) if new else items
 
 
+def spellings_of(items: Iterable[Id]) -> set[str]:
+    return {name for item in items for name in spellings(id_text(item))}
+
+
 def without_items(changes: list[Change], items: Iterable[Id]) -> list[Change]:
-    unwanted = {name for item in items for name in spellings(id_text(item))}
+    unwanted = spellings_of(items)
     return [change for change in changes if change.item not in unwanted]
 
 
