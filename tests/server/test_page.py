@@ -175,12 +175,15 @@ def test_it_follows_a_server_that_stops_and_returns_with_another_model(
         page.clock.fast_forward(2000)
         expect_list(page, library.recommend(2).items)
         expect(page.locator("#error, .wrong").filter(visible=True)).to_have_count(0)
+        page.fill("#where", "stock > 0")
+        page.press("#where", "Enter")
         with server.reloading():
             (other := offbeat.Recommender(offbeat.Popular(), None).fit(music.plays)).save(model)
         page.clock.fast_forward(2000)
         expect(page.locator("#overview")).to_contain_text("popular")
         expect(page.locator("#adventure")).to_be_disabled()
         expect_list(page, other.recommend(2).items)
+        expect(page.locator("#where")).to_have_value("")  # the next model may show the box again
 
 
 @pytest.mark.parametrize("by", ["touch", "keys"])

@@ -144,6 +144,7 @@ function adopt({ items, ...overview }, afresh) {
   offer($("type"), [["", typeName(usual)], ...types.map((type) => [type, type])], state.type);
   fillForm(attributes, state.rules);
   const basket = state.basket.filter(({ type }) => !type || type in meanings);
+  if ($("filter").hidden) $("where").value = "";
   const where = $("filter").hidden ? "" : state.where;
   change({ basket, where, type: $("type").value || null, rules: formValues() }, true);
 }
@@ -185,14 +186,11 @@ function openAddress() {
   look();
 }
 
-function setUser(user) {
-  change({ user: $("user").value = user, basket: [] });
-}
-
 async function pickAnyone() {
   try {
     const users = await lookUp("users", { random: true });
-    setUser(users.find((user) => user !== state.user) ?? state.user);
+    $("user").value = users.find((user) => user !== state.user) ?? state.user;
+    change({ user: $("user").value, basket: [] });
   } catch {
     look(); // which says why
   }
