@@ -24,9 +24,16 @@ def test_python_the_command_line_and_http_offer_the_same(server, capsys, name, o
     over_http = schemas[f"{name.title()}Request"]["properties"]
     of_experiments = {"session", "experiment"}
     assert in_python - own == over_http.keys() - own - of_experiments == set(options)
-    assert flags - own - {"cover", "at-most", "spacing", "set", "items", "o", "help"} == set(
-        options
-    )
+    assert flags - own - {
+        "cover",
+        "attribute",
+        "at-most",
+        "spacing",
+        "set",
+        "items",
+        "o",
+        "help",
+    } == set(options)
     assert all(over_http[option]["description"] for option in options)
 
 

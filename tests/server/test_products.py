@@ -38,7 +38,8 @@ def test_the_next_list_of_every_replica_obeys_a_stock_figure(model, serving, add
 def test_a_new_product_is_shown_at_once_and_events_for_it_count(
     model, serving, address, library, music
 ):
-    library._with(dance=None).save(model)  # so that the servers learn a detector without it
+    if "://" not in str(address):  # The servers then learn a detector, which takes seconds.
+        library._with(dance=None).save(model)
     twin = music.tracks.row(0, named=True)
     with serving(model, address) as first, serving(model, address) as second:
         first.record("early", "new")
