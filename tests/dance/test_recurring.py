@@ -69,6 +69,13 @@ def test_items_that_the_fit_never_met_recur_too(habits):
     assert found.select("name", "contexts").rows() == [("like a", 2), ("like x", 2)]
 
 
+def test_two_contexts_with_one_commonest_item_get_different_names(habits):
+    log = pl.DataFrame({"user": "bob", "item": [*"-abcdefg-stuvwxy" * 2]}).with_columns(
+        time=pl.int_range(32) // 8 * 86_400 + 1_700_000_000
+    )
+    assert offbeat.recurring(habits[0], log)["name"].to_list() == ["like -", "like s"]
+
+
 def test_a_log_in_which_nothing_recurs_gives_no_rows(habits):
     assert offbeat.recurring(habits[0], {"user": [1, 2], "item": [1, 2]}).shape == (0, 7)
 

@@ -214,7 +214,8 @@ def _close(affinities: Doubles, found: Recurrence, group: int, among: Flags, n: 
     related: Flags = among & (affinity > 0)
     new = np.delete(np.where(related, affinity, 0), found.item)
     enough = float(np.sort(new)[-_CHOICE * n :].min(initial=np.inf))
-    return related & (affinity >= min(_TYPICAL * usual, enough))
+    related &= affinity >= min(_TYPICAL * usual, enough)
+    return related
 
 
 def _list_among(

@@ -125,12 +125,14 @@ class Grouper:
         return self._vectors.transposed(self._columns)
 
     def _names(self, offsets: Longs, item: Codes) -> list[str]:
-        """Where a name says nothing, or stands for two groups, the commonest item is added."""
+        """Where a name says nothing, or stands for two groups, a common item tells them apart."""
         names = self._describer.describe(offsets, item)
-        uses, titles = Counter(names), self._catalog.titles
+        uses, titles, ids = Counter(names), self._catalog.titles, self._catalog.ids.labels
         for at, name in enumerate(names):
             if name == MIXED or uses[name] > 1:
-                usual = Counter(item[offsets[at] : offsets[at + 1]].tolist()).most_common(1)[0][0]
-                title = (titles is not None and titles[usual]) or self._catalog.ids.labels[usual]
-                names[at] = f"like {title}" if name == MIXED else f"{name}, like {title}"
+                for usual, _ in Counter(item[offsets[at] : offsets[at + 1]].tolist()).most_common():
+                    like = f"like {(titles is not None and titles[usual]) or ids[usual]}"
+                    names[at] = like if name == MIXED else f"{name}, {like}"
+                    if names[at] not in names[:at]:
+                        break
         return names
