@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 import polars as pl
 import pytest
@@ -197,18 +198,40 @@ def test_posts_outlast_a_new_model_and_the_later_of_post_and_file_wins(
 def test_the_later_of_a_post_and_the_next_fit_s_items_file_wins(log_file, serving, with_export):
     tracks, export = log_file.with_name("tracks.csv"), log_file.with_name("live.parquet")
     tracks.write_text("item,stock\nt1,3\nt2,3\nt3,3\n")
+    unlisted = offbeat.read(log_file).items.values[-1]
     with serving(model := fit(log_file, "--items", tracks)) as server:
-        post(server, *({"item": item, "stock": 7, "sale": True} for item in ("t1", "t4", "a", "b")))
+        items = "t1", unlisted, "a", "b"
+        post(server, *({"item": item, "stock": 7, "sale": True} for item in items))
         tracks.write_text("item,Stock\nt1,0\nt2,3\nt3,3\na,0\n")
         os.utime(tracks, ns=(time.time_ns(),) * 2)
         post(server, {"item": "t2", "stock": 7})
         assert run("export-events", model.with_suffix(".events"), "-o", export) == 0
         with server.reloading():
             fit(log_file, "--items", tracks, *(("--events", export) if with_export else ()))
-        assert passing(server, "stock = 7") == ["b", "t2", "t4"]
+        assert passing(server, "stock = 7") == sorted(["b", "t2", unlisted])
         assert passing(server, "stock = 0 and sale") == ["a", "t1"]
     fitted = offbeat.load(model).recommend(history=[], where="stock = 7").items
-    assert sorted(fitted) == (["b", "t2", "t4"] if with_export else [])
+    assert sorted(fitted) == (sorted(["b", "t2", unlisted]) if with_export else [])
+
+
+def test_a_newer_fit_does_not_bring_back_the_older_figure_of_the_server_s_file(log_file, serving):
+    stock, tracks = log_file.with_name("stock.csv"), log_file.with_name("tracks.csv")
+    item = offbeat.read(log_file).items.values[0]
+    stock.write_text(f"item,stock\n{item},3\n")
+    with serving(fit(log_file), items=stock) as server:
+        post(server, {"item": item, "stock": 0})
+        tracks.write_text(f"item,Stock\n{item},0\n")
+        with server.reloading():
+            fit(log_file, "--items", tracks)
+        assert passing(server, "stock = 0") == [item]
+
+
+def test_both_spellings_of_a_uuid_are_one_product(model, serving):
+    new = UUID(int=2**100)
+    with serving(model) as server:
+        answer = post(server, {"item": str(new), "stock": 1234}, {"item": new.hex, "price": 99})
+        assert answer["new_items"] == [str(new)]
+        assert passing(server, "stock = 1234 and price = 99") == [str(new)]
 
 
 def test_no_post_is_lost_while_models_are_swapped(model, serving, library):

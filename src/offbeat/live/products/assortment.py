@@ -70,10 +70,13 @@ class Assortment:
         if changes := self._posted.since(position):
             self._position = changes[-1].position
         changes = without_items(changes, self._fit.fitted.left_out)
+        catalog, file = self._catalog(), self._file
         if listing := self._listing:
-            written, columns = listing["written"], listing["columns"]
-            changes = outlasting(changes, self._catalog(), written, columns, self._was_listed)
-        return self._file.still_valid(changes, self._catalog()) if self._file else changes
+            # The server's own file hides the fit's values in its columns, so those replace no post.
+            hidden = {column_name(catalog, name) for name in (file.catalog.kinds if file else ())}
+            columns = set(listing["columns"]) - hidden
+            changes = outlasting(changes, catalog, listing["written"], columns, self._was_listed)
+        return file.still_valid(changes, catalog) if file else changes
 
     def _was_listed(self, item: str) -> bool:
         """Whether the items file of the fit had a row for it."""
