@@ -13,7 +13,7 @@ TITLES = [
     "All Dogs Go to Heaven (1989)",
     "Go (1999)",
     "Amélie's Straße",
-    "Fly Away Home (1996)",
+    "Return of the Fly (1996)",
     "Fly, The (1986)",
     "?",
 ]
@@ -35,6 +35,7 @@ def films():
         ("AMELIES strasse", [4]),
         ("amélie", [4]),
         ("fly", [6, 5]),
+        ("the fly", [6, 5]),
         ("?", [7]),
         ("6", [6, 0, 5]),
     ],

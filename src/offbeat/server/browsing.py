@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from datetime import datetime
 
 import polars as pl
@@ -59,6 +60,7 @@ def find_items(items: pl.DataFrame, request: messages.Search) -> list[messages.I
     ranks = [
         pl.col("item") == search,
         (pl.col("name") == words) | (pl.col("words") == words),
+        pl.col("name") == re.sub("^(the|an?) ", "", words),
         (" " + pl.col("words") + " ").str.contains(f" {words} ", literal=True),
         (" " + pl.col("words")).str.contains(f" {words}", literal=True),
     ]
