@@ -152,7 +152,8 @@ def test_cover_is_near_the_best_whichever_side_bids_for_scarce_slots(most_bids, 
 def test_cover_is_near_the_best_where_some_lists_crowd_on_a_few_items(monkeypatch):
     rng = np.random.default_rng(0)
     items = np.array([rng.permutation(size)[:40] for size in [3_000] * 200 + [50] * 30])
-    scores = np.sort(rng.random(items.shape, np.float32))[:, ::-1]
+    scores = np.sort(rng.random(items.shape, np.float32))[:, ::-1].copy()
+    scores[0] *= 10  # widens the range that prices may climb
     by_slots = Cover().rerank(items, scores, 4)
     monkeypatch.setattr(item_auction, "_MOST_BIDS", 0)
     by_items = Cover().rerank(items, scores, 4)

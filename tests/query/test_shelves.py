@@ -93,6 +93,12 @@ def test_a_narrow_context_still_fills_its_shelf(default, history, tracks):
         assert sum(own in tracks[item]["genres"] for item in shelf.items) > 10
 
 
+def test_a_long_shelf_leaves_another_s_items_to_it(default, history, tracks):
+    first, *others = default.shelves(history=history, n=150)
+    assert not {tracks[item]["genres"][0] for item in first.items} & {"jazz", "metal"}
+    assert all(shelf.share for shelf in others)
+
+
 def test_a_model_without_histories_has_shelves_for_a_given_one(music, history, tracks):
     baskets = music.plays.select("item", basket=pl.col("user"))
     recommender = offbeat.Recommender(offbeat.UsageContext(), None).fit(baskets, music.tracks)
