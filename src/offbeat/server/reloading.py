@@ -169,7 +169,7 @@ class Reloader:
 
 
 def _with_detector(recommender: Recommender) -> Recommender:
-    with suppress(InputError):  # A model without histories has none; /contexts then says so.
+    with suppress(InputError):  # With no histories or links there is none; /contexts says so.
         recommender.detector()
     return recommender
 
