@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from offbeat import Dance, Popular, Recommender
 from offbeat.dance.description import Describer
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
@@ -80,3 +81,43 @@ def test_a_shop_with_only_prices_is_named_by_title_words():
         "hot water bottle and christmas",
         "like CHRISTMAS STAR",
     ]
+
+
+def test_a_name_does_not_repeat_itself():
+    albums = ["ABBA"] * 10 + ["Blurred"] * 10 + [None] * 40
+    names = namer({"artist": "category", "album": "category"}, artist=ARTISTS, album=albums)
+    assert names([0, 1], [10, 11]) == ["Abba", "Blur, Blurred"]
+
+
+def test_ids_name_a_context_only_where_no_words_could():
+    makers = [str(item // 10) for item in range(60)]
+    both = namer({"maker_id": "category", "artist": "category"}, maker_id=makers, artist=ARTISTS)
+    assert both([0, 1, 2]) == ["Abba"]
+    assert namer({"maker_id": "category"}, maker_id=makers)([0, 1, 2]) == ["maker_id 0"]
+
+
+def test_a_broad_department_gives_way_to_what_leads_within_it():
+    names = namer(
+        {"department": "category", "aisle": "category"},
+        department=["grocery"] * 45 + ["garden"] * 55,
+        aisle=[f"aisle {item // 5}" for item in range(100)],
+    )
+    assert names([0, 1, 2, 3, 10, 20, 30], range(0, 45, 5)) == ["aisle 0 and more", "grocery"]
+
+
+def test_titles_name_a_log_that_has_new_items():
+    titles = ["RED TEA POT", "BLUE TEA POT", *(f"MUG {count}" for count in range(60))]
+    shop = pl.DataFrame({"item": range(62), "title": titles, "price": np.arange(62) % 7 + 0.5})
+    dance = Dance(threshold=1).fit({"user": [1] * 62, "item": range(62)}, shop)
+    new = pl.DataFrame({"item": [99], "name": ["GREY TEA POT"], "price": [2.5]})
+    found = dance.contexts({"user": [1, 1, 1, 2], "item": [0, 1, 99, 99]}, new)
+    assert found["description"].to_list() == ["tea pot", "like GREY TEA POT"]
+
+
+def test_skips_do_not_name_a_recommenders_current_context():
+    items = pl.DataFrame({"item": range(60), "artist": ARTISTS})
+    log = pl.DataFrame({"user": 1, "item": range(60), "event": ["play"] * 59 + ["skip"]})
+    model = Recommender(Popular(), None).fit(log, items)
+    history = pl.DataFrame({"item": [0, 10], "event": ["play", "skip"]})
+    assert model.contexts(history=history).description == "Abba"
+    assert model.contexts(history=history.tail(1)).description == "Blur"

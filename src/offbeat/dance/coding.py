@@ -34,21 +34,21 @@ def with_unseen_items(
     codes = catalog.ids.encode(items.labels)
     new = np.flatnonzero(codes == UNKNOWN)
     codes[new] = len(catalog) + np.arange(len(new))
-    names = [name for name in similarity.names if name in catalog.kinds]
+    names = [name for name in catalog.kinds if name in (*similarity.names, catalog.title)]
     if described is None or not len(new) or not names:
         return codes, catalog, similarity
 
     labels = items.labels.gather(new)
     given = described.aligned(Ids(labels)).attributes
+    if catalog.title and described.title:
+        given = given.with_columns(pl.col(described.title).alias(catalog.title))
     fitted = catalog.attributes.select(
         pl.col(name).cast(pl.Float64) if name in similarity.ranges else name for name in names
     )
     added = pl.DataFrame([_like(fitted[name], given, len(new)) for name in names])
     ids = Ids(pl.concat([catalog.ids.labels.cast(pl.String), labels.cast(pl.String)]))
     kinds = {name: catalog.kinds[name] for name in names}
-    catalog = replace(
-        catalog, ids=ids, attributes=pl.concat([fitted, added]), kinds=kinds, title=None
-    )
+    catalog = replace(catalog, ids=ids, attributes=pl.concat([fitted, added]), kinds=kinds)
     if vectors:
         vectors = vectors._replace(offsets=np.pad(vectors.offsets, (0, len(new)), "edge"))
     weights = dict(zip(similarity.names, similarity.packed.weights.tolist(), strict=True))

@@ -236,11 +236,12 @@ class Dance:
         track = fitted.detector.follow(offsets, item, paused, skipped, ended=False)
         return Curves(track.diversity, track.score, track.change)
 
-    def describe(self, item: Codes) -> str:
+    def describe(self, item: Codes, skipped: Flags | None = None) -> str:
         """Say what a few items have in common.
 
         Args:
             item: Their positions among the fitted items.
+            skipped: Which were skipped. Those count only if all were.
 
         Returns:
             What leads among them, as in `Nina Simone, jazz and soul, slow`, or else `mixed`.
@@ -251,13 +252,13 @@ class Dance:
             >>> dance.describe(np.int32([-1]))
             'mixed'
         """
-        return self.describe_each(np.array([0, len(item)]), item)[0]
+        return self.describe_each(np.array([0, len(item)]), item, skipped)[0]
 
-    def describe_each(self, offsets: Longs, item: Codes) -> list[str]:
+    def describe_each(self, offsets: Longs, item: Codes, skipped: Flags | None = None) -> list[str]:
         """`describe` for consecutive runs of items.
 
         Args:
-            offsets, item: As in `curves`.
+            offsets, item, skipped: As in `curves`.
 
         Returns:
             A description of each run.
@@ -268,7 +269,7 @@ class Dance:
             >>> len(dance.describe_each(np.array([0, 2, 5]), np.int32([1, 2, 3, 4, 5])))
             2
         """
-        return self._ready.describer.describe(offsets, item)
+        return self._ready.describer.describe(offsets, item, skipped)
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What a model file keeps of this detector, apart from the items and their catalogue.

@@ -1,6 +1,7 @@
 """A name for each context, from what leads in it: "Nina Simone, jazz and soul, slow"."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,18 @@ from numpy.typing import NDArray
 from offbeat.dance.traits import Traits, traits_of
 from offbeat.data.catalog import Catalog
 from offbeat.data.links import Links
+from offbeat.io.columns.attributes import holds_codes
 from offbeat.kernels.compile import kernel
-from offbeat.kernels.types import Codes, Doubles, Longs
+from offbeat.kernels.grouping import offsets_of
+from offbeat.kernels.types import Codes, Doubles, Flags, Longs
 from offbeat.parallel import run_blocks
 
 MIXED = "mixed"
 _MOST_PARTS = 3
 #: Words stand for a whole context if this share of it has them; else "and more" follows.
 _NEARLY_ALL = 0.75
+#: A value that a larger share of the catalogue has is named only if nothing says more.
+_COMMON = 1 / 3
 #: A second word is named if it adds this share, or if the first does not stand for the whole.
 _RUNNER_UP = 0.25
 #: Evidence is a word's count × the log of how much commoner it is than in the catalogue. That log
@@ -54,10 +59,17 @@ class Describer:
 
     def __init__(self, catalog: Catalog, names: tuple[str, ...]) -> None:
         self._catalog, kinds = catalog, list(_LEAST_EVIDENCE)
+        labels = {name for name in names if catalog.kinds.get(name) in ("category", "terms")}
+        if not all(map(holds_codes, labels)):  # "maker_id 69" tells less than any word
+            names = tuple(name for name in names if not holds_codes(name))
         self._traits = sorted(traits_of(catalog, names), key=lambda each: kinds.index(each.kind))
 
-    def describe(self, offsets: Longs, item: Codes) -> list[str]:
-        """A name for each run. An unknown item has no traits."""
+    def describe(self, offsets: Longs, item: Codes, skipped: Flags | None = None) -> list[str]:
+        """A name for each run. Skipped items count only in a run that has no other."""
+        if skipped is not None:
+            only_skips = np.diff(offsets_of(~skipped)[offsets]) == 0
+            heard = ~skipped | np.repeat(only_skips, np.diff(offsets))
+            offsets, item = offsets_of(heard)[offsets], item[heard]
         item = np.where(item < len(self._catalog), item, -1).astype(np.int32)
         blocks = run_blocks(
             lambda start, stop: self._names(offsets[start : stop + 1], item), offsets, 2e5
@@ -68,23 +80,20 @@ class Describer:
         return [name or MIXED for name in names.tolist()]
 
     def _names(self, offsets: Longs, item: Codes) -> NDArray[Any]:
-        names = np.full(len(offsets) - 1, "", object)
         if not self._traits:
-            return names
+            return np.full(len(offsets) - 1, "", object)
         parts = [_part(traits, offsets, item) for traits in self._traits]
         telling, strength, words = map(np.column_stack, zip(*parts, strict=True))
         quality = np.array([traits.kind == "quality" for traits in self._traits])
-        rows, subjects = np.arange(len(names)), strength * ~quality
+        rows, subjects = np.arange(len(offsets) - 1), strength * ~quality
         # Where no value or title word tells, the best of the rest does.
         wanting = rows[~(telling & (subjects > 0)).any(axis=1)]
         telling[wanting, subjects[wanting].argmax(axis=1)] |= subjects[wanting].any(axis=1)
         rank = np.where(telling & (strength > 0), strength + _LARGEST_LOG_LIFT * ~quality, 0)
         best = np.argsort(-rank, axis=1, kind="stable")[:, :_MOST_PARTS]
-        for column in np.sort(best, axis=1).T:
-            named = np.flatnonzero(rank[rows, column])
-            names[named[names[named] != ""]] += ", "
-            names[named] += words[named, column[named]]
-        return names
+        chosen = rows, np.sort(best, axis=1).T
+        said = np.where(rank[chosen] > 0, words[chosen], "")
+        return np.array(list(map(cache(_joined), *said)), object)
 
     def _examples(self, offsets: Longs, item: Codes) -> NDArray[Any]:
         """Each run's commonest item."""
@@ -94,6 +103,17 @@ class Describer:
         names = catalog.ids.labels.gather(usual).cast(pl.String)
         names = names if catalog.titles is None else catalog.titles.gather(usual).fill_null(names)
         return np.where(usual < 0, "", ("like " + names).to_numpy())
+
+
+def _joined(*parts: str) -> str:
+    """Leaves out a part that repeats earlier words, as an album named after its artist does."""
+    name = ""
+    for part in filter(None, parts):
+        if not name:
+            name = part
+        elif f" {part.lower()} " not in f" {name.lower().replace(', ', ' ')} ":
+            name += f", {part}"
+    return name
 
 
 def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
@@ -114,7 +134,7 @@ def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
         clear[:, 0] &= alone
     both = clear[:, 0] & clear[:, 1] & (~alone | (share[:, 1] >= _RUNNER_UP))
     covered = share[:, 0] + both * share[:, 1]
-    rare = np.append(traits.chance, 1)[found.word[:, 0]] <= 0.5
+    rare = np.append(traits.chance, 1)[found.word[:, 0]] <= _COMMON
     whole = covered >= _NEARLY_ALL
     words = traits.words[found.word[:, 0]]
     words[both] += (

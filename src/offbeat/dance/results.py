@@ -14,7 +14,6 @@ from offbeat.dance.track import Track
 from offbeat.data.catalog import Catalog
 from offbeat.data.interactions import NO_TIME, Interactions
 from offbeat.kernels.compile import kernel
-from offbeat.kernels.grouping import offsets_of
 from offbeat.kernels.types import Codes, Flags, Longs
 from offbeat.similarity import Similarity
 
@@ -133,13 +132,8 @@ class Detection:
         return pl.Series("moved", sets, pl.List(pl.String)).gather(which)
 
     def _descriptions(self) -> pl.Series:
-        offsets, item = self._offsets, self.track.item
-        if (skipped := self.log.skipped(self.events)) is not None:
-            # What was skipped names a context only if nothing else was played in it.
-            only_skips = np.logical_and.reduceat(skipped, offsets[:-1])
-            heard = ~skipped | np.repeat(only_skips, np.diff(offsets))
-            offsets, item = offsets_of(heard)[offsets], item[heard]
-        words = self.describer().describe(offsets, item)
+        skipped = self.log.skipped(self.events)
+        words = self.describer().describe(self._offsets, self.track.item, skipped)
         return pl.Series("description", words, pl.String)
 
 

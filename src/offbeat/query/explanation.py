@@ -202,7 +202,9 @@ def _current_contexts(fitted: Fitted, histories: Histories, rows: Codes) -> list
     asked = histories.take(rows).in_time_order()
     starts = np.repeat(context_starts(fitted, asked), np.diff(asked.offsets))
     current = np.arange(len(asked.item)) >= starts
-    words = fitted.dance.describe_each(offsets_of(current)[asked.offsets], asked.item[current])
+    offsets, skipped = offsets_of(current)[asked.offsets], asked.skipped(fitted.types)
+    skipped = None if skipped is None else skipped[current]
+    words = fitted.dance.describe_each(offsets, asked.item[current], skipped)
     return [None if row < 0 else each for row, each in zip(rows, words, strict=True)]
 
 

@@ -62,7 +62,8 @@ class ContextQueries(FittedState):
         start = int(np.flatnonzero(curves.change).max(initial=0))
         frame = pl.DataFrame({"item": self.items.decode(events.item), **curves._asdict()})
         frame = frame.fill_nan(None).with_row_index("position")
-        return Contexts(frame, start, self.detector().describe(events.item[start:]))
+        skipped = None if skipped is None else skipped[start:]
+        return Contexts(frame, start, self.detector().describe(events.item[start:], skipped))
 
     def recurring(
         self, user: Id | None = None, history: History | None = None, *, time_zone: str = "UTC"
