@@ -23,16 +23,18 @@ from offbeat.dance.learned import (
 from offbeat.dance.out_of_fold import OutOfFold
 from offbeat.dance.relative_diversity import Tile, compare
 from offbeat.dance.track import Track, record
-from offbeat.kernels.compile import kernel, kernel_step
+from offbeat.kernels.compile import borrowing_kernel, kernel_step
 from offbeat.kernels.types import Doubles, Flags, Floats, Longs
 from offbeat.network import forward
 from offbeat.similarity.equations import Packed
 
-#: Above this chance a candidate needs no contrast; and a contrast below `TRACE` counts as none.
-_LIKELY, TRACE = 0.5, 0.02
+#: Above this chance a candidate needs no contrast.
+_LIKELY = 0.5
+#: A smaller contrast counts as none.
+TRACE = 0.02
 
 
-@kernel
+@borrowing_kernel
 def score_chances(
     packed: Packed,
     out_of_fold: OutOfFold,
@@ -79,7 +81,9 @@ def score_chances(
         for row in range(len(features)):
             usual = learned.filling[row]
             for at in range(size):
-                features[row, at] = usual if math.isnan(features[row, at]) else features[row, at]
+                # As a sum, since a store that may be left out is not vectorised.
+                value, absent = features[row, at], math.isnan(features[row, at])
+                features[row, at] = (np.float32(0) if absent else value) + usual * absent
         weights, bias, output = learned.network
         forward(weights, bias, output, work.features, work.first_list, work.units, work.odds)
         for at in range(size):

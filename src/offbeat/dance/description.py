@@ -93,7 +93,7 @@ class Describer:
         best = np.argsort(-rank, axis=1, kind="stable")[:, :_MOST_PARTS]
         chosen = rows, np.sort(best, axis=1).T
         said = np.where(rank[chosen] > 0, words[chosen], "")
-        return np.array(list(map(cache(_joined), *said)), object)
+        return np.array(list(map(cache(_joined), *said, strict=True)), object)
 
     def _examples(self, offsets: Longs, item: Codes) -> NDArray[Any]:
         """Each run's commonest item."""

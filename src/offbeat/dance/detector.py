@@ -11,7 +11,7 @@ from offbeat.dance.chances import score_chances
 from offbeat.dance.learned import RECENT, Learned, Work
 from offbeat.dance.out_of_fold import LAGS, OutOfFold
 from offbeat.dance.peaks import score_peaks
-from offbeat.dance.relative_diversity import Tile
+from offbeat.dance.relative_diversity import LANES, Tile
 from offbeat.dance.track import UNWRAPPED, Track, what_moved
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import offsets_of
@@ -135,7 +135,7 @@ class Detector:
     ) -> int:
         """Score the events from `resume` on, as `score_peaks` describes, and `choose` changes."""
         tile, work = scratch
-        spread = _zeros(len(self.similarity) if USAGE in self.similarity.names else 0)
+        spread = _zeros(LANES * len(self.similarity) if USAGE in self.similarity.names else 0)
         arrays = packed, self.out_of_fold, track, tile, spread
         events = offsets, resume, mask, by_slot, ended
         if self.learned and work:

@@ -17,7 +17,7 @@ from offbeat.dance.out_of_fold import FOLLOWS, LAGS, OutOfFold, find
 from offbeat.dance.relative_diversity import Tile
 from offbeat.dance.usage import expectedness
 from offbeat.kernels.compile import kernel_step, signed, unsigned
-from offbeat.kernels.simd import count_bits
+from offbeat.kernels.simd import count_bits, prefetch
 from offbeat.kernels.types import Codes, Floats, Longs
 from offbeat.similarity.equations import MISSING, Packed
 
@@ -54,9 +54,10 @@ def load(
             sequence = signed(np.searchsorted(offsets, at, "right")) - 1
         position = at - offsets[sequence] if inside else -1
         tile.position[event], work.owner[event] = position, sequence if inside else -1
-        tile.held[event] = find(out_of_fold, item, at, position, mask) if inside else -1
         for lag in range(lags if position > 0 else 0):
-            work.apart[lag, -1, event] = code != item[(at - min(lag + 1, position)) & mask]
+            earlier = item[unsigned((at - min(lag + 1, position)) & mask)]
+            work.apart[lag, -1, unsigned(event)] = code != earlier
+    find(out_of_fold, item, base, mask, tile.position, tile.bits, tile.held[:events])
 
 
 @kernel_step
@@ -81,6 +82,13 @@ def fill_series(
     learned: Learned, out_of_fold: OutOfFold, tile: Tile, events: int, work: Work
 ) -> None:
     series, keys, attributes = work.series, work.keys, tile.alike.shape[1]
+    for event in range(events):
+        code = keys[0, RECENT + event]
+        if tile.held[event] < 0 and 0 <= code < len(learned.edges):
+            prefetch(learned.edges, code * FOLLOWS)
+            first, last = learned.follows.offsets[code], learned.follows.offsets[code + 1]
+            prefetch(learned.follows.item, (first + last) // 2)
+            prefetch(learned.follows.weight, (first + last) // 2)
     for event in range(events):
         held, code = tile.held[event], keys[0, RECENT + event]
         known = 0 <= code < len(learned.edges)

@@ -4,6 +4,7 @@ from offbeat.kernels.compile import kernel_step, signed
 from offbeat.kernels.types import Codes, Flags
 from offbeat.similarity.equations import MISSING, Packed
 
+#: A plain change has so many items of one kind on each side.
 RUN = 4
 
 
@@ -40,7 +41,9 @@ def keeps_kind(packed: Packed, fine: Flags, rows: Codes, at: int, behind: int, a
     `fine` flags the categories that count, such as the artist, where that is seldom chance.
     """
     for column in range(packed.labels.shape[1]):
-        for last in range(at - behind + 2, at * fine[packed.numbers.shape[1] + column]):
+        if not fine[packed.numbers.shape[1] + column]:
+            continue
+        for last in range(at - behind + 2, at):  # the third item with the value
             value, before, after = packed.labels[rows[last], column], 0, 0
             for place in range(at - behind, at + ahead):
                 same = packed.labels[rows[place], column] == value

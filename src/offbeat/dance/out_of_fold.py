@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offbeat.kernels.compile import kernel, kernel_step, signed
+from offbeat.kernels.compile import kernel, kernel_step, signed, unsigned
+from offbeat.kernels.simd import prefetch
 from offbeat.kernels.types import Codes, Floats, Longs
 
 #: The columns of `OutOfFold.values`. Those before `FOLLOWS` are `UsageFeatures.edges`. From there,
@@ -38,21 +39,42 @@ class OutOfFold(NamedTuple):
 
 
 @kernel_step
-def find(out_of_fold: OutOfFold, item: Codes, at: int, position: int, mask: int) -> int:
-    """The row for the run of items that ends at `at`, or -1."""
-    if not len(out_of_fold.keys):
-        return -1
-    key = _key(item, at, min(position, out_of_fold.values.shape[1] - LAGS), mask)
+def find(
+    out_of_fold: OutOfFold,
+    item: Codes,
+    base: int,
+    mask: int,
+    position: Longs,
+    hashes: Longs,
+    rows: Longs,
+) -> None:
+    """Fill `rows` with that of the run which ends at each event from `base` on, or with -1.
+
+    `hashes` is scratch space. Each step is taken for all events, so that their reads overlap.
+    """
+    keys, last, width = out_of_fold.keys, len(out_of_fold.keys) - 1, out_of_fold.values.shape[1]
+    for event in range(len(rows)):
+        rows[event] = last // 2 if len(keys) else -1
+    if not len(keys):
+        return
+    for event in range(len(rows)):
+        hashes[event] = _key(item, base + event, min(position[event], width - LAGS), mask)
     # Hashes are spread evenly, so their difference tells about how far apart two of them stand.
-    keys, last = out_of_fold.keys, len(out_of_fold.keys) - 1
-    row, rows_per_key = last // 2, last / 2.0**64
+    rows_per_key = last / 2.0**64
     for _ in range(_GUESSES):
-        row = min(max(row + int((float(key) - float(keys[row])) * rows_per_key), 0), last)
-    while row > 0 and keys[row] > key:
-        row -= 1
-    while row < last and keys[row] < key:
-        row += 1
-    return row if keys[row] == key else -1
+        for event in range(len(rows)):
+            gap = float(hashes[event]) - float(keys[unsigned(rows[event])])
+            rows[event] = min(max(rows[event] + int(gap * rows_per_key), 0), last)
+            prefetch(keys, rows[event])
+    for event in range(len(rows)):
+        row, key = rows[event], hashes[event]
+        while row > 0 and keys[row] > key:
+            row -= 1
+        while row < last and keys[row] < key:
+            row += 1
+        rows[event] = row if keys[row] == key and position[event] >= 0 else -1
+        prefetch(out_of_fold.values, rows[event] * width)
+        prefetch(out_of_fold.values, (rows[event] + 1) * width - 1)
 
 
 @kernel_step

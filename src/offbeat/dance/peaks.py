@@ -40,8 +40,9 @@ def score_peaks(
                 row = slot if by_slot else min(track.item[slot], blank)
                 tile.rows[place] = blank if position < 0 else row
             for event in range(size):
-                tile.position[event] = position = first + event
-                tile.held[event] = find(out_of_fold, track.item, start + position, position, mask)
+                tile.position[event] = first + event
+            held = tile.held[:size]
+            find(out_of_fold, track.item, start + first, mask, tile.position, tile.bits, held)
             compare(packed, out_of_fold, tile, spread, lags, size)
             record(packed.weights, tile, lags, (signed(0), size), start + first, mask, track)
         for candidate in range(max(resume - 1, 1), length - 1 + ended):

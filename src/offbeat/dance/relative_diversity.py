@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offbeat.dance.out_of_fold import LAGS, OutOfFold
-from offbeat.kernels.compile import kernel_step, unsigned, unsigned_code
-from offbeat.kernels.simd import count_bits
+from offbeat.kernels.compile import kernel_step, unsigned
+from offbeat.kernels.simd import add_scaled, count_bits, prefetch
 from offbeat.kernels.types import Codes, Doubles, Floats, Longs
 from offbeat.similarity.equations import (
     Packed,
@@ -22,6 +22,8 @@ from offbeat.similarity.equations import (
 )
 
 _PAIR, _HISTORY = 0, 2
+#: So many floats fill a vector register.
+LANES = 8
 
 
 class Tile(NamedTuple):
@@ -41,18 +43,21 @@ class Tile(NamedTuple):
     bits: Longs
     #: Per event: numerator and denominator of the mean over attributes, then over the history.
     sums: Doubles
+    #: Running sums for `compare_usage`.
+    lanes: Floats
 
     @classmethod
     def of(cls, lags: int, attributes: int, events: int) -> Tile:
         return cls(
             np.zeros((lags, attributes, events), np.float32),
-            np.zeros(events, np.int64),
+            np.full(events, -1, np.int64),
             np.zeros(events, np.int64),
             np.zeros(lags + events, np.int32),
             np.zeros(lags + events, np.float32),
             np.zeros(lags + events, np.int32),
             np.zeros(lags + events, np.int64),
             np.zeros((4, events)),
+            np.zeros((4, LANES), np.float32),
         )
 
 
@@ -62,7 +67,7 @@ def compare(
 ) -> None:
     """Fill `tile.alike` for `size` events, from its `rows` and `held`.
 
-    `spread` has a zero for each item that a usage vector may hold.
+    `spread` has `LANES` zeros for each item that a usage vector may hold.
     """
     for attribute in range(packed.numbers.shape[1]):
         for place in range(lags + size):
@@ -83,10 +88,10 @@ def compare(
                 tile.alike[lag, attribute + column, event] = label_similarity(*pair)
     for column in range(packed.term_lists):
         _compare_terms(packed, tile, column, lags, size)
+    if has_usage:
+        compare_usage(packed, tile, spread, lags, size)
     for event in range(size * has_usage):
-        if tile.held[event] < 0:
-            compare_usage(packed, tile, spread, lags, event)
-        else:
+        if tile.held[event] >= 0:
             for lag in range(lags):
                 tile.alike[lag, -1, event] = out_of_fold.values[tile.held[event], LAGS + lag]
 
@@ -117,37 +122,65 @@ def _compare_terms(packed: Packed, tile: Tile, column: int, lags: int, size: int
 
 
 @kernel_step
-def compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, event: int) -> None:
-    """`set_similarity` with each earlier item. Spreading one vector out spares as many merges."""
-    members, strengths, column = packed.members, packed.strengths, packed.term_lists
-    own = tile.rows[lags + event]
-    first, last = unsigned(packed.bounds[own, column]), unsigned(packed.bounds[own, column + 1])
-    for entry in range(first, last):
-        spread[unsigned_code(members[entry])] = strengths[entry]
-    for lag in range(lags):
-        other = tile.rows[lags + event - lag - 1]
-        start, stop = packed.bounds[other, column], packed.bounds[other, column + 1]
-        # Four sums, as each addition has to wait for the one before it.
-        a = b = c = d = np.float32(0)
-        for four in range((stop - start) >> 2):
-            entry = start + 4 * four
-            a += _product(packed, spread, entry)
-            b += _product(packed, spread, entry + 1)
-            c += _product(packed, spread, entry + 2)
-            d += _product(packed, spread, entry + 3)
-        for entry in range(stop - ((stop - start) & 3), stop):
-            a += _product(packed, spread, entry)
-        cosine = a + b + c + d
-        known = first < last and start < stop
-        tile.alike[lag, -1, event] = min(float(cosine), 1.0) if known else math.nan
-    for entry in range(first, last):
-        spread[unsigned_code(members[entry])] = 0
+def compare_usage(packed: Packed, tile: Tile, spread: Floats, lags: int, size: int) -> None:
+    """`set_similarity` with each earlier item, for the events that are not held.
+
+    The vectors of `LANES` events are spread out side by side, so that one pass over an earlier
+    vector compares it with them all.
+    """
+    bounds, column = packed.bounds, packed.term_lists
+    for place in range(lags + size):
+        prefetch(packed.members, bounds[tile.rows[place], column])
+        prefetch(packed.strengths, bounds[tile.rows[place], column])
+    for first in range(0, size, LANES):
+        stop = min(first + LANES, size)
+        if not _spread_out(packed, tile, spread, lags, first, stop, np.float32(1)):
+            continue
+        for place in range(first, lags + stop - 1):
+            start, end = bounds[tile.rows[place], column], bounds[tile.rows[place], column + 1]
+            _multiply(packed, spread, start, end, tile.lanes)
+            for event in range(max(first, place - lags + 1), min(stop, place + 1)):
+                cosine = tile.lanes[0, unsigned(event - first)]
+                known = tile.labels[unsigned(event)] > 0 and start < end
+                alike = min(cosine, np.float32(1)) if known else np.float32(math.nan)
+                tile.alike[unsigned(lags + event - place - 1), -1, unsigned(event)] = alike
+        _spread_out(packed, tile, spread, lags, first, stop, np.float32(0))
 
 
 @kernel_step
-def _product(packed: Packed, spread: Floats, entry: int) -> np.float32:
-    at = unsigned(entry)
-    return np.float32(spread[unsigned_code(packed.members[at])] * packed.strengths[at])
+def _spread_out(
+    packed: Packed, tile: Tile, spread: Floats, lags: int, first: int, stop: int, scale: np.float32
+) -> bool:
+    """Write the events' vectors times `scale`, and their lengths to `tile.labels`.
+
+    Returns whether any of the events is not held.
+    """
+    wanted, column = False, packed.term_lists
+    for event in range(first, stop):
+        if tile.held[event] < 0:
+            row, wanted = tile.rows[lags + event], True
+            start, end = packed.bounds[row, column], packed.bounds[row, column + 1]
+            tile.labels[event] = end - start
+            for entry in range(unsigned(start), unsigned(end)):
+                slot = unsigned(packed.members[entry] * LANES + event - first)
+                spread[slot] = scale * packed.strengths[entry]
+    return wanted
+
+
+@kernel_step
+def _multiply(packed: Packed, spread: Floats, start: int, end: int, sums: Floats) -> None:
+    """The first row of `sums` gets one vector's product with each that is spread out."""
+    for row in range(4):
+        for lane in range(LANES):
+            sums[row, lane] = 0
+    # Four sums, as each addition has to wait for the one before it.
+    fours = (end - start) & ~3
+    for step in range(end - start):
+        entry, row = unsigned(start + step), (step & 3) * (step < fours)
+        slot = packed.members[entry] * LANES
+        add_scaled(sums, row * LANES, spread, slot, packed.strengths[entry], LANES)
+    for row in range(1, 4):
+        add_scaled(sums, 0, sums, row * LANES, np.float32(1), LANES)
 
 
 @kernel_step

@@ -17,12 +17,12 @@ from offbeat.dance.out_of_fold import (
     PLAYS,
     OutOfFold,
 )
-from offbeat.dance.relative_diversity import Tile, compare_usage
+from offbeat.dance.relative_diversity import LANES, Tile, compare_usage
 from offbeat.dance.sequences import Sequences
 from offbeat.data.histories import Histories
 from offbeat.data.links import Links
 from offbeat.data.scale import Scale
-from offbeat.kernels.compile import kernel, kernel_step, signed
+from offbeat.kernels.compile import kernel, kernel_step
 from offbeat.kernels.grouping import group, offsets_of, place_in, row_of_each
 from offbeat.kernels.types import Codes, Doubles, Flags, Floats, Longs
 from offbeat.parallel import run_all
@@ -81,8 +81,8 @@ class UsageFeatures(NamedTuple):
             vectors, follows = _vectors(contexts, items), _follows(contexts, plays)
             if len(unseen):
                 values[unseen, :FOLLOWS] = edges[log.item[unseen]]
-                packed, spread = Similarity.of(vectors=vectors).packed, np.zeros(items, np.float32)
-                scratch = Tile.of(lags, 1, 1), spread
+                packed = Similarity.of(vectors=vectors).packed
+                scratch = Tile.of(lags, 1, 8 * LANES), np.zeros(items * LANES, np.float32)
                 _hold_out(packed, follows, edges, *scratch, log.item, position, unseen, values)
             return vectors, edges, follows
 
@@ -119,16 +119,24 @@ def _hold_out(
     events: Longs,
     values: Floats,
 ) -> None:
-    """Fill the rows `events` of `values` from `FOLLOWS` on."""
-    lags = len(tile.alike)
-    for at in events:
-        for lag in range(lags + 1):
-            tile.rows[lags - lag] = item[at - lag] if lag <= position[at] else -1
-        compare_usage(packed, tile, spread, lags, signed(0))
-        for lag in range(lags):
-            values[at, LAGS + lag] = tile.alike[lag, 0, 0]
-        for lag in range(min(LAGS - FOLLOWS, position[at])):
-            values[at, FOLLOWS + lag] = expectedness(follows, edges, item[at - lag - 1], item[at])
+    """Fill the rows `events` of `values` from `FOLLOWS` on, a few consecutive ones at a time."""
+    lags, done = len(tile.alike), 0
+    while done < len(events):
+        first, size = events[done], 1
+        while (
+            size < min(len(tile.held), len(events) - done) and events[done + size] == first + size
+        ):
+            size += 1
+        done += size
+        for place in range(lags + size):
+            tile.rows[place] = item[max(first - lags + place, 0)]
+        compare_usage(packed, tile, spread, lags, size)
+        for at in range(first, first + size):
+            for lag in range(min(lags, position[at])):
+                values[at, LAGS + lag] = tile.alike[lag, 0, at - first]
+            for lag in range(min(LAGS - FOLLOWS, position[at])):
+                earlier = item[at - lag - 1]
+                values[at, FOLLOWS + lag] = expectedness(follows, edges, earlier, item[at])
 
 
 def _follows(contexts: Histories, plays: Doubles) -> Links:

@@ -60,6 +60,9 @@ kernel = _compiler()
 vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
 #: The same, but a multiplication and an addition may be fused. Every lane still rounds alike.
 fused_kernel = _compiler(fastmath={"contract"})
+#: The same, but it counts no references to arrays, which is slow where many are passed to steps.
+#: Neither it nor its steps may allocate or return an array.
+borrowing_kernel = _compiler(_nrt=False)
 #: A step that only kernels call. It is compiled with them and needs no Python entry point.
 kernel_step = _compiler(no_cpython_wrapper=True, forceinline=True)
 
