@@ -144,6 +144,26 @@ def test_a_new_products_columns_may_be_spelled_otherwise(priced, items):
     assert {item // EACH for item in today.similar(0, 5)} == {7}
 
 
+def test_of_products_with_one_title_those_at_its_price_are_the_nearest(shop):
+    cheap = ITEM % 2 == 0
+    today = shop.with_items(
+        described("title").select("item", "title", price=pl.Series(np.where(cheap, 2, 20)))
+    )
+    assert all(cheap[today.similar(0, 3, deny=ITEM[NEW]).items])
+    assert all(cheap[today.items.decode(today.fitted.lenders.row(today.items.code(0))[0])])
+
+
+def test_products_that_todays_table_lacks_still_lend_to_a_new_one(priced):
+    today = priced.with_items({"item": [0, 1], "product_type": [WORDS[7], WORDS[0]]})
+    assert today.catalog.attributes["product_type"].count() == 2
+    assert {item // EACH for item in today.similar(0, 5)} == {7}
+
+
+def test_a_new_product_has_the_highest_boost(default, music):
+    today = default.with_items(music.tracks.head(1).with_columns(item=pl.lit("x")))
+    assert today.fitted.boosts[:, -1].tolist() == default.fitted.boosts.max(axis=1).tolist()
+
+
 def test_a_price_in_another_currency_is_another_column(shop):
     euros = shop.with_items({"item": [1], "price (EUR)": [3]})
     today = euros.with_items({"item": [0], "title": ["Zed"], "price (USD)": [4]})

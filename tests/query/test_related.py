@@ -69,6 +69,37 @@ def test_similar_gives_other_brands_and_not_companions(described):
     assert "pasta" not in kinds(described.together("pasta-A", 6))
 
 
+def test_a_staple_is_no_alternative_to_a_rarer_item(shop):
+    def likeness(first, second):
+        found = shop.similar(first, allow=[second])
+        return found.scores[0]
+
+    assert likeness("odd-1", "milk") < 0.9 * likeness("milk", "odd-1")
+
+
+def test_of_two_companions_the_one_that_sells_now_is_chosen():
+    log = orders(100)
+    late = pl.col("basket") >= 350
+    scones = pl.when(late).then(pl.lit("cake-new")).otherwise(pl.lit("cake-old"))
+    log = log.with_columns(
+        item=pl.when(pl.col("item").str.starts_with("scones")).then(scones).otherwise("item"),
+        time=1_700_000_000 + 86_400 * pl.col("basket"),
+    )
+    found = Recommender().fit(log).together("tea-A", 1, allow=["cake-new", "cake-old"])
+    assert found.items == ["cake-new"]
+
+
+def test_a_dislike_makes_no_companion_and_no_audience():
+    log = orders(60).with_columns(event=pl.lit("purchase"))
+    disliked = log.filter(item="tea-A").with_columns(item=pl.lit("gin"), event=pl.lit("dislike"))
+    liked = log.filter(item="pasta-A", user=0).with_columns(item=pl.lit("gin"))
+    disliked = disliked.filter(pl.col("user") != 0)
+    shop = Recommender(repeats=True).fit(pl.concat([log, disliked, liked]))
+    companions, _ = shop.fitted.baskets.companions.row(shop.items.code("tea-A"))
+    assert shop.items.code("gin") not in companions
+    assert set(shop.audience("gin")["user"]) == set(range(60)) - set(disliked["user"])
+
+
 def test_similar_needs_no_attributes():
     """People switch brands, and two brands of one thing never share a basket."""
     random, rows = np.random.default_rng(0), []
