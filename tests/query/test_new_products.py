@@ -80,7 +80,8 @@ def test_with_nothing_to_go_on_it_has_no_neighbours(shop, title):
     priced = shop.with_items({"item": ITEM[~NEW], "price": 1 + KIND[~NEW], "title": None})
     blank = priced.with_items(pl.DataFrame({"item": ["x"], "price": 3, "title": title}))
     assert set(blank.similar("x").sources) == {"fallback"}
-    assert blank.recommend(1, allow=["x"]).sources == ["fallback"]
+    shown = blank.recommend(1, allow=["x"], explain=True)
+    assert (shown.sources, shown.reasons[0].text[:3]) == (["fallback"], "New")
 
 
 def test_adding_products_changes_no_other_list_or_value(shop, tmp_path):

@@ -149,6 +149,8 @@ def test_unknown_items_and_other_mistakes(shop):
     assert (found.items, found.unknown_items) == (shop.together("pasta-A").items, ["nothing"])
     assert found.unknown_user
     assert set(shop.together(["nothing"]).sources) == {"fallback"}
+    with pytest.raises(InputError, match="user is one id"):
+        shop.together("milk", user=[1, 2])
     with pytest.raises(InputError, match="at least one item"):
         shop.together([])
     with pytest.raises(SettingsError, match="not adventure"):

@@ -77,9 +77,9 @@ class Links(NamedTuple):
 
     def mixed(self, rows: Codes, weights: Floats) -> Floats:
         """Of a square matrix: the weighted sum of some rows."""
-        some = self.take(rows)
-        parts = some.weight * np.repeat(weights, np.diff(some.offsets))
-        return np.bincount(some.item, parts, self.rows).astype(np.float32)
+        sums = np.zeros(self.rows, np.float32)
+        _add_rows(*self, rows, weights, sums)
+        return sums
 
     def times(self, columns: Codes, weights: Floats) -> Floats:
         """The product with a sparse vector: a number for each row."""
@@ -196,6 +196,15 @@ def _add_product(
                     place[target] = filled = filled + 1
                 weight[place[target] - 1] += left.weight[link] * right.weight[at]
         offsets[row - start + 1] = filled
+
+
+@kernel
+def _add_rows(
+    offsets: Longs, item: Codes, weight: Floats, rows: Codes, times: Floats, sums: Floats
+) -> None:
+    for place, row in enumerate(rows):
+        for at in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+            sums[unsigned(item[at])] += times[place] * weight[at]
 
 
 @kernel

@@ -26,7 +26,7 @@ _TRIALS = 32
 _ENTRIES_AT_ONCE = 20_000
 # Each of these is followed by its form with history items.
 _LONG_SHOT, _GOES_WITH, _LIKED, _LIKED_TOO, _TRENDING, _TRENDING_TOO = range(-6, 0)
-_OF_INTEREST, _SKIPPED = -7, -8
+_OF_INTEREST, _SKIPPED, _UNTRIED = -7, -8, -9
 _PROMOTED = "Promoted. "
 _OPENINGS = {
     MODEL: "Because of ",
@@ -35,6 +35,7 @@ _OPENINGS = {
     _OF_INTEREST: "Viewed or saved before",
     _SKIPPED: "Started before",
     FALLBACK: "Popular, and nothing in the history points elsewhere",
+    _UNTRIED: "New, and not yet tried by anybody",
     _LONG_SHOT: "A long shot",
     _GOES_WITH: "Goes with ",
     _LIKED: "Widely liked",
@@ -183,6 +184,7 @@ def _explain(pipeline: Pipeline, batch: Batch, lists: Lists, unboosted: Codes) -
         lead = np.argmax([from_history, lists.score - from_history - trend, trend], axis=0)
         other = np.where(lead == 1, by_itself, _TRENDING) + (count > 0)
         opening = np.where((lists.source == MODEL) & (lead > 0), other, opening)
+    opening[(lists.source == FALLBACK) & (fitted.popularity[lists.item] == 0)] = _UNTRIED
     trend[trend == 0] = np.nan
     apart = np.arange(len(shown))[:, None] * (len(fitted.items) + 1)  # so that lists do not mix
     own = profiles.item + apart[profiles.row_of_each(), 0]

@@ -1,7 +1,9 @@
 """What every method of a `Recommender` starts from: the fit, and its pipeline."""
 
+from collections.abc import Iterable
+
 from offbeat.data.catalog import Catalog
-from offbeat.data.ids import Ids
+from offbeat.data.ids import UNKNOWN, Id, Ids
 from offbeat.errors import InputError, OffbeatError
 from offbeat.query.pipeline import Pipeline
 from offbeat.stored.fitted import Fitted
@@ -48,3 +50,10 @@ def require_users(fitted: Fitted) -> None:
             "this model was fitted on Spark and holds no user's history; give a history, "
             "or list every user with offbeat.spark.recommend_all"
         )
+
+
+def user_code(fitted: Fitted, user: Id | None) -> int:
+    code = UNKNOWN if user is None else fitted.users.code(user)
+    if code == UNKNOWN and not isinstance(user, str) and isinstance(user, Iterable):
+        raise InputError("user is one id; for several use recommend_all(users=...)")
+    return code

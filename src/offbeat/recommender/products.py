@@ -20,7 +20,7 @@ from offbeat.query.query import (
     takes_options,
 )
 from offbeat.query.results import Recommendations
-from offbeat.recommender.fitted_state import FittedState, require_users
+from offbeat.recommender.fitted_state import FittedState, require_users, user_code
 from offbeat.stored.fitted import Fitted
 lazy from offbeat.query.audience import audience
 lazy from offbeat.query.together import together
@@ -56,7 +56,7 @@ class ProductQueries(FittedState):
         n: int | None = None,
         *,
         user: Id | None = None,
-        history: History = (),
+        history: History | None = None,
         **options: Any,
     ) -> Recommendations:
         """What goes in the same basket as some items, and never those themselves.
@@ -76,8 +76,10 @@ class ProductQueries(FittedState):
         pipeline, fitted, query = self._ready(), self.fitted, Query.of(n, options, BASKET_OPTIONS)
         if not (ids := id_list("items", [items] if isinstance(items, str | Integral) else items)):
             raise InputError("give at least one item; `recommend` needs no basket")
-        code = UNKNOWN if user is None else fitted.users.code(user)
-        events, unknown = encode_history(history, fitted, code, followed_by=ids)
+        code = user_code(fitted, user)
+        events, unknown = encode_history(
+            () if history is None else history, fitted, code, followed_by=ids
+        )
         basket = np.unique(fitted.items.codes(ids))
         customer = pipeline.batch(events, None if user is None else [user])
         lists = together(pipeline, basket[basket != UNKNOWN], customer, query)

@@ -17,7 +17,7 @@ from offbeat.query.history import History, encode_history
 from offbeat.query.lists import Lists
 from offbeat.query.query import OPTIONS, Query, id_list, takes_options
 from offbeat.query.results import Recommendations, lists_frame
-from offbeat.recommender.fitted_state import FittedState, require_users
+from offbeat.recommender.fitted_state import FittedState, require_users, user_code
 
 logger = logging.getLogger("offbeat")
 
@@ -48,9 +48,7 @@ class UserLists(FittedState):
         """
         pipeline, query = self._ready(), Query.of(n, options)
         fitted, users = pipeline.fitted, None if user is None else [user]
-        code = UNKNOWN if user is None else fitted.users.code(user)
-        if code == UNKNOWN and not isinstance(user, str) and isinstance(user, Iterable):
-            raise InputError("user is one id; for several use recommend_all(users=...)")
+        code = user_code(fitted, user)
         unknown: list[Id] = []
         if history is not None:
             events, unknown = encode_history(history, fitted, code)

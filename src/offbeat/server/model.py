@@ -93,9 +93,7 @@ class ServedModel:
         anybody = request.user is None and request.history is None
         user, history = (None, None) if anybody else self._user_and_history(request, live)
         options = messages.query_options(request)
-        found = self.recommender.together(
-            request.items, user=user, history=history or (), **options
-        )
+        found = self.recommender.together(request.items, user=user, history=history, **options)
         if live:
             found.unknown_user = live[-1].item is None
         return self._answer(found)
