@@ -121,3 +121,14 @@ def test_skips_do_not_name_a_recommenders_current_context():
     history = pl.DataFrame({"item": [0, 10], "event": ["play", "skip"]})
     assert model.contexts(history=history).description == "Abba"
     assert model.contexts(history=history.tail(1)).description == "Blur"
+
+
+def test_one_of_two_values_must_hold_for_nearly_all():
+    names = namer({"brand": "category"}, brand=["own"] * 10 + ["national"] * 90)
+    assert names([0, 1, 2, 3, 50], [0, 1, 2, 3, 50, 51, 52, 53]) == ["own", "mixed"]
+
+
+def test_a_track_that_is_hardly_instrumental_is_not_called_so():
+    chances = [*np.linspace(0, 0.01, 59), 0.9]
+    names = namer({"instrumentalness": "number"}, instrumentalness=chances)
+    assert names(range(50, 58)) == ["like 50"]

@@ -5,6 +5,9 @@ from plain_dance import listening, log_of, random_catalog
 
 from offbeat import Dance
 from offbeat.dance.boundaries import CERTAIN, Rule, choose
+from offbeat.dance.sequences import Sequences
+from offbeat.dance.thresholds import threshold_for_f1
+from offbeat.dance.track import Track
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
 from offbeat.data.interactions import SECOND, Interactions
@@ -109,3 +112,42 @@ def test_an_artist_goes_on_through_two_odd_tracks():
     own, others = np.flatnonzero(artist == artist[0]), np.flatnonzero(artist != artist[0])
     assert changes(eager, [*own[:6], *others[:2], *own[:6]]) == []
     assert changes(eager, [*own[:6], *others[:6], *own[:6]])
+
+
+def test_a_change_of_category_needs_no_high_score():
+    catalog = random_catalog(400, blanks=0)
+    values, arrays = Dance().fit(Interactions.from_frame(listening(catalog)), catalog).state()
+    values["rule"]["threshold"] = 1.0
+    deaf, artist = (
+        Dance.from_state(values, arrays, catalog.ids, catalog),
+        catalog.attributes["artist"],
+    )
+    one, other = (np.flatnonzero(artist == name) for name in artist.unique().sort()[:2])
+    assert changes(deaf, [*one[:4], *other[:4]]) == [4]
+    assert changes(deaf, [*one[:4], *other[:3], one[4]]) == []
+
+
+def test_contexts_are_as_short_as_two_items_only_where_sessions_are(dance):
+    film = np.random.default_rng(3).integers((8, 100), size=(2400, 2)) @ (100, 1)
+    log = log_of(np.repeat(film, 2), session=np.arange(4800) // 2)
+    assert Dance().fit(log, FILMS).contexts(log)["length"].min() == 2
+    assert dance.contexts(log)["length"].median() >= 3
+
+
+def test_skipped_events_teach_nothing(dance):
+    plays = viewing(np.arange(4800) // 8).to_polars().with_row_index().with_columns(skipped=False)
+    skips = plays.gather_every(5).with_columns(pl.col("item").reverse(), skipped=True)
+    log = pl.concat([plays, skips]).sort("index", "skipped").drop("index")
+    assert Dance().fit(Interactions.from_frame(log), FILMS).weights == dance.weights
+
+
+def test_sides_that_do_not_differ_are_no_change_at_any_threshold():
+    eager = Dance(threshold=1e-6).fit(viewing(np.arange(4800) // 8), FILMS)
+    assert changes(eager, [0, 300] * 10) == []
+
+
+def test_a_learned_threshold_is_at_least_twice_the_rate_of_session_starts():
+    log, starts = Sequences.of(log_of(range(100))), np.arange(100) % 10 == 5
+    track = Track.of(log.item, np.zeros(100, np.bool_))
+    track.score[:] = track.strength[:] = np.where(starts, 0.12, 0.08)
+    assert threshold_for_f1(Rule(5, 4, 1.0), track, log, starts) == pytest.approx(0.2)

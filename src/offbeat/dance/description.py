@@ -130,7 +130,7 @@ def _part(traits: Traits, offsets: Longs, item: Codes) -> _Part:
     if traits.kind == "value":  # of a few items, each one counts
         clear |= (share > _RUNNER_UP) & (found.evidence > 0) | (share == 1)
     alone = share[:, 0] >= _NEARLY_ALL
-    if traits.kind == "quality":
+    if traits.kind == "quality" or len(traits.chance) <= 2:  # "and more" would be everything
         clear[:, 0] &= alone
     both = clear[:, 0] & clear[:, 1] & (~alone | (share[:, 1] >= _RUNNER_UP))
     covered = share[:, 0] + both * share[:, 1]
