@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offbeat import Dance, Popular, Recommender
+from offbeat import Dance, Popular, Recommender, Weighting
 from offbeat.dance.description import Describer
 from offbeat.data.catalog import Catalog
 from offbeat.data.ids import Ids
@@ -117,9 +117,11 @@ def test_titles_name_a_log_that_has_new_items():
 def test_skips_do_not_name_a_recommenders_current_context():
     items = pl.DataFrame({"item": range(60), "artist": ARTISTS})
     log = pl.DataFrame({"user": 1, "item": range(60), "event": ["play"] * 59 + ["skip"]})
-    model = Recommender(Popular(), None).fit(log, items)
+    model = Recommender(Popular(), None, weighting=Weighting(change_decay=0.3)).fit(log, items)
     history = pl.DataFrame({"item": [0, 10], "event": ["play", "skip"]})
     assert model.contexts(history=history).description == "Abba"
+    reason = model.recommend(history=history, explain=True).to_polars()["reason"][0]
+    assert reason.endswith("(current context: Abba)")
     assert model.contexts(history=history.tail(1)).description == "Blur"
 
 

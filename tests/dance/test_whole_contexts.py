@@ -130,7 +130,7 @@ def test_a_change_of_category_needs_no_high_score():
 def test_contexts_are_as_short_as_two_items_only_where_sessions_are(dance):
     film = np.random.default_rng(3).integers((8, 100), size=(2400, 2)) @ (100, 1)
     log = log_of(np.repeat(film, 2), session=np.arange(4800) // 2)
-    assert Dance().fit(log, FILMS).contexts(log)["length"].min() == 2
+    assert Dance().fit(log, FILMS).contexts(log)["length"].median() == 2
     assert dance.contexts(log)["length"].median() >= 3
 
 
