@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offbeat.data.ids import UNKNOWN, Id
+from offbeat.data.ids import Id
 from offbeat.parallel import before_polars
 from offbeat.query.history import History, encode_history
 from offbeat.query.query import OPTIONS, Query, takes_options
 from offbeat.query.results import Contexts
-from offbeat.recommender.fitted_state import FittedState
+from offbeat.recommender.fitted_state import FittedState, require_users, user_code
 lazy from offbeat.dance import Dance
 lazy from offbeat.dance.recurring import Grouper, recurring_frame
 lazy from offbeat.fit.detector import learn_detector
@@ -54,7 +54,9 @@ class ContextQueries(FittedState):
             ['position', 'item', 'diversity', 'score', 'change']
         """
         before_polars("`contexts`")
-        code = UNKNOWN if user is None else self.users.code(user)
+        if history is None and user is not None:
+            require_users(self.fitted)
+        code = user_code(self.fitted, user)
         given = [] if history is None else history
         events = encode_history(given, self.fitted, code)[0].in_time_order()
         skipped = events.skipped(self.fitted.types)
