@@ -174,7 +174,7 @@ def test_a_product_added_later_is_as_one_that_the_fit_had(model):
     assert set(late.recommend("a-1", ["z"], n=4).items) <= {*early.recommend("a-1", ["z"], n=6)}
     assert late.recommend("a-1", allow=["z"]).sources == early.recommend("a-1", allow=["z"]).sources
     assert {item[0] for item in late.similar("z", 3)} == {"a"}
-    assert {item[0] for item in late.together(["z"], 3)} == {"a"}
+    assert {item[0] for item in late.together(["z"], 3, deny=["blockbuster"])} == {"a"}
     assert {user[0] for user in late.audience("z", 20)["user"]} == {"a"}
     pair = {"user": ["a-1"], "item": ["z"]}
     assert_frame_equal(late.predict(pair), early.predict(pair), abs_tol=0.05)

@@ -59,7 +59,7 @@ def test_companions_are_the_shares_beyond_chance(shop):
     weights = np.rint(256 / np.sqrt(baskets.sum(axis=1).clip(4)))
     both, usual = baskets.T * weights @ baskets, weights @ baskets / weights.sum()
     own = both.diagonal()[:, None]
-    excess = (both - own * usual) / (own + 15 * own.sum() / baskets.sum())
+    excess = (both - own * usual) / (own + 24 * own.sum() / baskets.sum())
     np.fill_diagonal(excess, 0)
     assert dense(shop.fitted.baskets.companions) == pytest.approx(excess.clip(0), abs=1e-5)
 
@@ -119,7 +119,7 @@ def test_the_basket_never_returns_and_leads_a_known_customers_list(shop):
         found = shop.together(basket, 3, user=user, repeats=True, allow=shop.items.values)
         assert not set(basket) & set(found.items)
         assert f"sauce-{BRANDS[user // 3]}" in found.items
-        assert kinds(shop.together("tea-A", 2, user=user)) <= {"jam", "scones"}
+        assert kinds(shop.together("tea-A", 3, user=user).items[:2]) <= {"jam", "scones"}
     assert not set(basket) & set(shop.together(basket, 100, user=0, rules=Rules(most_repeats=50)))
 
 
@@ -213,3 +213,20 @@ def test_frames_carry_titles_and_attributes(default, music):
         1, allow=["t1"], repeats=True
     )
     assert scored.to_polars("score").select("item_score", "score").row(0) == (7.5, scored.scores[0])
+
+
+def test_what_is_only_bought_alone_goes_with_nothing():
+    log = orders(60)
+    fuel = log.unique("basket").with_columns(item=pl.lit("fuel"), basket=-1 - pl.col("basket"))
+    found = Recommender().fit(pl.concat([log, fuel])).together("pasta-A", 8)
+    assert "fuel" not in found.items
+
+
+def test_a_rare_companion_has_a_place_among_likelier_staples():
+    random, rows = np.random.default_rng(0), []
+    for order in range(2000):
+        basket = [f"staple-{each}" for each in range(8) if random.random() < 0.5]
+        basket += ["nappies", *["wipes"] * (order % 50 == 0)] * (order % 10 == 0)
+        rows += [(order, item) for item in basket]
+    shop = Recommender().fit(pl.DataFrame(rows, ["basket", "item"], orient="row"))
+    assert [item[:5] for item in shop.together("nappies", 3)] == ["wipes", "stapl", "stapl"]

@@ -11,7 +11,7 @@ from offbeat.cooccurrence.counting import context_weights
 from offbeat.data.histories import Profiles
 from offbeat.data.links import Links
 from offbeat.kernels.grouping import tally
-from offbeat.kernels.types import Doubles, Floats
+from offbeat.kernels.types import Codes, Doubles, Floats
 from offbeat.models.base import Arrays
 from offbeat.models.training import ContextKind, Training
 
@@ -20,7 +20,7 @@ _COMPANIONS = 48
 _LONGEST = 200
 #: An item's companions are judged as if it were in so many more baskets, of the usual kind. A log
 #: with few baskets cannot afford that, and gets this share of them.
-_SMOOTHING, _SMOOTHING_SHARE = 15, 0.01
+_SMOOTHING, _SMOOTHING_SHARE = 30, 0.01
 #: Where fewer events share a basket with another item, a user's whole history is the basket.
 _FEWEST_IN_COMPANY = 0.1
 
@@ -66,7 +66,7 @@ def learn_baskets(training: Training) -> Baskets:
             break
     with training.cooccurrences(partial(_index, kind)) as counted:
         excess = counted.select(Significance("leverage", _COMPANIONS, 0))
-    unit = frequency.sum() / max(entries, 1) or 1  # a typical basket's weight
+    unit = frequency.sum() / max(entries - alone, 1) or 1  # a typical basket's weight
     evidence = frequency / unit + min(_SMOOTHING, _SMOOTHING_SHARE * baskets)
     share = excess.weight / (unit * evidence[excess.row_of_each()])
     by_item = frequency / max(weight, 1), training.totals.rise, evidence
@@ -82,16 +82,21 @@ def _baskets(kind: ContextKind, training: Training) -> Profiles:
     return baskets.where(baskets.weight >= 0.5).split(_LONGEST)[0]
 
 
+def _weights(baskets: Profiles) -> Codes:
+    """An item that is bought alone, such as fuel, says nothing of what goes with others."""
+    return context_weights(baskets) * (np.diff(baskets.offsets) > 1)
+
+
 def _index(kind: ContextKind, training: Training) -> ContextIndex:
     baskets = _baskets(kind, training)
-    return ContextIndex.of(baskets, training.items, weights=context_weights(baskets))
+    return ContextIndex.of(baskets, training.items, weights=_weights(baskets))
 
 
 def _sums(kind: ContextKind, training: Training) -> Doubles:
     """The weight of each item's baskets and of all; then the baskets, their entries, and those
     entries that are alone in theirs."""
     baskets = _baskets(kind, training)
-    lengths, weights = np.diff(baskets.offsets), context_weights(baskets)
+    lengths, weights = np.diff(baskets.offsets), _weights(baskets)
     frequency = tally(baskets.item, training.items, np.repeat(weights, lengths))
     counts = weights.sum(), np.count_nonzero(lengths), lengths.sum(), (lengths == 1).sum()
     return np.append(frequency, counts)

@@ -17,10 +17,10 @@ _FLOORS = 0.01, 0.03
 _FEW_USERS = 5
 #: Twins by content count as so much more alike by use, and as this alike with no use at all.
 _CONTENT_GAIN, _CONTENT_ALONE = 2, 0.2
-#: How far an item's share of all baskets counts beside what the basket adds to that share.
-_USUAL = 0.2
 #: A lift counts so many more baskets as shared by chance, so that a rare item cannot lead by luck.
 _BY_CHANCE = 2
+#: An item is special to a basket only if that makes it so much likelier again.
+_LEAST_GAIN = 0.5
 _TREND = 0.2
 
 
@@ -45,23 +45,27 @@ class Related:
         return np.float32(1 / (1 + _CONTENT_GAIN + _CONTENT_ALONE)) * both
 
     def companions(self, basket: Codes) -> tuple[Floats, Floats]:
-        """What to choose each item by, and what to order the chosen by.
+        """Two rows to choose items by, and their lifts to order them by.
 
-        For the default model those are about the share of such baskets that hold it, and its lift.
+        The first is about the share of such baskets that hold each item, and the second favours
+        what is special to them. Any model but the default has its likeness for all three.
         """
         baskets = self._fitted.baskets
         if baskets is None or not len(basket):
             alike = sum(map(self._by_scorer, basket.tolist()), np.zeros(self._items, np.float32))
-            return alike, alike.copy()
+            return np.stack([alike, alike]), alike
         sources, weights = map(
             np.concatenate, zip(*map(self.standing_for, basket.tolist()), strict=True)
         )
         # The items of one basket say much the same, so their evidence adds up less than fully.
         excess = baskets.companions.mixed(sources, weights)
         excess /= len(basket) ** 0.5
-        share = (excess + np.float32(_USUAL * excess.any()) * baskets.usual) * self._trend
         doubt = _BY_CHANCE / baskets.evidence[sources].max(initial=1)
-        return share, 1 + excess / (baskets.usual + doubt)
+        gain = excess / (baskets.usual + doubt)
+        merits = np.stack(
+            [excess + baskets.usual * excess.any(), excess * gain * (gain > _LEAST_GAIN)]
+        )
+        return merits * self._trend, 1 + gain
 
     def standing_for(self, item: int) -> tuple[Codes, Floats]:
         """The item itself or, if it is new, the used ones most like it; with their weights."""

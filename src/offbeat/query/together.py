@@ -1,5 +1,7 @@
 """What goes with a basket, for anybody or for one customer."""
 
+import math
+
 import numpy as np
 
 from offbeat.kernels.types import Codes, Floats
@@ -13,23 +15,41 @@ from offbeat.query.query import Query
 _COMPANIONS = 200
 #: The one that suits the customer best counts so many times more, and the gain halves by this rank.
 _TASTE, _HALF_AT = 3, 10
+#: The share of a list that is kept for what is special to the basket.
+_SPECIAL = 0.4
 
 
 def together(pipeline: Pipeline, basket: Codes, customer: Batch, query: Query) -> Lists:
     """`customer` has one history, which ends with the `basket`."""
-    shares, lifts = pipeline.related.companions(basket)
+    merits, lifts = pipeline.related.companions(basket)
+    merits[:, basket] = 0
     if not np.isin(customer.profiles.item, basket).all():
-        shares[basket] = 0
-        _favour(pipeline, shares, customer, query)
+        _favour(pipeline, merits, customer, query)
+    shares = _with_room_for_the_special(merits, query.n or pipeline.fitted.goal.n)
     # As with boosts, a list is chosen by one number and ordered by another, so staples come last.
     boost = np.divide(shares, np.maximum(lifts, 1e-30), dtype=np.float32)
     return pipeline.list_by(lifts * (shares > 0), customer, query, basket, boost)
 
 
-def _favour(pipeline: Pipeline, scores: Floats, customer: Batch, query: Query) -> None:
-    """Raise the best `scores` by the model's own order of them."""
-    most = min(_COMPANIONS, int((scores > 0).sum()))
-    if not most:
+def _with_room_for_the_special(merits: Floats, n: int) -> Floats:
+    """The likeliest items are mostly staples, so the most special are raised to meet them."""
+    likely, special = merits
+    room = min(math.ceil(_SPECIAL * n), int(np.count_nonzero(special > 0)))
+    if not room:
+        return likely  # type: ignore[no-any-return]
+    bar = _kth_largest(likely, n - room + 1) / _kth_largest(special, room)
+    return np.maximum(likely, special * np.float32(1.001 * bar))  # type: ignore[no-any-return]
+
+
+def _kth_largest(values: Floats, k: int) -> float:
+    values = values[values > 0]
+    return float(np.partition(values, -min(k, len(values)))[-min(k, len(values))])
+
+
+def _favour(pipeline: Pipeline, merits: Floats, customer: Batch, query: Query) -> None:
+    """Raise the best `merits` by the model's own order of those items."""
+    scores = merits[0]
+    if not (most := min(_COMPANIONS, int((scores > 0).sum()))):
         return
     best = np.sort(np.argpartition(-scores, most - 1)[:most]).astype(np.int32)
     repeats = pipeline.fitted.goal.repeats if query.repeats is None else bool(query.repeats)
@@ -37,4 +57,4 @@ def _favour(pipeline: Pipeline, scores: Floats, customer: Batch, query: Query) -
     (ranked,) = pipeline.unboosted(customer, among, most).item
     ranked = ranked[ranked >= 0]
     gain = 1 + _TASTE / (1 + np.arange(len(ranked), dtype=np.float32) / _HALF_AT)
-    scores[ranked] *= gain
+    merits[:, ranked] *= gain
