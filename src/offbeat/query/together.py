@@ -1,7 +1,5 @@
 """What goes with a basket, for anybody or for one customer."""
 
-import math
-
 import numpy as np
 
 from offbeat.kernels.types import Codes, Floats
@@ -13,8 +11,8 @@ from offbeat.query.query import Query
 
 #: A customer's taste reorders so many of the basket's companions, and brings in no other item.
 _COMPANIONS = 200
-#: The one that suits the customer best counts so many times more, and the gain halves by this rank.
-_TASTE, _HALF_AT = 3, 10
+#: The one that suits the customer best counts so many times more than the one that suits least.
+_TASTE = 8
 #: The share of a list that is kept for what is special to the basket.
 _SPECIAL = 0.4
 
@@ -34,7 +32,7 @@ def together(pipeline: Pipeline, basket: Codes, customer: Batch, query: Query) -
 def _with_room_for_the_special(merits: Floats, n: int) -> Floats:
     """The likeliest items are mostly staples, so the most special are raised to meet them."""
     likely, special = merits
-    room = min(math.ceil(_SPECIAL * n), int(np.count_nonzero(special > 0)))
+    room = min(max(round(_SPECIAL * n), 1), int(np.count_nonzero(special > 0)))
     if not room:
         return likely  # type: ignore[no-any-return]
     bar = _kth_largest(likely, n - room + 1) / _kth_largest(special, room)
@@ -47,14 +45,13 @@ def _kth_largest(values: Floats, k: int) -> float:
 
 
 def _favour(pipeline: Pipeline, merits: Floats, customer: Batch, query: Query) -> None:
-    """Raise the best `merits` by the model's own order of those items."""
+    """Raise the best `merits` by the model's own scores for those items."""
     scores = merits[0]
     if not (most := min(_COMPANIONS, int((scores > 0).sum()))):
         return
     best = np.sort(np.argpartition(-scores, most - 1)[:most]).astype(np.int32)
     repeats = pipeline.fitted.goal.repeats if query.repeats is None else bool(query.repeats)
     among = Candidates(None, ItemSets(np.array([0, most]), best), NO_SETS, repeats)
-    (ranked,) = pipeline.unboosted(customer, among, most).item
-    ranked = ranked[ranked >= 0]
-    gain = 1 + _TASTE / (1 + np.arange(len(ranked), dtype=np.float32) / _HALF_AT)
-    merits[:, ranked] *= gain
+    (item,), (score,), _ = pipeline.unboosted(customer, among, most)
+    if len(score := score[item >= 0]):
+        merits[:, item[item >= 0]] *= 1 + _TASTE * (score - score.min()) / (np.ptp(score) or 1)
