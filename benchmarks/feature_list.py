@@ -5,12 +5,13 @@ Those after `FITTING` use the recommender that it fitted.
 """
 
 from functools import partial
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 import offbeat
-from offbeat.cooccurrence.measures import MEASURES
+from offbeat.cooccurrence.measures import Measure
 from offbeat.diversity import RERANKERS
 from offbeat.evaluation import PROTOCOLS
 from offbeat.io.write import write_table
@@ -90,7 +91,10 @@ PYTHON = {
         f"Fit, list, predict: {name}": partial(use, model(sound) if name == "vectors" else model())
         for name, model in MODELS.items()
     },
-    **{f"Fit by {name}": partial(fit, offbeat.UsageContext(measure=name)) for name in MEASURES},
+    **{
+        f"Fit by {name}": partial(fit, offbeat.UsageContext(measure=name))
+        for name in get_args(Measure)
+    },
     "Save": lambda case: partial(case.recommender.save, case.folder / "saved.offbeat"),
     "Load, one list": lambda case: partial(
         lambda path: offbeat.load(path).recommend(case.user), case.file("model.offbeat")
