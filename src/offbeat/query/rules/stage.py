@@ -76,7 +76,7 @@ class Ruling:
         candidates = candidates._replace(promoted=book.any_promoted, wants_new=wants_new)
         lists, rows = Lists.unwritten(len(batch.rows), n), np.arange(len(batch.rows))
 
-        merit = np.zeros(len(rows), np.int64)
+        merit, first_depth = np.zeros(len(rows), np.int64), max(4 * n, 128)
 
         def attempt(rows: Longs, depth: int | None, goal: int) -> Flags:
             """Write the lists of `rows`, and tell which of them more candidates might mend."""
@@ -84,7 +84,10 @@ class Ruling:
             offered = best = offer(some, filters, boost, depth)
             parts = [picks.take(rows), best]
             if depth:
-                parts += _wanted(book, offer, some, filters, boost, lists.take(rows))
+                so_far = lists.take(rows)
+                parts += _wanted(book, offer, some, filters, boost, so_far)
+                if depth > first_depth:  # which costs passes over the catalogue
+                    parts.append(_uncrowded(book, offer, some, filters, boost, so_far))
             if depth or picks.item.size:
                 offered = Lists._make(map(np.hstack, zip(*parts, strict=True)))
             found, merit[rows], places = self._choose(
@@ -106,7 +109,7 @@ class Ruling:
         # No user's list can beat the best of all the items that pass.
         passing = candidates.passing
         goal = most if passing is None else self._best_possible(book, passing, n)[0]
-        pending = [(rows[merit[rows] < goal], max(4 * n, 128))]
+        pending = [(rows[merit[rows] < goal], first_depth)]
         while pending:
             rows, depth = pending.pop()
             if len(rows):
@@ -192,24 +195,38 @@ def _wanted(
     book: Rulebook, offer: Offer, batch: Batch, filters: Candidates, boost: Floats, lists: Lists
 ) -> list[Lists]:
     """The `lists` so far, and the best items of each kind that they may lack, however rare."""
-    n = lists.item.shape[1]
-
-    def among(items: Flags, rows: Longs) -> Lists:
-        passing = items & (filters.passing is None or filters.passing)
-        theirs = filters.take(rows)._replace(passing=passing)
-        return offer(
-            batch._replace(rows=batch.rows[rows]), theirs, np.where(items, boost, np.nan), n
-        )
-
+    n, everybody = lists.item.shape[1], np.arange(len(batch.rows))
     parts = [lists._replace(source=lists.source % PROMOTED)]
-    parts += [among(each, np.arange(len(batch.rows))) for each in book.promoted]
+    parts += [_among(each, everybody, offer, batch, filters, boost, n) for each in book.promoted]
     if filters.wants_new and filters.repeats:
         parts.append(offer(batch, filters._replace(repeats=False), boost, n))
+    return parts
+
+
+def _uncrowded(
+    book: Rulebook, offer: Offer, batch: Batch, filters: Candidates, boost: Floats, lists: Lists
+) -> Lists:
+    """For each of `lists`, the best items outside the groups that it has filled."""
     by_crowded = defaultdict(list)
     for row, item in enumerate(lists.item):
         by_crowded[book.crowded_groups(item[item >= 0])].append(row)
-    fitting = Lists.unwritten(*lists.item.shape)
+    fitting, n = Lists.unwritten(*lists.item.shape), lists.item.shape[1]
     for groups, rows in by_crowded.items():
-        found = among(book.outside(groups), np.array(rows))
+        found = _among(book.outside(groups), np.array(rows), offer, batch, filters, boost, n)
         fitting.item[rows], fitting.score[rows], fitting.source[rows] = found
-    return [*parts, fitting]
+    return fitting
+
+
+def _among(
+    items: Flags,
+    rows: Longs,
+    offer: Offer,
+    batch: Batch,
+    filters: Candidates,
+    boost: Floats,
+    n: int,
+) -> Lists:
+    theirs = filters.take(rows)._replace(
+        passing=items & (filters.passing is None or filters.passing)
+    )
+    return offer(batch._replace(rows=batch.rows[rows]), theirs, np.where(items, boost, np.nan), n)
